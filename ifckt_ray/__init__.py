@@ -1,0 +1,38 @@
+"""Adapt a crowd counter to your own cameras without labelling them: IF-CKT on Ray.
+
+The names in ``__all__`` are the Python interface; everything in the submodules is private. Each is imported
+on first use, so ``import ifckt_ray`` loads neither torch nor Ray.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ifckt_ray.adaptation import run_adaptation as run_adaptation
+    from ifckt_ray.config import Config as Config
+    from ifckt_ray.errors import TrainingError as TrainingError
+    from ifckt_ray.errors import UserError as UserError
+    from ifckt_ray.inference.counter import Counter as Counter
+    from ifckt_ray.inference.counter import load_counter as load_counter
+    from ifckt_ray.runs.results import RunResult as RunResult
+    from ifckt_ray.runs.results import SearchResult as SearchResult
+    from ifckt_ray.tune.search import run_search as run_search
+
+_HOMES = {
+    "Config": "config",
+    "Counter": "inference.counter",
+    "RunResult": "runs.results",
+    "SearchResult": "runs.results",
+    "TrainingError": "errors",
+    "UserError": "errors",
+    "load_counter": "inference.counter",
+    "run_adaptation": "adaptation",
+    "run_search": "tune.search",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

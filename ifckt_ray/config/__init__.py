@@ -1,0 +1,6 @@
+"""What a run can be told: the schema, the presets, and how they combine."""
+
+from ifckt_ray.config.loading import ConfigLike, load_config
+from ifckt_ray.config.schema import Config
+
+__all__ = ["Config", "ConfigLike", "load_config"]

@@ -1,0 +1,81 @@
+"""From what the user gave to a `Config`, or to one message that lists every mistake.
+
+Precedence, lowest first: the schema's defaults, the preset, the file, the command line.
+"""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from ifckt_ray.config.documents import flatten, nest, parse, read_document
+from ifckt_ray.config.schema import Config
+from ifckt_ray.errors import UserError, bullets
+from ifckt_ray.storage import Location, PathLike
+
+ConfigLike = Config | Mapping[str, Any] | PathLike
+
+DEFAULTS = Config().flat()
+_SECTIONS = {key.partition(".")[0] for key in DEFAULTS if "." in key}
+_SYMBOLS = {"γ": "gamma", "λ": "lambda"}
+
+
+def load_config(given: ConfigLike, assignments: Sequence[str] = (), required: Sequence[str] = ()) -> Config:
+    """Combine a config with ``KEY=VALUE`` assignments. The `required` keys must end up with a value."""
+    if isinstance(given, Config):
+        settings = given.given()
+    else:
+        settings = flatten(given if isinstance(given, Mapping) else read_document(Location.of(given)))
+    problems = []
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if equals:
+            settings[key] = _value(key, text)
+        else:
+            problems.append(f"{assignment}: expected KEY=VALUE; only the first argument can be a file")
+    problems += [f"{key}: missing; add {key}=PATH" for key in required if not settings.get(key)]
+    problems += find_problems(settings)
+    if problems:
+        raise UserError(bullets("The config has mistakes:", problems))
+    return Config.model_validate(nest(_known(settings)))
+
+
+def find_problems(settings: Mapping[str, Any]) -> list[str]:
+    """What is wrong with these dotted settings, a line a key."""
+    problems = [
+        unknown_key(key)
+        for key, value in settings.items()
+        if key not in DEFAULTS and not (key in _SECTIONS and value is None)  # an empty section is harmless
+    ]
+    try:
+        Config.model_validate(nest(_known(settings)))
+    except ValidationError as error:
+        for found in error.errors():
+            key = ".".join(part for part in found["loc"] if isinstance(part, str))
+            problems.append(f"{key}: {found['msg'].removeprefix('Input ')}, not {found['input']!r}")
+    return problems
+
+
+def unknown_key(key: str) -> str:
+    if key in _SECTIONS:
+        example = next(known for known in DEFAULTS if known.startswith(f"{key}."))
+        return f"{key}: a section takes no value; set a key in it, such as {example}"
+    typed = key.lower().translate(str.maketrans(_SYMBOLS))
+
+    def likeness(known: str) -> float:
+        spellings = known.lower(), known.lower().rpartition(".")[2]
+        return max(difflib.SequenceMatcher(None, typed[:100], one).ratio() for one in spellings)
+
+    return f"{key}: unknown key; the nearest is {max(DEFAULTS, key=likeness)}"
+
+
+def _known(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key in DEFAULTS}
+
+
+def _value(key: str, text: str) -> Any:
+    """Command-line text stays text, so that any path is safe; only lists and ``null`` are YAML."""
+    if isinstance(DEFAULTS.get(key), list):
+        return parse(text if text.startswith("[") else f"[{text}]", key)
+    return None if text == "null" else text

@@ -1,0 +1,92 @@
+"""Messages and progress, on standard error: bars on a terminal, plain lines in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn
+
+SECONDS_BETWEEN_LINES = 20
+
+_console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+class Update(NamedTuple):
+    """How far a task has come."""
+
+    task: str
+    done: int
+    total: int
+    note: str = ""
+
+
+Show = Callable[[Update], None]
+
+
+def say(message: str) -> None:
+    _console.print(message)
+
+
+def warn(message: str) -> None:
+    _console.print(f"Warning: {message}", style="yellow")
+
+
+def complain(message: str) -> None:
+    _console.print(f"Error: {message}", style="red")
+
+
+@contextmanager
+def progress() -> Iterator[Show]:
+    """Display updates for any number of tasks, which may interleave."""
+    if not sys.stderr.isatty():
+        yield _Lines()
+        return
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.fields[note]}", markup=False),
+        console=_console,
+        transient=True,
+        redirect_stdout=False,
+    ) as bars:
+        yield _Bars(bars)
+
+
+def _line(update: Update) -> str:
+    return f"{update.task}: {update.done}/{update.total}  {update.note}".rstrip()
+
+
+class _Lines:
+    """A line now and then, and one when a task ends."""
+
+    def __init__(self) -> None:
+        self._last_line: dict[str, float] = {}
+
+    def __call__(self, update: Update) -> None:
+        now = time.monotonic()
+        waited = now - self._last_line.setdefault(update.task, now)
+        if update.done == update.total or waited >= SECONDS_BETWEEN_LINES:
+            self._last_line[update.task] = now
+            say(_line(update))
+
+
+class _Bars:
+    """A bar for each running task, which turns into a line when the task ends."""
+
+    def __init__(self, bars: Progress) -> None:
+        self._bars = bars
+        self._running: dict[str, TaskID] = {}
+
+    def __call__(self, update: Update) -> None:
+        if update.task not in self._running:
+            self._running[update.task] = self._bars.add_task(update.task, total=update.total, note="")
+        self._bars.update(self._running[update.task], completed=update.done, note=update.note)
+        if update.done == update.total:
+            self._bars.remove_task(self._running.pop(update.task))
+            say(_line(update))

@@ -1,0 +1,65 @@
+"""Random training crops. One `View` moves both the pixels and the heads, so they cannot part."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from PIL import Image, ImageEnhance
+
+from ifckt_ray.config.schema import STRIDE, Data
+from ifckt_ray.data.density import density_map, head_widths
+from ifckt_ray.data.images import cap_factor
+from ifckt_ray.data.sample import inside
+
+PADDING = (124, 116, 104)
+"""ImageNet's mean colour, which is about zero once normalised."""
+
+
+@dataclass(frozen=True)
+class View:
+    box: tuple[float, float, float, float]
+    """Left, top, right and bottom, in the image."""
+    size: tuple[int, int]
+    """What the box is resized to: `side` square, unless the image is too small to fill that."""
+    side: int
+    flip: bool
+    colour: tuple[float, float, float]
+    """Factors on brightness, contrast and saturation."""
+
+    @classmethod
+    def draw(cls, image: Image.Image, settings: Data, rng: np.random.Generator) -> Self:
+        factor = cap_factor(image, settings.max_size) * settings.zoom ** rng.uniform(-1, 1)
+        whole = np.array(image.size)
+        extent = np.minimum(settings.crop / factor, whole)
+        corner = rng.uniform(0, whole - extent)
+        return cls(
+            box=(*corner.tolist(), *np.minimum(corner + extent, whole).tolist()),
+            size=tuple((extent * factor).round().clip(1, settings.crop).astype(int).tolist()),
+            side=settings.crop,
+            flip=bool(rng.integers(2)),
+            colour=tuple((1 + settings.jitter * rng.uniform(-1, 1, 3)).tolist()),
+        )
+
+    def pixels(self, image: Image.Image) -> np.ndarray:
+        """[side, side, 3], padded below and to the right."""
+        crop = image.resize(self.size, Image.Resampling.BILINEAR, self.box)
+        if self.flip:
+            crop = crop.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+        enhancers = ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color
+        for enhancer, factor in zip(enhancers, self.colour, strict=True):
+            crop = enhancer(crop).enhance(factor)
+        canvas = Image.new("RGB", (self.side, self.side), PADDING)
+        canvas.paste(crop)
+        return np.asarray(canvas)
+
+    def density(self, points: np.ndarray, sigma: float) -> np.ndarray:
+        """[side / 8, side / 8], summing to the number of points in the box."""
+        corner = np.array(self.box[:2])
+        extent = np.array(self.box[2:]) - corner
+        crowd = (points - corner) / extent * self.size
+        heads = crowd[inside(points - corner, tuple(extent))]
+        widths = head_widths(heads, crowd, sigma)
+        if self.flip:
+            heads[:, 0] = self.size[0] - heads[:, 0]
+        density = density_map(heads, widths, self.size, STRIDE)
+        return np.pad(density, [(0, self.side // STRIDE - cells) for cells in density.shape])

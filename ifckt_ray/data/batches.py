@@ -1,0 +1,82 @@
+"""What the engine is fed: pure functions from a step's number to its batch.
+
+Step t's global batch depends on the seed and on t alone, and each worker loads its own slots of it. So the
+number of workers does not change what is trained on, and resuming needs nothing but the step.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from ifckt_ray.config.schema import Data
+from ifckt_ray.data.augment import View
+from ifckt_ray.data.images import cap_factor, resized
+from ifckt_ray.data.shards import Images, LabelledImages
+
+Row = dict[str, np.ndarray]
+Stream = Callable[[Callable[[int], Row], range], Iterator[Row]]
+"""``map``, in order, wherever the runtime does its loading: on threads, or on Ray Data."""
+
+_SOURCE, _TARGET = 0, 1
+
+
+@dataclass(frozen=True)
+class Batches:
+    """A worker's share of each step: `source_images` and `source_density`, `target_images` and `target_index`.
+
+    `target_index` says which image a crop is from. A target has no labels to give.
+    """
+
+    source: LabelledImages
+    target: Images | None
+    settings: Data
+    seed: int
+    batch_size: int
+    slots: range
+
+    def __call__(self, step: int) -> Row:
+        crops, densities = [], []
+        for index, rng in self._draws(_SOURCE, len(self.source), step):
+            image = self.source.image(index)
+            view = View.draw(image, self.settings, rng)
+            crops.append(view.pixels(image))
+            densities.append(view.density(self.source.points(index), self.settings.sigma)[None])
+        batch = {"source_images": np.stack(crops), "source_density": np.stack(densities)}
+        return batch if self.target is None else batch | self._target(self.target, step)
+
+    def _target(self, target: Images, step: int) -> Row:
+        crops, indices = [], []
+        for index, rng in self._draws(_TARGET, len(target), step):
+            image = target.image(index)
+            crops.append(View.draw(image, self.settings, rng).pixels(image))
+            indices.append(index)
+        return {"target_images": np.stack(crops), "target_index": np.array(indices)}
+
+    def _draws(self, domain: int, images: int, step: int) -> Iterator[tuple[int, np.random.Generator]]:
+        """For each slot, its image and the generator of its augmentation."""
+        for slot in self.slots:
+            epoch, place = divmod(step * self.batch_size + slot, images)
+            rng = np.random.default_rng([self.seed, domain, epoch, place + 1])
+            yield int(_order(self.seed, domain, epoch, images)[place]), rng
+
+
+@lru_cache(maxsize=8)
+def _order(seed: int, domain: int, epoch: int, images: int) -> np.ndarray:
+    return np.random.default_rng([seed, domain, epoch]).permutation(images)
+
+
+@dataclass(frozen=True)
+class WholeImages:
+    """Each `image` as a counter sees it, within the size cap; with its true `count`, if they are labelled."""
+
+    images: Images
+    max_size: int
+
+    def __call__(self, index: int) -> Row:
+        image = self.images.image(index)
+        row = {"image": np.asarray(resized(image, cap_factor(image, self.max_size)))}
+        if isinstance(self.images, LabelledImages):
+            row["count"] = np.array([len(self.images.points(index))])
+        return row

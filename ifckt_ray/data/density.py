@@ -1,0 +1,41 @@
+"""Heads to density maps. Every head adds exactly one, wherever it stands and however wide its Gaussian."""
+
+import math
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import ndtr
+
+NEIGHBOURS = 3
+SHARE_OF_DISTANCE = 0.3
+NARROWEST = 0.5
+_HEADS_AT_A_TIME = 4096
+
+
+def head_widths(heads: np.ndarray, crowd: np.ndarray, widest: float) -> np.ndarray:
+    """MCNN's σ for `heads`, which are among `crowd`: 0.3 of the mean distance to the nearest three others.
+
+    Heads that stand apart get `widest`, which makes the kernel fixed in sparse scenes.
+    """
+    neighbours = min(NEIGHBOURS, len(crowd) - 1)
+    if neighbours < 1 or not len(heads):
+        return np.full(len(heads), widest)
+    distances, _ = KDTree(crowd).query(heads, k=neighbours + 1)  # the nearest is the head itself
+    return (SHARE_OF_DISTANCE * distances[:, 1:].mean(axis=1)).clip(NARROWEST, widest)
+
+
+def density_map(heads: np.ndarray, widths: np.ndarray, size: tuple[int, int], stride: int) -> np.ndarray:
+    """People in each `stride` x `stride` cell of an image of (width, height), given the heads inside it."""
+    density = np.zeros((math.ceil(size[1] / stride), math.ceil(size[0] / stride)))
+    for start in range(0, len(heads), _HEADS_AT_A_TIME):
+        part = slice(start, start + _HEADS_AT_A_TIME)
+        across, down = (_shares(heads[part, axis], widths[part], size[axis], stride) for axis in (0, 1))
+        density += np.einsum("ny,nx->yx", down, across)
+    return density.astype(np.float32)
+
+
+def _shares(centres: np.ndarray, widths: np.ndarray, length: int, stride: int) -> np.ndarray:
+    """Each Gaussian's mass in each cell along one axis, [n, cells]. What the border cuts off is given back."""
+    edges = np.minimum(np.arange(0, length + stride, stride), length)
+    mass = np.diff(ndtr((edges - centres[:, None]) / widths[:, None]), axis=1)
+    return mass / mass.sum(axis=1, keepdims=True)

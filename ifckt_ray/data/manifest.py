@@ -1,0 +1,60 @@
+"""``manifest.json``: the table of contents of an ingested data set. Without it there is no data set."""
+
+from typing import Self
+
+from pydantic import BaseModel, Field, ValidationError
+
+from ifckt_ray.errors import UserError
+from ifckt_ray.runs.formats import DATA_SET
+from ifckt_ray.storage import Location
+
+MANIFEST = "manifest.json"
+
+
+class Shard(BaseModel):
+    file: str = Field(pattern=r"^shards/[\w-]+\.parquet$")
+    size: int
+    """In bytes."""
+    images: int
+    labelled: list[int]
+    """The rows that have a label."""
+
+
+class Split(BaseModel):
+    images: int
+    labelled: int
+    heads: int | None
+    """Every annotated point; None without labels."""
+    outside: int | None
+    """The points among them that lie outside their image."""
+    images_sha256: str
+    labels_sha256: str
+    shards: list[Shard]
+
+
+class Manifest(BaseModel):
+    format: str
+    """The layout that was ingested."""
+    splits: dict[str, Split]
+
+    @classmethod
+    def find(cls, root: Location) -> Self | None:
+        """None where `root` is no ingested data set, even if it holds some other program's manifest."""
+        file = root.reach() / MANIFEST
+        if not file.is_file() or DATA_SET.kind.encode() not in file.read(limit=64):
+            return None
+        try:
+            return cls(**DATA_SET.read(file))
+        except ValidationError:
+            raise UserError(f"{file} is damaged. Delete it and ingest the data set again.") from None
+
+    def write(self, root: Location) -> None:
+        (root / MANIFEST).write(DATA_SET.dumps(self.model_dump()))
+
+    def files(self) -> set[str]:
+        return {shard.file for split in self.splits.values() for shard in split.shards}
+
+    def summary(self) -> dict[str, object]:
+        """What ``inspect --json`` prints."""
+        totals = {"images", "heads", "outside"}
+        return {"format": self.format, "splits": {n: s.model_dump(include=totals) for n, s in self.splits.items()}}

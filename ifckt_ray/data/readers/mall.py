@@ -1,0 +1,47 @@
+"""Mall (Chen et al., BMVC 2012): ``frames/seq_000001.jpg`` and ``mall_gt.mat``. Whole frames are counted."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from ifckt_ray.console import warn
+from ifckt_ray.data.readers.base import Listing
+from ifckt_ray.data.readers.matlab import as_points, open_mat
+from ifckt_ray.errors import UserError
+
+NAME = "mall"
+
+_LAST_TRAINING_FRAME = 800
+_FRAME = re.compile(r"(?:.*/)?seq_(\d{6})\.jpg", re.IGNORECASE)
+
+
+def _named(listing: Listing, file: str) -> list[str]:
+    return [name for name in listing.names if PurePosixPath(name).name.lower() == file]
+
+
+def _frames(names: Sequence[str]) -> dict[str, int]:
+    return {name: int(match[1]) for name in names if (match := _FRAME.fullmatch(name))}
+
+
+def recognises(listing: Listing) -> bool:
+    return bool(_named(listing, "mall_gt.mat") or _named(listing, "perspective_roi.mat"))
+
+
+def images(listing: Listing) -> dict[str, str]:
+    frames = _frames(listing.names)
+    return {name: "train" if number <= _LAST_TRAINING_FRAME else "test" for name, number in frames.items()}
+
+
+def labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
+    files = _named(listing, "mall_gt.mat")
+    if not files:
+        return {}
+    if len(files) > 1:
+        raise UserError(f"{listing.root} holds several copies of Mall: {', '.join(files)}. Give one.")
+    with open_mat(listing.root / files[0], "frame{n}.loc") as variables:
+        points = dict(enumerate((as_points(frame["loc"]) for frame in variables["frame"]), start=1))
+    if (present := len(_frames(listing.names))) < len(points):
+        warn(f"{listing.root} holds {present:,} of the {len(points):,} frames that {files[0]} labels.")
+    return {name: points[number] for name, number in _frames(images).items() if number in points}

@@ -1,0 +1,32 @@
+"""MAT files, for the benchmarks that keep their labels in them."""
+
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ifckt_ray.errors import UserError
+from ifckt_ray.storage import Location
+
+
+@contextmanager
+def open_mat(file: Location, expected: str) -> Iterator[dict[str, Any]]:
+    """The file's variables. A look-up that fails inside the block is reported as `expected` missing."""
+    from scipy.io.matlab import MatReadError, loadmat
+
+    content = file.read()
+    try:
+        yield loadmat(io.BytesIO(content), simplify_cells=True)
+    except (MatReadError, zlib.error, OSError, RuntimeError, LookupError, TypeError, ValueError) as error:
+        raise UserError(f"{file}: cannot read {expected} from it ({error!r}). Download it again.") from None
+
+
+def as_points(value: Any) -> np.ndarray:
+    """Loading squeezes a matrix of one point, or of none, to a vector."""
+    points = np.asarray(value, dtype=np.float64)
+    if points.size and points.shape[-1:] != (2,):
+        raise ValueError(f"points of shape {points.shape}")
+    return points.reshape(-1, 2)

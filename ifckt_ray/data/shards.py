@@ -1,0 +1,120 @@
+"""Parquet shards of encoded images and points.
+
+Each image is a row group of its own, so any one can be fetched with a ranged read. That gives a true shuffle
+and exact resumption on object storage, without a copy of the data on any node.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from PIL import Image
+
+from ifckt_ray.data.images import decode
+from ifckt_ray.data.manifest import Shard, Split
+from ifckt_ray.data.sample import Sample
+from ifckt_ray.errors import UserError
+from ifckt_ray.storage import Location
+
+SHARD_BYTES = 64 << 20
+SHARD_IMAGES = 512
+
+SCHEMA = pa.schema(
+    [
+        ("name", pa.string()),
+        ("width", pa.int32()),
+        ("height", pa.int32()),
+        ("points", pa.list_(pa.list_(pa.float32()))),
+        ("image", pa.large_binary()),
+    ]
+)
+
+
+def write_shard(samples: Sequence[Sample], root: Location, split: str) -> Shard:
+    """The file is named after its content, so it never overwrites a shard that a reader may be using."""
+    columns = [
+        [sample.name.encode(errors="backslashreplace").decode() for sample in samples],
+        [sample.size[0] for sample in samples],
+        [sample.size[1] for sample in samples],
+        [None if sample.points is None else sample.points.tolist() for sample in samples],
+        [sample.content for sample in samples],
+    ]
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        pa.table(columns, schema=SCHEMA),
+        sink,
+        row_group_size=1,
+        compression="none",
+        use_dictionary=False,
+        write_statistics=False,
+        write_page_checksum=True,
+    )
+    content = sink.getvalue().to_pybytes()
+    file = f"shards/{split}-{hashlib.sha256(content).hexdigest()[:20]}.parquet"
+    (root / file).write(content)
+    labelled = [row for row, sample in enumerate(samples) if sample.points is not None]
+    return Shard(file=file, size=len(content), images=len(samples), labelled=labelled)
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    """Some images of an ingested split, by number. It has no way to read a label."""
+
+    files: tuple[tuple[Location, int], ...]
+    """Each shard and its size."""
+    rows: np.ndarray
+    """[n, 2]: each image's shard, and its row there."""
+
+    @classmethod
+    def of(cls, root: Location, split: Split) -> Self:
+        rows = [(number, row) for number, shard in enumerate(split.shards) for row in cls._rows(shard)]
+        return cls(tuple((root / s.file, s.size) for s in split.shards), np.array(rows, np.int32).reshape(-1, 2))
+
+    @staticmethod
+    def _rows(shard: Shard) -> Sequence[int]:
+        return range(shard.images)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def subset(self, indices: np.ndarray) -> Self:
+        return replace(self, rows=self.rows[indices])
+
+    def image(self, index: int) -> Image.Image:
+        return decode(self._cell(index, "image"), str(self.files[self.rows[index, 0]][0]))
+
+    def _cell(self, index: int, column: str) -> Any:
+        number, row = self.rows[index]
+        file, size = self.files[number]
+        with file.open(size) as handle:
+            try:
+                shard = pq.ParquetFile(
+                    handle, metadata=_footer(file, size), pre_buffer=False, page_checksum_verification=True
+                )
+                return shard.read_row_group(row, [column], use_threads=False)[column][0].as_py()
+            except (pa.ArrowException, OSError) as error:
+                if isinstance(error, OSError) and (error.errno or error.__cause__):
+                    raise  # the storage failed, not the file
+                raise UserError(f"{file} is damaged ({error}). Ingest the data set again.") from None
+
+
+class LabelledImages(Images):
+    """The images of a split that have a label."""
+
+    @staticmethod
+    def _rows(shard: Shard) -> Sequence[int]:
+        return shard.labelled
+
+    def points(self, index: int) -> np.ndarray:
+        return np.array(self._cell(index, "points"), dtype=np.float64).reshape(-1, 2)
+
+
+@lru_cache(maxsize=256)
+def _footer(file: Location, size: int) -> pq.FileMetaData:
+    with file.open(size) as handle:
+        return pq.read_metadata(handle)

@@ -1,0 +1,59 @@
+"""Generated crowds, in the ``points.csv`` layout, for the demo and the tests.
+
+People are a dark head over a coloured body, larger towards the bottom. The two looks are the domain gap.
+"""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter
+
+from ifckt_ray.runs.tables import to_csv
+from ifckt_ray.storage import Location
+
+SIZE = (192, 128)
+MOST_PEOPLE = 70
+
+
+@dataclass(frozen=True)
+class Look:
+    ground: tuple[int, int, int]
+    tint: tuple[float, float, float]
+    blur: float
+    noise: float
+
+
+DAY = Look(ground=(190, 180, 160), tint=(1.0, 1.0, 1.0), blur=0.3, noise=2)
+DUSK = Look(ground=(165, 170, 175), tint=(0.8, 0.82, 0.95), blur=0.6, noise=5)
+
+
+def scene(look: Look, rng: np.random.Generator) -> tuple[Image.Image, np.ndarray]:
+    """An image and its heads."""
+    patches = (look.ground + rng.normal(0, 12, (4, 6, 1))).clip(0, 255).astype(np.uint8)
+    image = Image.fromarray(patches).resize(SIZE, Image.Resampling.BICUBIC)
+    draw = ImageDraw.Draw(image)
+    heads = rng.uniform((0, 0), SIZE, (rng.integers(MOST_PEOPLE + 1), 2)).round(1)
+    radii = 2 + 1.5 * heads[:, 1] / SIZE[1]
+    for (x, y), r in zip(heads, radii, strict=True):
+        draw.rounded_rectangle((x - r, y + r, x + r, y + 4 * r), 2, tuple(rng.integers(90, 230, 3).tolist()))
+    for (x, y), r in zip(heads, radii, strict=True):
+        draw.ellipse((x - r, y - r, x + r, y + r), tuple(rng.integers(15, 55, 3).tolist()))
+    pixels = np.asarray(image.filter(ImageFilter.GaussianBlur(look.blur))) * look.tint
+    pixels += rng.normal(0, look.noise, pixels.shape)
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), heads
+
+
+def write_scenes(root: Location, look: Look, splits: dict[str, int], seed: int) -> None:
+    """Write this many scenes into each split's folder, and their ``points.csv``."""
+    rng = np.random.default_rng(seed)
+    rows: list[tuple[object, ...]] = []
+    for split, images in splits.items():
+        for number in range(images):
+            name = f"{split}/{number:04d}.png"
+            image, heads = scene(look, rng)
+            content = io.BytesIO()
+            image.save(content, "PNG")
+            (root / name).write(content.getvalue())
+            rows += [(name, x, y) for x, y in heads.tolist()] or [(name, "", "")]
+    (root / "points.csv").write(to_csv(("image", "x", "y"), rows))

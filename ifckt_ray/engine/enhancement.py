@@ -1,0 +1,63 @@
+"""Stage II, Eq. 16-21: rank the target, then learn from the stage I model's maps. Stage I's losses stay on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ifckt_ray import losses
+from ifckt_ray.data.batches import Row, WholeImages
+from ifckt_ray.engine.alignment import Alignment
+from ifckt_ray.engine.job import Job
+from ifckt_ray.engine.state import TrainState
+from ifckt_ray.engine.world import World
+from ifckt_ray.model.network import Network
+
+
+class Enhancement(Alignment):
+    def __init__(self, state: TrainState, job: Job, world: World) -> None:
+        super().__init__(state, job, world)
+        if state.teacher is None or state.confident is None:  # unless a checkpoint brought them
+            state.teacher = state.frozen_copy()
+            state.confident = rank_target(state.teacher, job, world).to(state.device)
+        self.d_spe = state.critics.pseudo
+        self.label = state.teacher.forward  # not the module, which would then be trained with this one
+        self.confident, self.uncertain = _weights(state.confident), _weights(~state.confident)
+
+    def forward(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
+        target = self.network.decouple(batch["target_images"])
+        terms, p_t = self.align(batch, target, step)
+        if p_t is None:
+            p_t = self.network.decoder(self.network.relate(target))
+        pseudo, index = self.label(batch["target_images"]), batch["target_index"]
+        return terms | {
+            "pseudo_label": losses.pseudo_label_loss(p_t, pseudo, self.confident[index]),
+            "pseudo_adversarial": losses.pseudo_adversarial_loss(self.d_spe, p_t, pseudo, self.uncertain[index]),
+        }
+
+
+def rank_target(teacher: Network, job: Job, world: World) -> Tensor:
+    """Which target images are confident. The workers share the measuring, and all get the same answer."""
+    graph = teacher.graph
+    if graph is None or not job.cfg.method.ranking:
+        return torch.ones(len(job.target), dtype=torch.bool)
+
+    def uncertainty(row: Row) -> float:
+        image = torch.tensor(row["image"], device=world.device)
+        return float(graph.uncertainty(*teacher.decouple(image[None])))
+
+    scores = world.survey("ranking the target", WholeImages(job.target, job.cfg.data.max_size), uncertainty)
+    return most_confident(scores, job.cfg.method.lambda_)
+
+
+def most_confident(uncertainty: Sequence[float], share: float) -> Tensor:
+    """A mask of the `share` of images with the lowest R. Of equals, the earlier image comes first."""
+    confident = torch.zeros(len(uncertainty), dtype=torch.bool)
+    confident[np.argsort(uncertainty, kind="stable")[: round(share * len(uncertainty))]] = True
+    return confident
+
+
+def _weights(members: Tensor) -> Tensor:
+    """Weights that turn a mean over a random batch into an estimate of the mean over `members` alone."""
+    return members * (len(members) / members.sum().clamp(min=1))

@@ -1,0 +1,49 @@
+"""One training run, as it is handed to its workers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ifckt_ray.config import Config
+from ifckt_ray.data.shards import Images, LabelledImages
+from ifckt_ray.runs.folder import MODEL, RunFolder
+from ifckt_ray.runs.results import RunResult, Score
+
+MOST_VALIDATION_IMAGES = 500
+
+
+@dataclass(frozen=True)
+class Job:
+    cfg: Config
+    folder: RunFolder
+    source: LabelledImages
+    source_mean: float
+    """The source's mean count: the constant guess."""
+    target: Images
+
+    def split_source(self) -> tuple[LabelledImages, LabelledImages]:
+        """The images to train on, and the validation slice."""
+        images = len(self.source)
+        held = min(max(1, round(self.cfg.data.val_share * images)), images - 1, MOST_VALIDATION_IMAGES)
+        order = _fixed_order(images)
+        return self.source.subset(order[held:]), self.source.subset(order[:held])
+
+    def scored_target(self) -> Images:
+        return self.target.subset(_fixed_order(len(self.target))[: self.cfg.score.images])
+
+    def result(self, steps: int, seconds: float, score: Score | None, failure: str | None) -> RunResult:
+        return RunResult(
+            output=str(self.folder.root),
+            model_path=str(self.folder.root / MODEL),
+            preset=str(self.cfg.preset),
+            variant=self.cfg.method.variant,
+            steps=steps,
+            seconds=seconds,
+            score=score,
+            failure=failure,
+        )
+
+
+def _fixed_order(images: int) -> np.ndarray:
+    """Not drawn from the run's seed: scores compare only if all runs are scored on the same images."""
+    return np.random.default_rng(0).permutation(images)

@@ -1,0 +1,69 @@
+"""Everything that training changes. It is all that a checkpoint holds: batches follow from the step."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ifckt_ray.config import Config
+from ifckt_ray.model.critics import Critics
+from ifckt_ray.model.initial import initial_network
+from ifckt_ray.model.network import Network
+
+SGD_MOMENTUM = 0.9
+
+
+class TrainState:
+    def __init__(self, cfg: Config, device: torch.device) -> None:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(cfg.seed)
+            self.critics = Critics(cfg.model.width, cfg.model.critic_widths).to(device)
+            self.network = initial_network(cfg).to(device)
+        self.network.encoder.train_batch_norm = cfg.model.train_batch_norm
+        self.network.encoder.bfloat16 = cfg.train.precision == "auto" and _has_bfloat16(device)
+        self.optimizer = (
+            torch.optim.SGD(self.network.parameters(), cfg.train.lr, SGD_MOMENTUM)
+            if cfg.train.optimizer == "sgd"
+            else torch.optim.Adam(self.network.parameters(), cfg.train.lr)
+        )
+        self.critic_optimizer = torch.optim.Adam(self.critics.parameters(), cfg.train.critic_lr)
+        self.device = device
+        self.step = 0
+        self.seconds = 0.0
+        # From stage II on: the stage I model, and for each target image whether it is confident.
+        self.teacher: Network | None = None
+        self.confident: Tensor | None = None
+
+    def frozen_copy(self) -> Network:
+        return copy.deepcopy(self.network).requires_grad_(False).eval()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "step": self.step,
+            "seconds": self.seconds,
+            "network": self.network.state_dict(),
+            "critics": self.critics.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "critic_optimizer": self.critic_optimizer.state_dict(),
+            "teacher": None if self.teacher is None else self.teacher.state_dict(),
+            "confident": self.confident,
+        }
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        self.step, self.seconds = saved["step"], saved["seconds"]
+        self.network.load_state_dict(saved["network"])
+        self.critics.load_state_dict(saved["critics"])
+        self.optimizer.load_state_dict(saved["optimizer"])
+        self.critic_optimizer.load_state_dict(saved["critic_optimizer"])
+        if saved["teacher"] is not None:
+            self.teacher = self.frozen_copy()
+            self.teacher.load_state_dict(saved["teacher"])
+            self.confident = saved["confident"].to(self.device)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware; emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())

@@ -1,0 +1,68 @@
+"""A worker's place among the others, and what its runtime provides."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from ifckt_ray.console import Show, Update
+from ifckt_ray.data.batches import Row, Stream, WholeImages
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class World:
+    """With `size` above 1, torch's default process group must be up."""
+
+    device: torch.device
+    stream: Stream
+    on_progress: Show
+    on_warning: Callable[[str], None]
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Only the leader writes and speaks."""
+        return self.rank == 0
+
+    def show(self, update: Update) -> None:
+        if self.leads:
+            self.on_progress(update)
+
+    def share(self, items: int) -> range:
+        return range(self.rank, items, self.size)
+
+    def parallel(self, module: nn.Module) -> nn.Module:
+        """`module`, with its gradients averaged over the workers."""
+        return DistributedDataParallel(module) if self.size > 1 else module
+
+    def mean(self, values: Tensor) -> Tensor:
+        if self.size > 1:
+            values = values.clone()
+            dist.all_reduce(values)
+        return values / self.size
+
+    def follow_leader(self, module: nn.Module) -> None:
+        """Take the leader's buffers: batch-norm statistics, where they train, differ by the last batch."""
+        if self.size > 1:
+            for buffer in module.buffers():
+                dist.broadcast(buffer, src=0)
+
+    def survey(self, task: str, images: WholeImages, measure: Callable[[Row], T]) -> list[T]:
+        """Measure every image once, sharing the work. All workers get the whole list, in order."""
+        total = len(images.images)
+        mine = []
+        for row in self.stream(images, self.share(total)):
+            self.show(Update(task, len(mine) * self.size, total))
+            mine.append(measure(row))
+        shares: list[Any] = [mine] * self.size
+        if self.size > 1:
+            dist.all_gather_object(shares, mine)
+        self.show(Update(task, total, total))
+        return [shares[index % self.size][index // self.size] for index in range(total)]

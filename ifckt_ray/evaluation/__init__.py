@@ -1,0 +1,1 @@
+"""How good a counter is: against labels, or without the target's."""

@@ -1,0 +1,52 @@
+"""MAE and RMSE on a labelled split. True counts are numbers of points, never sums of maps."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+
+from ifckt_ray.console import Update, progress
+from ifckt_ray.data.ingest import ingest, open_data
+from ifckt_ray.data.raw import RawData
+from ifckt_ray.data.shards import LabelledImages
+from ifckt_ray.errors import UserError
+from ifckt_ray.inference.counter import Counter
+from ifckt_ray.storage import Location
+
+
+class Errors(NamedTuple):
+    images: int
+    mae: float
+    rmse: float
+    """The paper calls this MSE."""
+
+
+def count_errors(predicted: np.ndarray, true: np.ndarray) -> Errors:
+    errors = np.asarray(predicted, dtype=np.float64) - true
+    return Errors(len(errors), float(np.abs(errors).mean()), float(np.sqrt(np.square(errors).mean())))
+
+
+def evaluate(counter: Counter, data: Location, split: str | None = None) -> Errors:
+    """Score `split`: by default `test`, or the only one there is."""
+    counts = []
+    with _labelled_images(data, split) as images, progress() as show:
+        for index in range(len(images)):
+            counts.append((counter.count(images.image(index)), len(images.points(index))))
+            show(Update("Evaluating", index + 1, len(images)))
+    return count_errors(*np.array(counts).T)
+
+
+@contextmanager
+def _labelled_images(root: Location, split: str | None) -> Iterator[LabelledImages]:
+    data = open_data(root)
+    chosen = split or (next(iter(data.splits)) if len(data.splits) == 1 else "test")
+    if chosen not in data.splits:
+        raise UserError(f"{root} has no {chosen} split. Choose with --split: {', '.join(data.splits)}.")
+    with TemporaryDirectory() as scratch:
+        shards = Location.of(scratch) if isinstance(data, RawData) else root
+        manifest = ingest(data.only([chosen]), shards) if isinstance(data, RawData) else data
+        if not manifest.splits[chosen].labelled:
+            raise UserError(f"{root} has no labels in its {chosen} split. To count without them, use predict.")
+        yield LabelledImages.of(shards, manifest.splits[chosen])

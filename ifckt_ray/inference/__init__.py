@@ -1,0 +1,1 @@
+"""Counting with a trained model. Nothing here needs Ray."""

@@ -1,0 +1,107 @@
+"""The losses of IF-CKT, Eq. 2-20, as pure functions.
+
+Each adversarial loss is the critic's own: minimising it trains the critic. Features that must *fool* the
+critic reach it through `reverse`, so the same backward pass moves them the other way.
+
+Every loss is a mean over images of a value that depends on one image, or one source-target pair. The mean of
+the workers' gradients is therefore the whole batch's gradient, however many workers share it.
+
+Shapes: B images, C channels, a map of H x W cells. Features are [B, C, H, W]; densities [B, 1, H, W].
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+Discriminator = Callable[[Tensor], Tensor]
+"""[B, C, H, W] to logits [B, 1, H, W]."""
+Estimator = Callable[[Tensor, Tensor], Tensor]
+"""Two sets of paired samples, [B, S, C] each, to scores [B, S]."""
+
+
+class _Reverse(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        return x.view_as(x)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return -gradient
+
+
+def reverse(x: Tensor) -> Tensor:
+    """The identity, with its gradient negated."""
+    return _Reverse.apply(x)
+
+
+def _per_image(values: Tensor) -> Tensor:
+    return values.flatten(1).mean(1)
+
+
+def _cross_entropy(logits: Tensor, label: int) -> Tensor:
+    """Binary cross entropy against one label for every cell: [B]."""
+    return _per_image(F.softplus(-logits if label else logits))
+
+
+def specific_loss(d1: Discriminator, source: Tensor, target: Tensor) -> Tensor:
+    """Eq. 2: ``CE(D1(source), 0) + CE(D1(target), 1)``. D1 and the specific features both lower it."""
+    return (_cross_entropy(d1(source), 0) + _cross_entropy(d1(target), 1)).mean()
+
+
+def invariant_loss(d2: Discriminator, source: Tensor, target: Tensor) -> Tensor:
+    """Eq. 3: the same cross entropy, on the invariant features. D2 lowers it; the features raise it."""
+    return specific_loss(d2, reverse(source), reverse(target))
+
+
+def mutual_information_loss(mine: Estimator, specific: Tensor, invariant: Tensor, shuffle: Tensor) -> Tensor:
+    """Eq. 4's L_mi: minus the Donsker-Varadhan bound, ``mean T(s, i) − log mean exp T(s, shuffled i)``.
+
+    The estimator T raises the bound; the features lower it. An image's cells are its samples, and `shuffle`
+    is a permutation of them, [H * W].
+    """
+    first, second = (reverse(features).float().flatten(2).mT for features in (specific, invariant))
+    joint = mine(first, second).mean(1)
+    apart = mine(first, second[:, shuffle]).logsumexp(1) - math.log(len(shuffle))
+    return (apart - joint).mean()
+
+
+def feature_bridge_loss(source: Tensor, bridge: Tensor, target: Tensor) -> Tensor:
+    """Eq. 13, L_f: the mean squared distance of f_s and of f_t from f_m."""
+    return F.mse_loss(source, bridge) + F.mse_loss(target, bridge)
+
+
+def density_bridge_loss(d_inv: Discriminator, source: Tensor, bridge: Tensor, target: Tensor) -> Tensor:
+    """Eq. 14, L_p: ``sum over k in (s, t) of CE(D_inv(p_k), 1) + CE(D_inv(p_m), 0)``.
+
+    D_inv lowers it; all three densities raise it.
+    """
+    p_s, p_m, p_t = (d_inv(reverse(density)) for density in (source, bridge, target))
+    return (_cross_entropy(p_s, 1) + _cross_entropy(p_t, 1) + 2 * _cross_entropy(p_m, 0)).mean()
+
+
+def density_loss(predicted: Tensor, true: Tensor) -> Tensor:
+    """Eq. 19's L_den: the mean squared error of the decoded source density."""
+    return F.mse_loss(predicted, true)
+
+
+def pseudo_label_loss(predicted: Tensor, pseudo: Tensor, weights: Tensor) -> Tensor:
+    """Eq. 17: the mean squared error against the pseudo-labels. `weights` [B] picks the confident images."""
+    return (weights * _per_image((predicted - pseudo).square())).mean()
+
+
+def pseudo_adversarial_loss(d_spe: Discriminator, predicted: Tensor, pseudo: Tensor, weights: Tensor) -> Tensor:
+    """Eq. 18: ``CE(D_spe(predicted), 1) + CE(D_spe(pseudo), 0)``. `weights` [B] picks the uncertain images.
+
+    D_spe lowers it; the predictions raise it.
+    """
+    return (weights * (_cross_entropy(d_spe(reverse(predicted)), 1) + _cross_entropy(d_spe(pseudo), 0))).mean()
+
+
+def total_loss(terms: dict[str, Tensor], gamma1: float, gamma2: float, gamma3: float) -> Tensor:
+    """Eq. 4, 15 and 19-21: the sum of the terms present, three of them weighted."""
+    weights = {"density_bridge": gamma1, "feature_bridge": gamma2, "pseudo_adversarial": gamma3}
+    return torch.stack([weights.get(name, 1.0) * value for name, value in terms.items()]).sum()

@@ -1,0 +1,62 @@
+"""The encoder E of Eq. 1: any convolutional timm model, cut short and read at stride 8.
+
+Shapes: images [B, 3, 8H, 8W], normalised; features [B, C, H, W].
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import timm
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ifckt_ray.config.schema import STRIDE
+from ifckt_ray.errors import UserError
+
+
+class Encoder(nn.Module):
+    """The backbone's feature maps at `strides`, resampled to stride 8 and concatenated."""
+
+    def __init__(self, name: str, strides: Sequence[int]) -> None:
+        super().__init__()
+        self.strides = sorted(set(strides))
+        self.backbone: Any = timm.create_model(name, features_only=True, out_indices=_levels(name, self.strides))
+        self.channels = sum(self.backbone.feature_info.channels())
+        self.bfloat16 = False
+        self.train_batch_norm = False
+
+    def train(self, mode: bool = True) -> Self:
+        """The backbone never drops out, and its batch-norm statistics move only on request."""
+        super().train(False)
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.train(mode and self.train_batch_norm)
+        return self
+
+    def forward(self, images: Tensor) -> Tensor:
+        height, width = images.shape[-2:]
+        multiple = max(STRIDE, *self.strides)
+        padded = F.pad(images, (0, -width % multiple, 0, -height % multiple))
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.bfloat16):
+            maps = self.backbone(padded.contiguous(memory_format=torch.channels_last))
+        size = (padded.shape[-2] // STRIDE, padded.shape[-1] // STRIDE)
+        features = torch.cat([F.interpolate(one.float(), size, mode="bilinear") for one in maps], dim=1)
+        return features[..., : math.ceil(height / STRIDE), : math.ceil(width / STRIDE)]
+
+
+def _levels(name: str, strides: Sequence[int]) -> list[int]:
+    """Where in timm's list of feature maps each stride is."""
+    try:
+        with torch.device("meta"):
+            probe: Any = timm.create_model(name, features_only=True)
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"model.encoder: timm cannot give the feature maps of {name}: {error}") from None
+    offered = {stride: level for level, stride in enumerate(probe.feature_info.reduction())}
+    if not set(strides) <= offered.keys():
+        raise UserError(
+            f"model.encoder_strides: {name} has feature maps at strides {sorted(offered)}, "
+            f"not at {list(strides)}. Choose among those, or another encoder."
+        )
+    return [offered[stride] for stride in strides]

@@ -1,0 +1,110 @@
+"""The network that a run starts from: the encoder's published weights, a local file, or an earlier model."""
+
+from typing import Any
+
+import safetensors.torch
+import timm
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from ifckt_ray.config import Config
+from ifckt_ray.errors import UserError, bullets
+from ifckt_ray.model.file import load_model
+from ifckt_ray.model.network import Network
+from ifckt_ray.model.spec import Spec
+from ifckt_ray.runs.checkpoints import UNREADABLE, load_tensors
+from ifckt_ray.runs.folder import find_model
+from ifckt_ray.storage import Location
+
+_MUST_MATCH_INIT = {
+    "encoder": "model.encoder",
+    "encoder_strides": "model.encoder_strides",
+    "width": "model.width",
+    "density_scale": "data.density_scale",
+}
+
+
+def initial_network(cfg: Config) -> Network:
+    network = Network(Spec.of(cfg))
+    _initialise_heads(network)
+    _probe_encoder(network)
+    if cfg.init:
+        _continue_from(load_model(find_model(Location.of(cfg.init))), network)
+    elif cfg.model.weights != "random":
+        network.encoder.backbone.load_state_dict(_encoder_weights(cfg, network.encoder.backbone))
+    return network
+
+
+def _initialise_heads(network: Network) -> None:
+    """Keep the signal's variance through the layers after the encoder, which have no normalisation."""
+    for name, layer in network.named_modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear) and not name.startswith("encoder."):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+
+
+def _probe_encoder(network: Network) -> None:
+    """Check that the encoder takes any size, and freeze layers past the cut, which DDP would wait for."""
+    encoder = network.encoder.eval()
+    try:
+        with torch.enable_grad():
+            encoder(torch.zeros(1, 3, 64, 96)).sum().backward()
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(
+            f"model.encoder: {network.spec.encoder} does not take images of any size ({error}). "
+            "Choose a convolutional network."
+        ) from None
+    for parameter in encoder.parameters():
+        parameter.requires_grad_(parameter.grad is not None)
+        parameter.grad = None
+
+
+def _continue_from(earlier: Network, network: Network) -> None:
+    """Take over every tensor that fits. With another N, the graph's readout does not, and starts afresh."""
+    conflicts = [
+        f"{key}: {getattr(earlier.spec, field)} there, {getattr(network.spec, field)} here"
+        for field, key in _MUST_MATCH_INIT.items()
+        if getattr(earlier.spec, field) != getattr(network.spec, field)
+    ]
+    if conflicts:
+        raise UserError(bullets("init: the model was built otherwise. Use its preset or its settings:", conflicts))
+    shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
+    fitting = {name: tensor for name, tensor in earlier.state_dict().items() if shapes.get(name) == tensor.shape}
+    network.load_state_dict(fitting, strict=False)
+
+
+def _encoder_weights(cfg: Config, backbone: nn.Module) -> dict[str, Tensor]:
+    """The backbone's tensors, out of the whole network's."""
+    whole = _download(cfg.model.encoder) if cfg.model.weights == "pretrained" else _read(cfg.model.weights)
+    # In cutting a network, timm renames `features.0` to `features_0`.
+    offered = {name.replace(".", "_"): tensor for name, tensor in whole.items()}
+    weights = {}
+    for name, own in backbone.state_dict().items():
+        # Older files lack batch norm's step counter, which nothing here reads.
+        weights[name] = own if name.endswith("num_batches_tracked") else offered.get(name.replace(".", "_"))
+        if not isinstance(weights[name], Tensor) or weights[name].shape != own.shape:
+            raise UserError(
+                f"model.weights: {cfg.model.weights} has no {name} of shape {list(own.shape)}. "
+                f"It must be a state dict of {cfg.model.encoder}; for an ifckt model, use init."
+            )
+    return weights
+
+
+def _download(encoder: str) -> dict[str, Any]:
+    try:
+        return timm.create_model(encoder, pretrained=True).state_dict()
+    except Exception as error:  # the hub's client raises its HTTP library's errors as they come
+        raise UserError(
+            f"model.weights: cannot get the published weights of {encoder} ({error}). "
+            "Download them elsewhere and set model.weights=FILE."
+        ) from None
+
+
+def _read(path: str) -> dict[str, Any]:
+    content = Location.of(path).reach().read()
+    try:
+        return dict(safetensors.torch.load(content) if path.endswith(".safetensors") else load_tensors(content))
+    except (*UNREADABLE, SafetensorError, TypeError):
+        raise UserError(f"model.weights: {path} is not a state dict in .safetensors or .pth form.") from None

@@ -1,0 +1,67 @@
+"""The counter: encoder, decoupling, relation graph and decoder.
+
+Shapes: B images, C channels, a map of H x W cells of 8 x 8 pixels.
+
+    images     [B, 8H, 8W, 3]   RGB, uint8; of any size, the last cells being part full
+    features   [B, C, H, W]
+    density    [B, 1, H, W]     people a cell, times the spec's density scale
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ifckt_ray.model.encoder import Encoder
+from ifckt_ray.model.graph import RelationGraph
+from ifckt_ray.model.spec import Spec
+
+
+class Features(NamedTuple):
+    specific: Tensor
+    invariant: Tensor
+
+
+def _extractor(inputs: int, width: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(inputs, 2 * width, 1), nn.ReLU(inplace=True), nn.Conv2d(2 * width, width, 3, padding=1)
+    )
+
+
+def _decoder(width: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(width, width, 3, padding=1),
+        nn.ReLU(inplace=True),
+        nn.Conv2d(width, width, 3, padding=2, dilation=2),
+        nn.ReLU(inplace=True),
+        nn.Conv2d(width, 1, 1),
+        nn.Softplus(),  # never negative and, unlike a ReLU, never without a gradient
+    )
+
+
+class Network(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__()
+        self.spec = spec
+        self.register_buffer("mean", 255 * torch.tensor(spec.mean), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(spec.std), persistent=False)
+        self.encoder = Encoder(spec.encoder, spec.encoder_strides)  # E
+        self.specific = _extractor(self.encoder.channels, spec.width)  # G1
+        self.invariant = _extractor(self.encoder.channels, spec.width)  # G2
+        self.decoder = _decoder(spec.width)  # D, Eq. 12
+        self.graph = RelationGraph(spec.width, spec.scales, spec.rounds) if spec.graphs else None
+
+    def decouple(self, images: Tensor) -> Features:
+        """Eq. 1."""
+        encoded = self.encoder(((images - self.mean) / self.std).permute(0, 3, 1, 2))
+        return Features(self.specific(encoded), self.invariant(encoded))
+
+    def relate(self, features: Features) -> Tensor:
+        """A domain's own graph, f_s or f_t. Without graphs, the decoder reads the invariant features."""
+        return features.invariant if self.graph is None else self.graph(*features)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.decoder(self.relate(self.decouple(images)))

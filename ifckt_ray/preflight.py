@@ -1,0 +1,121 @@
+"""From a config to a job. Every mistake that can be found without training is found here, before Ray starts."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ifckt_ray.config import Config
+from ifckt_ray.console import say
+from ifckt_ray.data.ingest import ingest, open_data
+from ifckt_ray.data.manifest import Manifest, Split
+from ifckt_ray.data.raw import RawData
+from ifckt_ray.data.shards import Images, LabelledImages
+from ifckt_ray.engine.job import Job
+from ifckt_ray.errors import UserError, bullets
+from ifckt_ray.runs.folder import Folder, RunFolder, find_model
+from ifckt_ray.storage import Location
+
+REQUIRED = ("source", "target", "output")
+
+
+class Inputs(NamedTuple):
+    """The `train` splits of both domains: ingested, or still raw."""
+
+    source: Manifest | RawData
+    target: Manifest | RawData
+
+
+def check_paths(cfg: Config) -> Inputs:
+    """Look at every path in the config, write nothing, and list all that are wrong."""
+    checks: dict[str, Callable[[Location], Any]] = {
+        "source": lambda root: _train_split(root, labels=True),
+        "target": lambda root: _train_split(root, labels=False),
+        "output": Location.check_writable,
+        "init": find_model,
+    }
+    found, problems = {}, []
+    for key, check in checks.items():
+        if path := getattr(cfg, key):
+            try:
+                found[key] = check(Location.of(path))
+            except UserError as error:
+                problems.append(f"{key}: {error}")
+    if problems:
+        raise UserError(bullets("The config has mistakes:", problems))
+    return Inputs(found["source"], found["target"])
+
+
+def _train_split(root: Location, labels: bool) -> Manifest | RawData:
+    data = open_data(root, labels)
+    if "train" not in data.splits:
+        raise UserError(f"{root} has no train split, only {', '.join(data.splits)}. Training reads no other.")
+    return data.only(["train"]) if isinstance(data, RawData) else data
+
+
+def settle(cfg: Config, folder: Folder, has_gpus: Callable[[], bool]) -> Config:
+    """Fill in what depends on the hardware, and spell paths out, so that the config repeats the run anywhere."""
+    paths = {key: getattr(cfg, key) for key in (*REQUIRED, "init")}
+    if cfg.model.weights not in ("pretrained", "random"):
+        paths["model.weights"] = cfg.model.weights
+    cfg = cfg.changed({key: str(Location.of(path)) for key, path in paths.items() if path})
+    if cfg.preset is None:
+        if claimed := folder.claimed():
+            preset, reason = claimed["preset"], "as when this folder was started"
+        elif cfg.gpus_per_worker != 0 and has_gpus():
+            preset, reason = "gpu", "since there are GPUs"
+        else:
+            preset, reason = "cpu", "since there are no GPUs to use"
+        say(f"No preset was named: using {preset}, {reason}.")
+        cfg = cfg.changed({"preset": preset})
+    folder.check(cfg, {})
+    if cfg.gpus_per_worker is None:
+        cfg = cfg.changed({"gpus_per_worker": 1 if has_gpus() else 0})
+    return cfg
+
+
+def check_recipes(configs: Sequence[Config]) -> None:
+    """Check that each config can train. Building its network also fetches the weights, once."""
+    import torch
+
+    from ifckt_ray.model.initial import initial_network
+
+    built = set()
+    for cfg in configs:
+        if cfg.runtime == "ray" and cfg.workers > cfg.train.batch_size:
+            raise UserError(
+                f"workers: {cfg.workers} workers cannot share a batch of {cfg.train.batch_size}. "
+                "Lower workers, or raise train.batch_size."
+            )
+        if (cfg.model, cfg.data.density_scale, cfg.init) not in built:
+            built.add((cfg.model, cfg.data.density_scale, cfg.init))
+            with torch.random.fork_rng(devices=[]):
+                initial_network(cfg)
+
+
+def claim(cfg: Config, inputs: Inputs, folder: Folder, search_space: dict[str, Any] | None = None) -> Job:
+    """Ingest raw data into the folder, where every worker can reach it, and mark the folder as this job's."""
+    source_root, source = _shards("source", inputs.source, Location.of(str(cfg.source)), folder)
+    if source.labelled < 2 or not source.heads:
+        raise UserError(
+            f"source: {cfg.source} has {source.labelled} labelled images and {source.heads or 0} heads in its "
+            "train split. It needs two images at least, with people in them: add a points.csv (image,x,y)."
+        )
+    target_root, target = _shards("target", inputs.target, Location.of(str(cfg.target)), folder)
+    contents = {
+        "the source's images": source.images_sha256[:16],
+        "the source's labels": source.labels_sha256[:16],
+        "the target's images": target.images_sha256[:16],
+    }
+    folder.claim(cfg, contents | ({"the search space": search_space} if search_space else {}))
+    labelled = LabelledImages.of(source_root, source)
+    return Job(cfg, RunFolder(folder.root), labelled, source.heads / source.labelled, Images.of(target_root, target))
+
+
+def _shards(role: str, data: Manifest | RawData, root: Location, folder: Folder) -> tuple[Location, Split]:
+    if isinstance(data, Manifest):
+        return root, data.splits["train"]
+    copy = folder.root / f"data/{role}"
+    stored = Manifest.find(copy)
+    if stored is None or folder.claimed() is None:
+        return copy, ingest(data, copy).splits["train"]
+    # Resuming: keep the shards, but describe the folder as it is now, so that a change to it is refused.
+    return copy, data.read().splits["train"].model_copy(update={"shards": stored.splits["train"].shards})

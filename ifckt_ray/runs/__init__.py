@@ -1,0 +1,1 @@
+"""What runs and searches store, and how it is read back."""

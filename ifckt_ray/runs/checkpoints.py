@@ -1,0 +1,52 @@
+"""Checkpoints in a run folder: tensors and plain values only, so opening one runs no code."""
+
+import io
+import pickle
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ifckt_ray.errors import UserError
+from ifckt_ray.runs.formats import CHECKPOINT
+from ifckt_ray.storage import Location
+
+UNREADABLE = (RuntimeError, pickle.UnpicklingError, EOFError, ValueError, OSError, LookupError)
+"""What `torch.load` raises on bytes that it did not write, or on a part of them."""
+
+
+def load_tensors(content: bytes) -> Any:
+    return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    run: Location
+
+    def files(self) -> list[Location]:
+        """Newest first."""
+        folder = self.run / "checkpoints"
+        return [folder / name for name in reversed(folder.files()) if re.fullmatch(r"step-\d+\.pt", name)]
+
+    def save(self, step: int, state: dict[str, Any]) -> None:
+        buffer = io.BytesIO()
+        torch.save(CHECKPOINT.stamp(state), buffer)
+        file = self.run / f"checkpoints/step-{step:09d}.pt"
+        file.write(buffer.getvalue())
+        for old in [other for other in self.files() if other.name < file.name][1:]:
+            old.remove()
+
+    def newest(self, warn: Callable[[str], None]) -> dict[str, Any] | None:
+        """The newest state that can be read, or None if there is no checkpoint yet."""
+        files = self.files()
+        for file in files:
+            content = file.read()
+            try:
+                return CHECKPOINT.unstamp(load_tensors(content), file)
+            except UNREADABLE:
+                warn(f"{file} is damaged and was passed over.")
+        if files:
+            raise UserError(f"Every checkpoint of {self.run} is damaged. Delete them to train from the start.")
+        return None

@@ -1,0 +1,74 @@
+"""What a run and a search return; ``result.json`` holds the same."""
+
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from ifckt_ray.runs.formats import RUN_RESULT, SEARCH_RESULT, Format
+
+
+class Score(BaseModel):
+    """The label-free score and what it is made of. Lower is better."""
+
+    model_config = ConfigDict(frozen=True)
+
+    value: float
+    """`source_error` plus `target_inconsistency`."""
+    source_error: float
+    """`source_mae` over the mean true count of the source's validation slice."""
+    target_inconsistency: float
+    """How far the counts of altered views of a target image lie from their mean, over the mean count."""
+    source_mae: float
+    constant_mae: float
+    """What always answering the source's mean count scores on the same slice."""
+    target_mean_count: float
+    target_variation: float
+    """The standard deviation of the target images' predicted mean densities, over their mean."""
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(frozen=True)
+    format: ClassVar[Format]
+
+    output: str
+    model_path: str
+    preset: str
+    variant: str
+    target_labels_used: bool = False
+
+    def to_json(self) -> str:
+        return self.format.dumps(self.model_dump(mode="json"))
+
+    def moved(self, output: str) -> Self:
+        """The result as it reads from a folder that was copied or moved to `output`."""
+        model_path = output + self.model_path.removeprefix(self.output)
+        return self.model_copy(update={"output": output, "model_path": model_path})
+
+
+class RunResult(Result):
+    format = RUN_RESULT
+
+    steps: int
+    seconds: float
+    score: Score | None
+    failure: str | None = None
+    """Why the run gave no usable model. `run_adaptation` raises it as a `TrainingError`."""
+
+
+class Trial(BaseModel):
+    """A row of ``trials.csv``."""
+
+    number: int
+    values: dict[str, Any]
+    seconds: float
+    score: Score | None
+    failure: str | None
+
+
+class SearchResult(Result):
+    format = SEARCH_RESULT
+
+    best_trial: int
+    best_values: dict[str, Any]
+    score: Score
+    trials: list[Trial]

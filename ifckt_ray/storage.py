@@ -1,0 +1,206 @@
+"""Local paths and ``s3://`` URIs behind one interface. Every URI is resolved here, and nowhere else.
+
+S3 is configured as for the AWS tools: a role, a profile, or ``AWS_ACCESS_KEY_ID`` and its companions, with
+``AWS_ENDPOINT_URL`` for any other S3 server.
+"""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+from urllib.parse import urlsplit
+
+from ifckt_ray.errors import UserError
+
+PathLike = str | os.PathLike[str]
+
+_S3 = "s3://"
+
+
+@dataclass(frozen=True)
+class Location:
+    """A file or a folder. Names are always literal, never patterns, and failures raise `UserError`."""
+
+    uri: str
+
+    @classmethod
+    def of(cls, given: PathLike) -> Location:
+        text = os.fspath(given)
+        scheme, separator, rest = text.partition("://")
+        if not text:
+            raise UserError("A path is empty. Give a local path or an s3:// URI.")
+        if not separator:
+            return cls(Path(os.path.abspath(os.path.expanduser(text))).as_posix())
+        if scheme.lower() != "s3":
+            raise UserError(f"{scheme}:// is not supported. Give a local path or an s3:// URI.")
+        bucket = rest.partition("/")[0]
+        if not bucket or ":" in bucket or "@" in bucket:
+            raise UserError(
+                "An S3 URI is s3://BUCKET/PREFIX. The endpoint goes in AWS_ENDPOINT_URL, "
+                "and credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            )
+        return cls(_S3 + rest.rstrip("/"))
+
+    def __str__(self) -> str:
+        return self.uri
+
+    def __truediv__(self, name: str) -> Location:
+        return Location(f"{self.uri.rstrip('/')}/{name}")
+
+    @property
+    def remote(self) -> bool:
+        return self.uri.startswith(_S3)
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.uri)
+
+    def is_file(self) -> bool:
+        with self._explained():
+            if not self.remote:
+                return os.path.isfile(self.uri)
+            try:
+                return bool(_s3().info(self.uri)["type"] == "file")
+            except FileNotFoundError:
+                return False
+
+    def files(self) -> list[str]:
+        """The sorted relative names of the files at any depth; empty if the folder does not exist."""
+        with self._explained():
+            if self.remote:
+                prefix = self.uri.removeprefix(_S3) + "/"
+                keys = [key for key in _s3().find(self.uri) if key.startswith(prefix)]
+                return sorted(key.removeprefix(prefix) for key in keys if not key.endswith("/"))
+            if not os.path.isdir(self.uri):
+                return []
+            return sorted(
+                Path(folder, name).relative_to(self.uri).as_posix()
+                for folder, _, names in os.walk(self.uri, onerror=_raise, followlinks=True)
+                for name in names
+            )
+
+    def read(self, limit: int | None = None) -> bytes:
+        """The file's bytes, or the first `limit` of them."""
+        with self._explained():
+            if self.remote:
+                return bytes(_s3().cat_file(self.uri, end=limit))
+            with open(self.uri, "rb") as file:
+                return file.read(limit)
+
+    def read_text(self, limit: int | None = None) -> str:
+        """The file as text; one of over `limit` bytes is refused unread."""
+        content = self.read(None if limit is None else limit + 1)
+        if limit is not None and len(content) > limit:
+            raise UserError(f"{self} is over the limit of {limit:,} bytes.")
+        try:
+            return content.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise UserError(f"{self} is not UTF-8 text. Save it as UTF-8 (in Excel: 'CSV UTF-8').") from None
+
+    @contextmanager
+    def open(self, size: int) -> Iterator[BinaryIO]:
+        """Open for random access. On S3 each read is one request, and knowing `size` saves another."""
+        with (
+            self._explained(),
+            _s3().open(self.uri, size=size, cache_type="none") if self.remote else open(self.uri, "rb") as file,
+        ):
+            yield file
+
+    def write(self, content: bytes | str) -> None:
+        """Replace the file in one step: readers see the old content or the new, never a part."""
+        data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        with self._explained():
+            if self.remote:
+                _s3().pipe_file(self.uri, data)
+                return
+            path = Path(self.uri)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+            try:
+                draft.write_bytes(data)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def remove(self) -> None:
+        with self._explained(), suppress(FileNotFoundError):
+            (_s3().rm_file if self.remote else os.remove)(self.uri)
+
+    def reach(self) -> Location:
+        """Fail within seconds, not after minutes of retries, on a wrong endpoint, bucket or secret."""
+        if self.remote:
+            bucket, _, prefix = self.uri.removeprefix(_S3).partition("/")
+            impatient = {"connect_timeout": 4, "read_timeout": 10, "retries": {"total_max_attempts": 1}}
+            s3 = _s3(config_kwargs=impatient, skip_instance_cache=True)
+            s3.retries = 2
+            with self._explained():
+                s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
+        return self
+
+    def check_writable(self) -> None:
+        """Fail now, not after the work, if files cannot be put in this folder. Leaves nothing behind."""
+        if self.reach().remote:
+            probe = self / f".{uuid.uuid4().hex}.tmp"
+            probe.write(b"")
+            probe.remove()
+            return
+        path = Path(self.uri)
+        nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))
+        if not nearest.is_dir():
+            raise UserError(f"Cannot write to {self}: {nearest} is not a folder. Choose another place.")
+        if not os.access(nearest, os.W_OK):
+            raise UserError(f"Cannot write to {self}: {nearest} is read-only. Choose another place.")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        failures: tuple[type[Exception], ...] = (OSError,)
+        if self.remote:
+            from botocore.exceptions import BotoCoreError, ClientError
+
+            failures += (BotoCoreError, ClientError)
+        try:
+            yield
+        except failures as error:
+            raise UserError(f"{self}: {_cause(error)}") from None
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _s3(**options: Any) -> Any:
+    from s3fs import S3FileSystem
+
+    try:
+        # Other processes write what this one lists, so listings are never cached.
+        return S3FileSystem(use_listings_cache=False, **options)
+    except ValueError as error:
+        raise UserError(f"The S3 settings are not valid: {error}") from None
+
+
+def _cause(error: Exception) -> str:
+    """Say which setting is at fault. Never quotes a credential."""
+    code = getattr(error.__cause__ or error, "response", None) or {}
+    match code.get("Error", {}).get("Code"):
+        case "NoSuchBucket":
+            return "the bucket does not exist. Check its name, or create it."
+        case "InvalidAccessKeyId":
+            return "S3 does not know the access key. Check AWS_ACCESS_KEY_ID."
+        case "SignatureDoesNotMatch":
+            return "S3 refused the secret key. Check AWS_SECRET_ACCESS_KEY."
+        case "AccessDenied" | "403":
+            return "S3 denied access. Check the credentials and the bucket's policy."
+    if endpoint := getattr(error, "kwargs", {}).get("endpoint_url"):
+        host = urlsplit(endpoint).netloc.rpartition("@")[2]
+        return f"the S3 endpoint {host} does not answer. Check AWS_ENDPOINT_URL and the network."
+    if type(error).__name__ == "NoCredentialsError":
+        return "no S3 credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or use a role."
+    if isinstance(error, FileNotFoundError):
+        return "no such file. Check the path."
+    return f"{getattr(error, 'strerror', None) or error}."
