@@ -2,6 +2,7 @@
 
 from ifckt_ray import preflight
 from ifckt_ray.config import ConfigLike, load_config
+from ifckt_ray.config.loading import REQUIRED
 from ifckt_ray.console import say
 from ifckt_ray.errors import TrainingError
 from ifckt_ray.report import write_report
@@ -17,7 +18,7 @@ def run_adaptation(cfg: ConfigLike) -> RunResult:
     `cfg` is a `Config`, a nested dict, or a YAML file's path or URI. Raises `UserError` for a mistake in it or
     in the data, and `TrainingError` if the model diverges or collapses.
     """
-    cfg = load_config(cfg, required=preflight.REQUIRED)
+    cfg = load_config(cfg, required=REQUIRED)
     inputs = preflight.check_paths(cfg)
     folder = RunFolder(Location.of(str(cfg.output)))
     with open_runtime(cfg) as runtime:

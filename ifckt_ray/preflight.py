@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ifckt_ray.config import Config
+from ifckt_ray.config.loading import REQUIRED
 from ifckt_ray.console import say
 from ifckt_ray.data.ingest import ingest, open_data
 from ifckt_ray.data.manifest import Manifest, Split
@@ -13,8 +14,6 @@ from ifckt_ray.engine.job import Job
 from ifckt_ray.errors import UserError, bullets
 from ifckt_ray.runs.folder import Folder, RunFolder, find_model
 from ifckt_ray.storage import Location
-
-REQUIRED = ("source", "target", "output")
 
 
 class Inputs(NamedTuple):
@@ -106,8 +105,14 @@ def claim(cfg: Config, inputs: Inputs, folder: Folder, search_space: dict[str, A
         "the target's images": target.images_sha256[:16],
     }
     folder.claim(cfg, contents | ({"the search space": search_space} if search_space else {}))
-    labelled = LabelledImages.of(source_root, source)
-    return Job(cfg, RunFolder(folder.root), labelled, source.heads / source.labelled, Images.of(target_root, target))
+    return Job(
+        cfg=cfg,
+        folder=RunFolder(folder.root),
+        source=LabelledImages.of(source_root, source),
+        source_mean=source.heads / source.labelled,
+        target=Images.of(target_root, target),
+        contents=contents,
+    )
 
 
 def _shards(role: str, data: Manifest | RawData, root: Location, folder: Folder) -> tuple[Location, Split]:

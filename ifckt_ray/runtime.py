@@ -2,38 +2,35 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from ifckt_ray.config import Config
 from ifckt_ray.console import progress, say
 from ifckt_ray.engine.job import Job
 from ifckt_ray.errors import UserError
 
-
-class Runtime(Protocol):
-    def has_gpus(self) -> bool:
-        """Whether there are GPUs, or can be. Starts nothing."""
-
-    def check(self, cfg: Config) -> None:
-        """Refuse a run that could never get its resources. Starts nothing."""
-
-    def train(self, job: Job) -> None:
-        """Return once the job's folder holds its result."""
+if TYPE_CHECKING:
+    from ifckt_ray.on_ray.runtime import RayRuntime
 
 
 class LocalRuntime:
+    """`RayRuntime` has these methods too."""
+
     def has_gpus(self) -> bool:
+        """Whether there are GPUs, or can be. Starts nothing."""
         import torch
 
         return torch.cuda.is_available()
 
     def check(self, cfg: Config) -> None:
+        """Refuse a run that could never get its resources. Starts nothing."""
         if cfg.gpus_per_worker and not self.has_gpus():
             raise UserError("gpus_per_worker: this machine has no GPU. Set gpus_per_worker=0.")
         if cfg.workers > 1:
             say(f"runtime=local is one process: it takes the whole batch of all {cfg.workers} workers.")
 
     def train(self, job: Job) -> None:
+        """Return once the job's folder holds its result."""
         from ifckt_ray.engine.local import train_locally
 
         with progress() as show:
@@ -41,7 +38,7 @@ class LocalRuntime:
 
 
 @contextmanager
-def open_runtime(cfg: Config) -> Iterator[Runtime]:
+def open_runtime(cfg: Config) -> Iterator["LocalRuntime | RayRuntime"]:
     if cfg.runtime == "local":
         yield LocalRuntime()
         return

@@ -61,6 +61,10 @@ class Location:
     def name(self) -> str:
         return posixpath.basename(self.uri)
 
+    @property
+    def parent(self) -> Location:
+        return Location(posixpath.dirname(self.uri))
+
     def is_file(self) -> bool:
         with self._explained():
             if not self.remote:

@@ -4,6 +4,7 @@ Precedence, lowest first: the schema's defaults, the preset, the file, the comma
 """
 
 import difflib
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from ifckt_ray.storage import Location, PathLike
 ConfigLike = Config | Mapping[str, Any] | PathLike
 
 DEFAULTS = Config().flat()
+REQUIRED = ("source", "target", "output")
 _SECTIONS = {key.partition(".")[0] for key in DEFAULTS if "." in key}
 _SYMBOLS = {"γ": "gamma", "λ": "lambda"}
 
@@ -39,6 +41,12 @@ def load_config(given: ConfigLike, assignments: Sequence[str] = (), required: Se
     if problems:
         raise UserError(bullets("The config has mistakes:", problems))
     return Config.model_validate(nest(_known(settings)))
+
+
+def is_assignment(argument: str) -> bool:
+    """As opposed to a config file, whose name may hold ``=`` too."""
+    key, equals, _ = argument.partition("=")
+    return bool(equals) and (key in DEFAULTS or not ("/" in key or os.path.isfile(argument)))
 
 
 def find_problems(settings: Mapping[str, Any]) -> list[str]:

@@ -10,7 +10,21 @@ from ifckt_ray.errors import UserError
 
 MAX_PIXELS = 250_000_000
 SUFFIXES = frozenset(
-    {".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm"}
+    {
+        ".avif",
+        ".bmp",
+        ".gif",
+        ".jfif",
+        ".jp2",
+        ".jpe",
+        ".jpeg",
+        ".jpg",
+        ".pbm",
+        ".pgm",
+        ".png",
+        ".pnm",
+        ".ppm",
+    }
     | {".tga", ".tif", ".tiff", ".webp"}
 )
 # Pillow goes by content, not by name, and some of its other formats call outside programs.

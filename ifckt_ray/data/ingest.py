@@ -14,6 +14,12 @@ def open_data(root: Location, labels: bool = True) -> Manifest | RawData:
     return Manifest.find(root) or RawData.open(root, labels=labels)
 
 
+def describe(root: Location) -> Manifest:
+    """A raw folder is read and checked as `ingest` would, and nothing is written."""
+    data = open_data(root)
+    return data.read() if isinstance(data, RawData) else data
+
+
 def ingest(raw: RawData, destination: Location) -> Manifest:
     """Write shards, then the manifest. A data set already there stays whole until the new one replaces it."""
     destination.check_writable()

@@ -57,4 +57,7 @@ class Manifest(BaseModel):
     def summary(self) -> dict[str, object]:
         """What ``inspect --json`` prints."""
         totals = {"images", "heads", "outside"}
-        return {"format": self.format, "splits": {n: s.model_dump(include=totals) for n, s in self.splits.items()}}
+        return {
+            "format": self.format,
+            "splits": {n: s.model_dump(include=totals) for n, s in self.splits.items()},
+        }

@@ -20,4 +20,4 @@ class Sample:
 
 def inside(points: np.ndarray, size: tuple[float, float]) -> np.ndarray:
     """Which points lie within (width, height); the border counts."""
-    return ((points >= 0) & (points <= size)).all(axis=1)
+    return np.logical_and.reduce((points >= 0) & (points <= size), axis=1)

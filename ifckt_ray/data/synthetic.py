@@ -44,10 +44,11 @@ def scene(look: Look, rng: np.random.Generator) -> tuple[Image.Image, np.ndarray
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), heads
 
 
-def write_scenes(root: Location, look: Look, splits: dict[str, int], seed: int) -> None:
-    """Write this many scenes into each split's folder, and their ``points.csv``."""
+def write_scenes(root: Location, look: Look, splits: dict[str, int], seed: int) -> dict[str, list[int]]:
+    """Write this many scenes into each split's folder, and their ``points.csv``. Returns their counts."""
     rng = np.random.default_rng(seed)
     rows: list[tuple[object, ...]] = []
+    counts: dict[str, list[int]] = {split: [] for split in splits}
     for split, images in splits.items():
         for number in range(images):
             name = f"{split}/{number:04d}.png"
@@ -56,4 +57,6 @@ def write_scenes(root: Location, look: Look, splits: dict[str, int], seed: int) 
             image.save(content, "PNG")
             (root / name).write(content.getvalue())
             rows += [(name, x, y) for x, y in heads.tolist()] or [(name, "", "")]
+            counts[split].append(len(heads))
     (root / "points.csv").write(to_csv(("image", "x", "y"), rows))
+    return counts

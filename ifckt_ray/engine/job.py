@@ -20,6 +20,8 @@ class Job:
     source_mean: float
     """The source's mean count: the constant guess."""
     target: Images
+    contents: dict[str, str]
+    """Digests of the data, by which a folder knows its experiment."""
 
     def split_source(self) -> tuple[LabelledImages, LabelledImages]:
         """The images to train on, and the validation slice."""

@@ -21,7 +21,7 @@ class TrainState:
             self.critics = Critics(cfg.model.width, cfg.model.critic_widths).to(device)
             self.network = initial_network(cfg).to(device)
         self.network.encoder.train_batch_norm = cfg.model.train_batch_norm
-        self.network.encoder.bfloat16 = cfg.train.precision == "auto" and _has_bfloat16(device)
+        self.network.encoder.mixed_precision = cfg.train.precision == "auto" and _has_bfloat16(device)
         self.optimizer = (
             torch.optim.SGD(self.network.parameters(), cfg.train.lr, SGD_MOMENTUM)
             if cfg.train.optimizer == "sgd"

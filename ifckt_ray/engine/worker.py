@@ -42,7 +42,7 @@ def run_worker(job: Job, world: World) -> None:
 
 
 def score_model(network: Network, job: Job, world: World) -> Score:
-    network.encoder.bfloat16 = False  # as it will count once saved
+    network.encoder.mixed_precision = False  # as it will count once saved
     counter = Counter(network.eval())
     max_size = job.cfg.data.max_size
     source = world.survey(

@@ -57,7 +57,7 @@ class World:
     def survey(self, task: str, images: WholeImages, measure: Callable[[Row], T]) -> list[T]:
         """Measure every image once, sharing the work. All workers get the whole list, in order."""
         total = len(images.images)
-        mine = []
+        mine: list[T] = []
         for row in self.stream(images, self.share(total)):
             self.show(Update(task, len(mine) * self.size, total))
             mine.append(measure(row))

@@ -2,6 +2,7 @@
 
 import collections
 import io
+import os
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from ifckt_ray.console import Update, progress
 from ifckt_ray.data.images import is_clutter, is_image
 from ifckt_ray.errors import UserError
 from ifckt_ray.inference.counter import Counter
+from ifckt_ray.runs.tables import to_csv
 from ifckt_ray.storage import Location
 
 
@@ -37,8 +39,14 @@ def find_images(inputs: Sequence[str]) -> list[str]:
     return list(found.values())
 
 
-def predict(counter: Counter, paths: Sequence[str], maps: Location | None = None) -> Predictions:
-    """Count every image that can be read, and write its density map under `maps`."""
+def predict(
+    counter: Counter, paths: Sequence[str], table: Location | None = None, maps: Location | None = None
+) -> Predictions:
+    """Count every image that can be read. Write the counts to the CSV file `table`, the maps under `maps`."""
+    if table is not None:
+        _check_table(table)
+    if maps is not None:
+        maps.check_writable()
     predictions = Predictions()
     with progress() as show:
         for done, (path, map_name) in enumerate(zip(paths, map_names(paths), strict=True), start=1):
@@ -53,7 +61,18 @@ def predict(counter: Counter, paths: Sequence[str], maps: Location | None = None
                     np.save(content, density)
                     (maps / map_name).write(content.getvalue())
             show(Update("Counting", done, len(paths)))
+    if table is not None:
+        table.write(to_csv(("path", "count"), predictions.counts.items()))
     return predictions
+
+
+def _check_table(table: Location) -> None:
+    """``--csv frames/*.jpg`` would otherwise overwrite the first frame."""
+    table.parent.check_writable()
+    if is_image(table.name) or table.name.lower() == "points.csv" or table.name.endswith(".safetensors"):
+        raise UserError(f"--csv: {table} is the name of an input. Give a file such as counts.csv.")
+    if not table.remote and os.path.isdir(table.uri):
+        raise UserError(f"--csv: {table} is a folder. Give a file such as {table / 'counts.csv'}.")
 
 
 def map_names(paths: Sequence[str]) -> list[str]:

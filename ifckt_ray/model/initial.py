@@ -83,12 +83,13 @@ def _encoder_weights(cfg: Config, backbone: nn.Module) -> dict[str, Tensor]:
     weights = {}
     for name, own in backbone.state_dict().items():
         # Older files lack batch norm's step counter, which nothing here reads.
-        weights[name] = own if name.endswith("num_batches_tracked") else offered.get(name.replace(".", "_"))
-        if not isinstance(weights[name], Tensor) or weights[name].shape != own.shape:
+        weight = own if name.endswith("num_batches_tracked") else offered.get(name.replace(".", "_"))
+        if not isinstance(weight, Tensor) or weight.shape != own.shape:
             raise UserError(
                 f"model.weights: {cfg.model.weights} has no {name} of shape {list(own.shape)}. "
                 f"It must be a state dict of {cfg.model.encoder}; for an ifckt model, use init."
             )
+        weights[name] = weight
     return weights
 
 

@@ -9,7 +9,11 @@ from ifckt_ray.runs.folder import CONFIG, REPORT, RunFolder, SearchFolder
 from ifckt_ray.storage import Location
 
 _TEMPLATES = Environment(
-    loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    loader=PackageLoader(__name__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
 )
 
 
@@ -21,7 +25,11 @@ def write_report(folder: RunFolder | SearchFolder) -> Location:
     page: dict[str, Any] = {"config": (folder.root / CONFIG).read_text()}
     if isinstance(folder, SearchFolder):
         search = folder.result()
-        page |= {"result": search, "scores": plots.scores(search.trials), "losses": plots.losses(folder.best.metrics())}
+        page |= {
+            "result": search,
+            "scores": plots.scores(search.trials),
+            "losses": plots.losses(folder.best.metrics()),
+        }
     else:
         page |= {"result": folder.result(), "losses": plots.losses(folder.metrics())}
     file = folder.root / REPORT

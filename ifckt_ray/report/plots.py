@@ -16,7 +16,9 @@ _COLUMNS = 3
 
 def losses(rows: list[dict[str, Any]]) -> str | None:
     """A panel for each logged value, and a colour for each stage."""
-    names = [name for name in dict.fromkeys(key for row in rows for key in row) if name not in ("step", "stage", "seconds")]
+    names = [
+        name for name in dict.fromkeys(key for row in rows for key in row) if name not in ("step", "stage", "seconds")
+    ]
     if not names:
         return None
     lines = math.ceil(len(names) / _COLUMNS)

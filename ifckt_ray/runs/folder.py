@@ -92,6 +92,15 @@ class RunFolder(Folder):
     def write_result(self, result: RunResult) -> None:
         (self.root / RESULT).write(result.moved(str(self.root)).to_json())
 
+    def replace_with(self, other: "RunFolder", cfg: Config) -> None:
+        """Become a copy of a finished run, without its checkpoints. The result marks it whole, so it comes last."""
+        (self.root / RESULT).remove()
+        for name in (CLAIM, MODEL):
+            (self.root / name).write((other.root / name).read())
+        self.write_config(cfg)
+        self.write_metrics(other.metrics())
+        self.write_result(other.result())
+
     def metrics(self) -> list[dict[str, Any]]:
         file = self.root / METRICS
         return [json.loads(line) for line in file.read().splitlines()] if file.is_file() else []

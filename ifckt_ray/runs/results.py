@@ -64,6 +64,9 @@ class Trial(BaseModel):
     score: Score | None
     failure: str | None
 
+    def describe(self) -> str:
+        return " ".join(f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in self.values.items())
+
 
 class SearchResult(Result):
     format = SEARCH_RESULT

@@ -75,6 +75,6 @@ def read_table(file: Location, names: Sequence[str]) -> Table:
 
 def _find_header(file: Location, lines: list[str], names: Sequence[str]) -> tuple[int, str]:
     for number, line in enumerate(lines):
-        if set(names) <= {cell.strip(" \"\xa0\r\n") for cell in re.split(f"[{_SEPARATORS}]", line.lower())}:
+        if set(names) <= {cell.strip(' "\xa0\r\n') for cell in re.split(f"[{_SEPARATORS}]", line.lower())}:
             return number, csv.Sniffer().sniff(line.replace('"', ""), _SEPARATORS).delimiter
     raise UserError(f"{file} has no header row with the columns {', '.join(names)}. Add one.")

@@ -1,0 +1,28 @@
+"""``ifckt ingest``"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ifckt_ray.cli.arguments import Json
+from ifckt_ray.cli.printing import print_data
+from ifckt_ray.storage import Location
+
+
+def command(
+    source: Annotated[str, Argument(metavar="SRC", help="A folder of images, with or without labels")],
+    destination: Annotated[str, Argument(metavar="DEST", help="A local folder or an s3:// URI")],
+    layout: Annotated[
+        str | None,
+        Option("--format", metavar="F", help="points-csv, shanghaitech, mall or images; else detected"),
+    ] = None,
+    no_labels: Annotated[bool, Option("--no-labels", help="Take the images alone")] = False,
+    skip_damaged: Annotated[bool, Option("--skip-damaged", help="Leave out images that cannot be read")] = False,
+    as_json: Json = False,
+) -> None:
+    """Check a folder of images and labels, and write it as Parquet shards."""
+    from ifckt_ray.data.ingest import ingest
+    from ifckt_ray.data.raw import RawData
+
+    raw = RawData.open(Location.of(source), layout, labels=not no_labels, skip_damaged=skip_damaged)
+    print_data(ingest(raw, Location.of(destination)), as_json)

@@ -1,0 +1,34 @@
+"""``ifckt tune``"""
+
+import os
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+from typer import Option
+
+from ifckt_ray.cli.arguments import Json, Settings, config_from
+from ifckt_ray.cli.printing import print_result
+
+
+def command(
+    settings: Settings = None,
+    space: Annotated[str | None, Option(metavar="FILE", help="A search space; see search_spaces/")] = None,
+    as_json: Json = False,
+) -> None:
+    """Search the method's hyperparameters and keep the best model. Run again, it resumes.
+
+    Without a config file it reads the one that IFCKT_CONFIG names. Given nothing at all, it runs the demo.
+    """
+    configured = os.environ.get("IFCKT_CONFIG")
+    with redirect_stdout(sys.stderr):  # Ray prints there too
+        if settings or space or configured:
+            cfg = config_from(settings or [], configured)
+            from ifckt_ray.tune.search import run_search
+
+            result = run_search(cfg, space)
+        else:
+            from ifckt_ray.demo import run_demo
+
+            result = run_demo().search
+    print_result(result, as_json)

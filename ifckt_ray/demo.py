@@ -1,0 +1,60 @@
+"""The demo: a search that adapts a small counter from generated daylight scenes to generated dusk."""
+
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ifckt_ray.console import say
+from ifckt_ray.data.synthetic import DAY, DUSK, write_scenes
+from ifckt_ray.evaluation.labelled import Errors, count_errors, evaluate
+from ifckt_ray.inference.counter import load_counter
+from ifckt_ray.runs.results import SearchResult
+from ifckt_ray.storage import Location, PathLike
+from ifckt_ray.tune.search import run_search
+
+RECIPE = {
+    "preset": "smoke",
+    "model.width": 16,
+    "train.batch_size": 8,
+    "train.warmup_steps": 150,
+    "train.stage1_steps": 20,
+    "train.stage2_steps": 10,
+    "train.warmup_lr": 3e-3,
+    "train.lr": 1e-4,
+    "train.log_every": 5,
+    "train.checkpoint_every": 200,
+    "score.images": 8,
+    "score.guard": True,
+    "search.trials": 3,
+}
+
+
+class Demo(NamedTuple):
+    search: SearchResult
+    errors: Errors
+    """On the target's test split, which the search never reads."""
+    constant_mae: float
+    """Of the best constant there: the median."""
+
+
+def run_demo(output: PathLike | None = None) -> Demo:
+    folder = Location.of("runs/demo" if output is None else output)
+    folder.check_writable()
+    source, target = folder / "scenes/day", folder / "scenes/dusk"
+    say(f"Generating scenes in {folder / 'scenes'}")
+    write_scenes(source, DAY, {"train": 100}, seed=1)
+    true = write_scenes(target, DUSK, {"train": 40, "test": 40}, seed=2)["test"]
+    paths = {"source": str(source), "target": str(target), "output": str(folder)}
+    search = run_search(RECIPE | paths | _on_this_node())
+    constant = count_errors(np.full(len(true), np.median(true)), np.array(true))
+    return Demo(search, evaluate(load_counter(search.model_path), target), constant.mae)
+
+
+def _on_this_node() -> dict[str, Any]:
+    """The scenes are on this node's disk, so on a cluster that has or may get others, the demo keeps off Ray."""
+    from ifckt_ray.on_ray.runtime import RayRuntime
+
+    with closing(RayRuntime()) as runtime:
+        workers = runtime.room_here(most=2)
+    return {"workers": workers} if workers else {"runtime": "local"}

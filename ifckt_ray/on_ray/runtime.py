@@ -1,0 +1,63 @@
+"""``runtime=ray``: on the caller's ``ray.init``, else on a running cluster, else on an embedded one."""
+
+from contextlib import ExitStack
+
+import ray
+
+from ifckt_ray.config import Config
+from ifckt_ray.console import progress, say
+from ifckt_ray.engine.job import Job
+from ifckt_ray.on_ray import cluster
+from ifckt_ray.on_ray.placement import LOADER_CPUS, Placement, place, place_embedded, total
+from ifckt_ray.on_ray.relay import relay_to
+
+
+class RayRuntime:
+    def __init__(self) -> None:
+        self._opened = ExitStack()
+        if not ray.is_initialized() and (address := cluster.running_address()):
+            self._opened.enter_context(cluster.connected(address))
+
+    def close(self) -> None:
+        """Ends only what this opened."""
+        self._opened.close()
+
+    def has_gpus(self) -> bool:
+        return total(cluster.possible_nodes() if ray.is_initialized() else [cluster.this_machine()]).gpus > 0
+
+    def check(self, cfg: Config) -> None:
+        if ray.is_initialized():
+            place(cfg, cluster.possible_nodes(), runs=1)
+        else:
+            place_embedded(cfg, cluster.this_machine(), runs=1)
+
+    def room_here(self, most: int) -> int:
+        """The one-CPU workers, up to `most`, that a run can have; 0 unless all are sure to be on this node."""
+        if not ray.is_initialized():
+            return most
+        first, *others = cluster.possible_nodes()
+        if others or first != total(cluster.present_nodes()):
+            return 0
+        return max(0, min(most, int(first.cpus) - LOADER_CPUS))
+
+    def start(self, cfg: Config, runs: int) -> Placement:
+        """Have a cluster, and say how `runs` are to be placed on it."""
+        if not ray.is_initialized():
+            placement, node = place_embedded(cfg, cluster.this_machine(), runs)
+            say(f"Starting Ray on this machine, with {node.cpus:g} logical CPUs and {node.gpus:g} GPUs.")
+            self._opened.enter_context(cluster.embedded(node))
+            return placement
+        placement, free = place(cfg, cluster.possible_nodes(), runs), cluster.free()
+        if placement.run_cpus > free.cpus or placement.run_gpus > free.gpus:
+            say(
+                f"A run needs {placement.run_cpus} CPUs and {placement.run_gpus:g} GPUs; {free.cpus:g} and "
+                f"{free.gpus:g} are free. Waiting for the autoscaler to add nodes, or for other work to end."
+            )
+        return placement
+
+    def train(self, job: Job) -> None:
+        from ifckt_ray.on_ray.train import train_on_ray
+
+        placement = self.start(job.cfg, runs=1)
+        with progress() as show, relay_to(show) as relay:
+            train_on_ray(job, placement, relay)

@@ -1,0 +1,65 @@
+"""One search, from a config and a space to the best model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import optuna
+import yaml
+
+from ifckt_ray import preflight
+from ifckt_ray.config import ConfigLike, load_config
+from ifckt_ray.config.loading import REQUIRED
+from ifckt_ray.console import say
+from ifckt_ray.runs.folder import SPACE, SearchFolder
+from ifckt_ray.runs.results import SearchResult
+from ifckt_ray.runtime import LocalRuntime, open_runtime
+from ifckt_ray.storage import Location
+from ifckt_ray.tune.ledger import Ledger
+from ifckt_ray.tune.outcome import announce, conclude
+from ifckt_ray.tune.space import Space, SpaceLike
+
+
+def run_search(cfg: ConfigLike, space: SpaceLike = None) -> SearchResult:
+    """Adapt `search.trials` times and keep the model with the best label-free score.
+
+    `cfg` is as for `run_adaptation`. `space` is a dict or a YAML file's path or URI; by default, γ1, γ2, γ3, λ,
+    N and K. Called again, it resumes; with more trials, it goes on. Raises `TrainingError` if all trials fail.
+    """
+    cfg, searched = load_config(cfg, required=REQUIRED), Space.load(space)
+    inputs = preflight.check_paths(cfg)
+    folder = SearchFolder(Location.of(str(cfg.output)))
+    with open_runtime(cfg) as runtime, _optuna_quiet():
+        cfg = preflight.settle(cfg, folder, runtime.has_gpus)
+        preflight.check_recipes(searched.extremes(cfg))
+        runtime.check(cfg)
+        ledger = Ledger(preflight.claim(cfg, inputs, folder, searched.document()), folder, searched)
+        (folder.root / SPACE).write(yaml.safe_dump(searched.document(), sort_keys=False, default_flow_style=None))
+        remaining = ledger.remaining()
+        say(f"Searching in {folder.root}, {cfg.preset} preset: {len(ledger.ended())} trials done, {remaining} to go.")
+        if isinstance(runtime, LocalRuntime):
+            _search_locally(ledger, runtime)
+        elif remaining:
+            from ifckt_ray.tune.tuner import tune_on_ray
+
+            tune_on_ray(ledger, runtime.start(cfg, remaining))
+    return conclude(ledger)
+
+
+def _search_locally(ledger: Ledger, runtime: LocalRuntime) -> None:
+    study = ledger.study(optuna.storages.InMemoryStorage())
+    for _ in range(ledger.remaining()):
+        trial = study.ask()
+        ledger.propose(trial)
+        say(f"Trial {trial.number} starts.")
+        study.tell(trial, ledger.run(trial.number, runtime.train))
+        announce(ledger, trial.number)
+
+
+@contextmanager
+def _optuna_quiet() -> Iterator[None]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)

@@ -1,0 +1,159 @@
+"""Search spaces: YAML that gives some config keys a range or a list of choices.
+
+method.gamma1: {log_float: [0.01, 10]}
+method.N: {int: [1, 4]}
+method.variant: {choice: [ifckt, ifckt-plus]}
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import product
+from typing import Any, NamedTuple, Self
+
+from optuna import Trial
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
+
+from ifckt_ray.config import Config
+from ifckt_ray.config.documents import flatten, parse, read_document
+from ifckt_ray.config.loading import DEFAULTS, find_problems, unknown_key
+from ifckt_ray.errors import UserError, bullets
+from ifckt_ray.runs.folder import FREE_KEYS
+from ifckt_ray.storage import Location, PathLike
+
+SpaceLike = Mapping[str, Any] | PathLike | None
+Params = dict[str, Any]
+"""Values as Optuna holds them: a list, which it cannot hold, is JSON text."""
+
+_KINDS = ("float", "log_float", "int", "choice")
+# With these fixed, all trials read the same files, fit the same placement, and are scored alike.
+_FIXED = (*FREE_KEYS, "preset", "source", "target", "init", "model.weights")
+_SCORING = ("data.val_share", "score.images", "score.guard")
+
+
+class Dimension(NamedTuple):
+    kind: str
+    values: list[Any]
+    """Low and high, or the choices."""
+
+    def distribution(self) -> BaseDistribution:
+        if self.kind == "choice":
+            return CategoricalDistribution([_param(value) for value in self.values])
+        if self.kind == "int":
+            return IntDistribution(*self.values)
+        return FloatDistribution(self.values[0], self.values[1], log=self.kind == "log_float")
+
+    def suggest(self, trial: Trial, key: str) -> Any:
+        if self.kind == "choice":
+            return trial.suggest_categorical(key, [_param(value) for value in self.values])
+        if self.kind == "int":
+            return trial.suggest_int(key, *self.values)
+        return trial.suggest_float(key, *self.values, log=self.kind == "log_float")
+
+    def nearest(self, value: Any) -> Any:
+        if self.kind == "choice":
+            return value if value in self.values else self.values[0]
+        low, high = self.values
+        within = min(max(value, low), high) if isinstance(value, int | float) else low
+        return round(within) if self.kind == "int" else float(within)
+
+    def probes(self) -> list[Any]:
+        """Values that are all valid only if the whole dimension is: its ends, and one that is not round."""
+        if self.kind == "choice":
+            return self.values
+        low, high = self.values
+        return [low, min(low + 1, high) if self.kind == "int" else low + (high - low) / 2**0.5, high]
+
+
+@dataclass(frozen=True)
+class Space:
+    dimensions: dict[str, Dimension]
+
+    @classmethod
+    def load(cls, given: SpaceLike) -> Self:
+        """From a nested dict or a YAML file; by default, the method's six hyperparameters."""
+        if given is None:
+            given = parse(files(__package__).joinpath("default.yaml").read_text(encoding="utf-8"), "default.yaml")
+        name = "The search space" if isinstance(given, Mapping) else f"The search space {given}"
+        dimensions, problems = {}, []
+        for entry, values in flatten(
+            given if isinstance(given, Mapping) else read_document(Location.of(given))
+        ).items():
+            key, _, kind = (entry, "", "") if entry in DEFAULTS else entry.rpartition(".")
+            try:
+                if key in dimensions:
+                    raise UserError(f"{key}: given twice; keep one")
+                dimensions[key] = _dimension(key, kind, values) if key in DEFAULTS else _unknown(entry)
+            except UserError as error:
+                problems.append(str(error))
+        if problems or not dimensions:
+            raise UserError(bullets(f"{name} has mistakes:", problems or ["it names no key to search"]))
+        return cls(dimensions)
+
+    def document(self) -> dict[str, Any]:
+        """What `load` reads."""
+        return {key: {kind: values} for key, (kind, values) in self.dimensions.items()}
+
+    def distributions(self) -> dict[str, BaseDistribution]:
+        return {key: dimension.distribution() for key, dimension in self.dimensions.items()}
+
+    def suggest(self, trial: Trial) -> Params:
+        return {key: dimension.suggest(trial, key) for key, dimension in self.dimensions.items()}
+
+    def first(self, cfg: Config) -> Params:
+        """The config's own values, or the nearest within the space."""
+        settings = cfg.flat()
+        return {key: _param(dimension.nearest(settings[key])) for key, dimension in self.dimensions.items()}
+
+    def configure(self, cfg: Config, params: Params) -> Config:
+        return cfg.changed({k: json.loads(v) if isinstance(DEFAULTS[k], list) else v for k, v in params.items()})
+
+    def extremes(self, cfg: Config) -> list[Config]:
+        """Configs that can all train only if every trial can. Only an encoder and its strides constrain each other."""
+        probes = {key: dimension.probes() for key, dimension in self.dimensions.items()}
+        joint = {key: values for key, values in probes.items() if key.startswith("model.encoder")}
+        changes = [dict(zip(joint, values, strict=True)) for values in product(*joint.values())]
+        changes += [{key: value} for key, values in probes.items() for value in values]
+        first = self.configure(cfg, self.first(cfg))
+        return [first.changed(change) for change in changes]
+
+
+def _param(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, list) else value
+
+
+def _unknown(entry: str) -> Dimension:
+    key, _, kind = entry.rpartition(".")
+    raise UserError(unknown_key(key if kind in _KINDS and key else entry))
+
+
+def _dimension(key: str, kind: str, values: Any) -> Dimension:
+    if key in _FIXED + _SCORING:
+        raise UserError(f"{key}: cannot be searched, since it must be the same in every trial")
+    if kind not in _KINDS or not isinstance(values, list | tuple) or not values:
+        raise UserError(f"{key}: write {{float: [low, high]}}, or log_float or int, or {{choice: [a, b, c]}}")
+    dimension = Dimension(kind, list(values) if kind == "choice" else _bounds(key, kind, values))
+    for value in dimension.probes():
+        if problems := find_problems({key: value}):
+            raise UserError(problems[0])
+    if kind != "choice":
+        return dimension
+    typed = [Config().changed({key: value}).flat()[key] for value in values]
+    return Dimension(kind, [value for place, value in enumerate(typed) if value not in typed[:place]])
+
+
+def _bounds(key: str, kind: str, values: Any) -> list[Any]:
+    try:
+        low, high = TypeAdapter(tuple[int, int] if kind == "int" else tuple[FiniteFloat, FiniteFloat]).validate_python(
+            values
+        )
+    except ValidationError:
+        numbers = "whole numbers" if kind == "int" else "numbers"
+        raise UserError(f"{key}: {kind} takes two {numbers}, [low, high], not {values}") from None
+    if low > high:
+        raise UserError(f"{key}: low, {low:g}, is above high, {high:g}")
+    if kind == "log_float" and low <= 0:
+        raise UserError(f"{key}: log_float must start above 0; use float to include it")
+    return [low, high]
