@@ -4,9 +4,12 @@ Step t's global batch depends on the seed and on t alone, and each worker loads 
 number of workers does not change what is trained on, and resuming needs nothing but the step.
 """
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,6 +23,20 @@ Stream = Callable[[Callable[[int], Row], range], Iterator[Row]]
 """``map``, in order, wherever the runtime does its loading: on threads, or on Ray Data."""
 
 _SOURCE, _TARGET = 0, 1
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int, ahead: int) -> Iterator[R]:
+    """``map`` on threads, at most `ahead` items beyond the one in use."""
+    pending: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,12 @@
 """``runtime=local``: the engine in this process, on one device, with threads to load its batches."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 
 import torch
 
 from ifckt_ray.console import Show, warn
-from ifckt_ray.data.batches import Row
+from ifckt_ray.data.batches import Row, map_ahead
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.worker import run_worker
 from ifckt_ray.engine.world import World
@@ -26,11 +24,4 @@ def train_locally(job: Job, show: Show) -> None:
 
 def stream_on_threads(load: Callable[[int], Row], items: range) -> Iterator[Row]:
     threads = max(1, min(8, (os.cpu_count() or 1) // 2))
-    ahead: deque[Future[Row]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            ahead.append(pool.submit(load, item))
-            if len(ahead) > 2 * threads:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+    return map_ahead(load, items, threads, ahead=2 * threads)

@@ -62,7 +62,7 @@ def _probe_encoder(network: Network) -> None:
 
 
 def _continue_from(earlier: Network, network: Network) -> None:
-    """Take over every tensor that fits. With another N, the graph's readout does not, and starts afresh."""
+    """Take over the earlier model's weights. N and K may differ; a graph that it lacks starts afresh."""
     conflicts = [
         f"{key}: {getattr(earlier.spec, field)} there, {getattr(network.spec, field)} here"
         for field, key in _MUST_MATCH_INIT.items()
@@ -70,9 +70,18 @@ def _continue_from(earlier: Network, network: Network) -> None:
     ]
     if conflicts:
         raise UserError(bullets("init: the model was built otherwise. Use its preset or its settings:", conflicts))
-    shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
-    fitting = {name: tensor for name, tensor in earlier.state_dict().items() if shapes.get(name) == tensor.shape}
-    network.load_state_dict(fitting, strict=False)
+    weights = earlier.state_dict()
+    for name in weights:
+        if name.startswith("graph.read.") and name.endswith(".weight"):
+            weights[name] = _readout_for(network.spec.scales, weights[name])
+    network.load_state_dict(weights, strict=False)
+
+
+def _readout_for(scales: int, weight: Tensor) -> Tensor:
+    """A readout [C, N * C] for another N. New scales start unread; dropped ones pass to the coarsest that is left."""
+    by_scale = weight.unflatten(1, (-1, len(weight)))
+    heirs = torch.arange(by_scale.shape[1]).clamp(max=scales - 1)
+    return weight.new_zeros(len(weight), scales, len(weight)).index_add(1, heirs, by_scale).flatten(1)
 
 
 def _encoder_weights(cfg: Config, backbone: nn.Module) -> dict[str, Tensor]:

@@ -1,7 +1,10 @@
 """Ray Data as the engine's `Stream`: tasks anywhere in the cluster fetch, decode and augment a worker's batches.
 
-Each worker runs a plan of its own over step numbers, not a split of a shared one over rows. So an epoch costs
+Each worker runs plans of its own over step numbers, not a split of a shared one over rows. So an epoch costs
 nothing to start, no row is dropped, and a resumed run gets exactly the batches it would have had.
+
+Plans are short, and each is drained at once while the one before is trained on. One long plan would be held back
+by the trainer, and Ray Data's scheduler, a thread of this process, spins while it is held back.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,20 +12,19 @@ from collections.abc import Callable, Iterator
 import ray.data
 from ray.exceptions import RayTaskError
 
-from ifckt_ray.data.batches import Row
+from ifckt_ray.data.batches import Row, map_ahead
 from ifckt_ray.errors import IfcktError
 
-ITEMS_A_BLOCK = 8
-BLOCKS_A_PLAN = 256
-"""Planning slows down with the number of blocks, so a long stage is several plans."""
-BYTES_AHEAD = 512 << 20
+ITEMS_A_BLOCK = 4
+BLOCKS_A_PLAN = 8
 
 
 def stream_on_ray(load: Callable[[int], Row], items: range) -> Iterator[Row]:
     span = ITEMS_A_BLOCK * BLOCKS_A_PLAN
+    plans = (_plan(load, items[start : start + span]) for start in range(0, len(items), span))
     try:
-        for start in range(0, len(items), span):
-            yield from _plan(load, items[start : start + span]).iter_rows()
+        for rows in map_ahead(ray.data.Dataset.take_all, plans, threads=1, ahead=1):
+            yield from rows
     except RayTaskError as error:
         if isinstance(error.cause, IfcktError):
             raise error.cause from None
@@ -35,7 +37,6 @@ def _plan(load: Callable[[int], Row], items: range) -> ray.data.Dataset:
 
     context = ray.data.DataContext.get_current().copy()
     context.execution_options.preserve_order = True
-    context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(object_store_memory=BYTES_AHEAD)
     context.raise_original_map_exception = True
     context.enable_progress_bars = context.print_on_execution_start = False
     with ray.data.DataContext.current(context):

@@ -19,7 +19,11 @@ from ifckt_ray.tune.ledger import STUDY, Ledger
 from ifckt_ray.tune.outcome import announce
 
 # Tune's own storage is scratch: its snapshots lag behind the trials, and the ledger does not.
-_SETTINGS = {"TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1", "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "86400"}
+_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # or Tune prints its scratch folder as the place of the results
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "86400",
+}
 
 
 def tune_on_ray(ledger: Ledger, placement: Placement) -> None:
