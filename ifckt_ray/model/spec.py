@@ -48,6 +48,6 @@ def _normalisation(encoder: str) -> tuple[tuple[float, ...], tuple[float, ...]]:
     except RuntimeError:  # a known architecture with an unknown tag
         published = None
     if published is None:
-        nearest = difflib.get_close_matches(encoder, timm.list_models(include_tags=True), n=1, cutoff=0)
+        nearest = difflib.get_close_matches(encoder, timm.list_models() + timm.list_pretrained(), n=1, cutoff=0)
         raise UserError(f"model.encoder: timm has no model {encoder}; the nearest is {nearest[0]}.")
     return published.mean, published.std

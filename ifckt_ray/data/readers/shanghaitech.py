@@ -14,7 +14,7 @@ from ifckt_ray.errors import UserError
 
 NAME = "shanghaitech"
 
-_FOLDER = r"(?P<folder>(?P<part>(?:.*/)??)(?:(?P<split>train|test)_data/)?)"
+_FOLDER = r"(?P<folder>(?P<part>(?:.*?/)??)(?:(?P<split>train|test)_data/)?)"
 _IMAGE = re.compile(_FOLDER + r"images/IMG_(?P<n>\d+)\.jpg", re.IGNORECASE)
 _LABEL = re.compile(_FOLDER + r"ground[-_]truth/GT_IMG_(?P<n>\d+)\.mat", re.IGNORECASE)
 

@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/seaweedfs/bin:$(PATH)
+
+.PHONY: setup demo test lint
+
+# The only target that needs the network. Tests that want the weights or SeaweedFS say so if they are missing.
+setup: .venv/ready
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	-$(BIN)/python -c "import timm; timm.create_model('resnet18.a1_in1k', pretrained=True)"
+	if command -v micromamba && ! command -v weed; then \
+		micromamba create --yes --quiet -p "$(CURDIR)/.tools/seaweedfs" -c conda-forge seaweedfs; fi
+	touch $@
+
+demo: setup
+	$(BIN)/ifckt demo
+
+test: setup
+	$(BIN)/pytest $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

@@ -1,0 +1,90 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from ifckt_ray import run_adaptation
+from ifckt_ray.cli import main
+from ifckt_ray.data.synthetic import DAY, DUSK, write_scenes
+from ifckt_ray.storage import Location
+from tests import services
+from tests.helpers import Outcome, ingested
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    # Not under pytest's own folder, whose path is too long for Ray's sockets.
+    home = tempfile.TemporaryDirectory(prefix="ifckt", ignore_cleanup_errors=True)
+    config.add_cleanup(home.cleanup)
+    services.isolate(Path(home.name))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """`day` and `dusk`: raw folders of labelled scenes."""
+    root = tmp_path_factory.mktemp("scenes")
+    write_scenes(Location.of(root / "day"), DAY, {"train": 12}, seed=1)
+    write_scenes(Location.of(root / "dusk"), DUSK, {"train": 8, "test": 3}, seed=2)
+    return root
+
+
+@pytest.fixture(scope="session")
+def smoke(scenes):
+    """A config that lacks only its output."""
+    source, target = (str(ingested(scenes / name, scenes / f"{name}-shards")) for name in ("day", "dusk"))
+    return {"preset": "smoke", "runtime": "local", "source": source, "target": target}
+
+
+@pytest.fixture(scope="session")
+def finished(smoke, tmp_path_factory):
+    """The result of `smoke`, which other runs are compared with."""
+    return run_adaptation(smoke | {"output": tmp_path_factory.mktemp("finished")})
+
+
+@pytest.fixture
+def adapt(smoke, tmp_path):
+    """Run `smoke` with some keys changed."""
+    return lambda changes=None, folder="run": run_adaptation(smoke | {"output": tmp_path / folder} | (changes or {}))
+
+
+@pytest.fixture
+def ifckt(capsys):
+    """The command line, in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return Outcome(stopped.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    with services.s3_server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server):
+    """An empty prefix in a bucket."""
+    return f"s3://{services.BUCKET}/{os.urandom(6).hex()}"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    root = Path(os.environ.get("IFCKT_DATA", Path(__file__).parents[2] / "shared/data"))
+    if not (root / "shanghaitech").is_dir():
+        pytest.skip("IFCKT_DATA does not name a folder with shanghaitech/ and mall/")
+    return root

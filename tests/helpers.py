@@ -1,0 +1,91 @@
+import json
+import subprocess
+import sys
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.torch
+import torch
+from PIL import Image
+
+from ifckt_ray import preflight
+from ifckt_ray.config import load_config
+from ifckt_ray.data.ingest import ingest
+from ifckt_ray.data.manifest import Manifest
+from ifckt_ray.data.raw import RawData
+from ifckt_ray.data.shards import LabelledImages
+from ifckt_ray.engine.local import stream_on_threads
+from ifckt_ray.engine.world import World
+from ifckt_ray.runs.folder import RunFolder
+from ifckt_ray.storage import Location
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    def refusal(self):
+        assert self.status == 2 and "Traceback" not in self.err, self.err
+        return self.err
+
+
+def run_program(*command, **options):
+    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, timeout=900, **options)
+    return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def python(*arguments, **options):
+    return run_program(sys.executable, *arguments, **options)
+
+
+def assignments(settings):
+    return [f"{key}={value}" for key, value in settings.items()]
+
+
+def ingested(raw, destination, **options):
+    ingest(RawData.open(Location.of(raw), **options), Location.of(destination))
+    return destination
+
+
+def stored_points(data, split="train"):
+    root = Location.of(data)
+    images = LabelledImages.of(root, Manifest.find(root).splits[split])
+    return [images.points(index).tolist() for index in range(len(images))]
+
+
+def picture(path=None, size=(64, 48), seed=0):
+    """Smooth colours, saved at `path` if there is one."""
+    colours = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), dtype=np.uint8)
+    image = Image.fromarray(colours).resize(size, Image.Resampling.BICUBIC)
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        image.save(path)
+    return image
+
+
+def weights(result):
+    return safetensors.torch.load(Location.of(result.model_path).read())
+
+
+def same_weights(first, second):
+    first, second = weights(first), weights(second)
+    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+
+
+def metrics(result):
+    """Without the clock."""
+    return [row | {"seconds": 0} for row in RunFolder(Location.of(result.output)).metrics()]
+
+
+def job_for(settings):
+    cfg = load_config(settings)
+    return preflight.claim(cfg, preflight.check_paths(cfg), RunFolder(Location.of(cfg.output)))
+
+
+def world(stream=stream_on_threads, rank=0, size=1):
+    return World(torch.device("cpu"), stream, lambda update: None, print, rank, size)

@@ -1,0 +1,100 @@
+"""Each term of each stage moves exactly the parameters it should, in the right direction."""
+
+import pytest
+import torch
+
+from ifckt_ray.data.batches import Batches
+from ifckt_ray.engine.enhancement import Enhancement, most_confident
+from ifckt_ray.engine.stages import plan
+from ifckt_ray.engine.state import TrainState
+from tests.helpers import job_for, metrics, world
+
+LOWERS, RAISES = -1, 1
+FEATURES = ("network.encoder", "network.specific", "network.invariant")
+COUNTER = (*FEATURES, "network.graph", "network.decoder")
+MOVES = {
+    "density": dict.fromkeys(COUNTER, LOWERS),
+    "specific": dict.fromkeys(("network.encoder", "network.specific", "d1"), LOWERS),
+    "invariant": {"network.encoder": RAISES, "network.invariant": RAISES, "d2": LOWERS},
+    "mutual_information": dict.fromkeys(FEATURES, RAISES) | {"mine": LOWERS},
+    "feature_bridge": dict.fromkeys((*FEATURES, "network.graph"), LOWERS),
+    "density_bridge": dict.fromkeys(COUNTER, RAISES) | {"d_inv": LOWERS},
+    "pseudo_label": dict.fromkeys(COUNTER, LOWERS),
+    "pseudo_adversarial": dict.fromkeys(COUNTER, RAISES) | {"d_spe": LOWERS},
+}
+
+
+@pytest.fixture(scope="module")
+def stage_two(smoke, tmp_path_factory):
+    job = job_for(smoke | {"output": tmp_path_factory.mktemp("run")})
+    state = TrainState(job.cfg, torch.device("cpu"))
+    objective = Enhancement(state, job, world())
+    with torch.no_grad():
+        state.network.decoder[-2].bias += 0.5  # a student equal to its teacher has no pseudo-label gradient
+        for parameter in (*state.critics.bridge.parameters(), *state.critics.pseudo.parameters()):
+            parameter *= 3  # untrained, these two hardly respond to their input
+    every_target = Batches(job.source, job.target, job.cfg.data, 0, 8, range(8))(0)
+    return objective, {name: torch.tensor(array) for name, array in every_target.items()}
+
+
+@pytest.mark.parametrize("term", MOVES)
+def test_a_step_down_a_terms_gradient(stage_two, term):
+    objective, batch = stage_two
+    objective.zero_grad()
+    before = objective(batch, 0)[term]
+    before.backward()
+    moved = {}
+    for part in (*COUNTER, "d1", "d2", "mine", "d_inv", "d_spe"):
+        parameters = [p for p in objective.get_submodule(part).parameters() if p.grad is not None and p.grad.any()]
+        if not parameters:
+            continue
+        norm = torch.nn.utils.get_total_norm([p.grad for p in parameters])
+        with torch.no_grad():
+            saved = [p.clone() for p in parameters]
+            for parameter in parameters:
+                parameter -= 1e-3 * parameter.grad / norm
+            moved[part] = int(torch.sign(objective(batch, 0)[term] - before))
+            for parameter, value in zip(parameters, saved, strict=True):
+                parameter.copy_(value)
+    assert moved == MOVES[term]
+
+
+def test_the_teacher_is_not_trained(stage_two):
+    objective, _ = stage_two
+    teacher = list(objective.label.__self__.parameters())
+    assert not {*teacher} & {*objective.parameters()} and not any(p.requires_grad for p in teacher)
+
+
+def test_lambda_is_the_share_with_the_lowest_uncertainty():
+    uncertainty = [0.4, 0.1, 0.3, 0.2]
+    assert most_confident(uncertainty, 0.5).tolist() == [False, True, False, True]
+    assert [int(most_confident(uncertainty, share).sum()) for share in (0, 0.74, 1)] == [0, 3, 4]
+
+
+DECOUPLING = {"density", "specific", "invariant", "mutual_information"}
+BRIDGED = DECOUPLING | {"feature_bridge", "density_bridge"}
+
+
+@pytest.mark.parametrize(
+    ("method", "steps", "terms"),
+    [
+        ({"variant": "no-adapt", "graphs": False}, 12, {"density"}),
+        ({"variant": "ifckt", "graphs": False}, 8, DECOUPLING),
+        ({"variant": "ifckt", "bridge": False}, 8, DECOUPLING),
+        ({"variant": "ifckt"}, 8, BRIDGED),
+        ({"ranking": False}, 12, BRIDGED | {"pseudo_label"}),
+        ({}, 12, BRIDGED | {"pseudo_label", "pseudo_adversarial"}),
+    ],
+)
+def test_the_rows_of_table_2(adapt, method, steps, terms):
+    result = adapt({"method": method})
+    active = {name for row in metrics(result) for name, value in row.items() if value}
+    assert result.steps == steps and active - {"step", "stage", "gradient_norm"} == terms
+
+
+def test_no_adapt_has_the_full_methods_steps_and_rates(smoke, tmp_path):
+    cfg = job_for(smoke | {"output": tmp_path}).cfg
+    full, baseline = plan(cfg), plan(cfg.changed({"method.variant": "no-adapt"}))
+    rates = [[stage.rate(step) for stage in stages for step in stage.steps] for stages in (full, baseline)]
+    assert rates[0] == rates[1] and len(rates[0]) == 12
+    assert not any(stage.reads_target for stage in baseline)

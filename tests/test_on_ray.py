@@ -1,0 +1,73 @@
+"""Ray Train, Data and Tune, on one head that all these tests share."""
+
+import json
+import os
+import sys
+
+import pytest
+import ray
+
+from ifckt_ray import UserError, run_search
+from ifckt_ray.storage import Location
+from tests import services
+from tests.helpers import assignments, ingested, metrics, python, run_program, same_weights
+
+pytestmark = pytest.mark.ray
+
+
+@pytest.fixture(scope="module")
+def head():
+    with services.ray_head(cpus=4) as started:
+        yield started
+
+
+@pytest.fixture
+def on_head(head, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", head.address)
+
+
+def test_one_worker_equals_local_and_the_callers_ray_is_left_running(head, adapt, finished, capsys):
+    with ray.init(head.address):
+        result = adapt({"runtime": "ray"})
+        assert ray.is_initialized()
+    assert same_weights(result, finished) and metrics(result) == metrics(finished) and result.score == finished.score
+    assert "stage II: 4/4" in capsys.readouterr().err
+
+
+def test_a_submitted_search_goes_from_s3_to_s3_on_two_workers(head, ifckt, finished, scenes, s3):
+    paths = {"source": ingested(scenes / "day", f"{s3}/day"), "target": ingested(scenes / "dusk", f"{s3}/dusk")}
+    Location(f"{s3}/job.yaml").write(json.dumps(paths | {"output": f"{s3}/search", "preset": "smoke", "workers": 2}))
+    environment = json.dumps({"env_vars": {"IFCKT_CONFIG": f"{s3}/job.yaml"}})
+    submit = services.RAY, "job", "submit", "--address", head.dashboard, "--runtime-env-json", environment
+    job = run_program(*submit, "--", sys.executable, "-m", "ifckt_ray.tune")
+    assert job.status == 0 and "Trial 1, stage II: 4/4" in job.out, job.out
+    first, second = json.loads(Location(f"{s3}/search/result.json").read())["trials"]
+    assert (
+        first["score"]["value"] == pytest.approx(finished.score.value, rel=0.01) and second["values"] != first["values"]
+    )
+    assert ifckt("evaluate", f"{s3}/search", paths["target"], "--json").json()["images"] == 3
+
+
+def test_tune_extends_a_search_with_trials_side_by_side(on_head, smoke, tmp_path):
+    space = {"train.lr": {"log_float": [1e-5, 1e-3]}}
+    started = run_search(smoke | {"output": tmp_path, "search.trials": 1}, space)
+    (tmp_path / "lr.yaml").write_text(json.dumps(space))
+    settings = smoke | {"output": tmp_path, "search.trials": 3, "runtime": "ray"}
+    outcome = python("-m", "ifckt_ray.tune", *assignments(settings), "--space", tmp_path / "lr.yaml", "--json")
+    trials = outcome.json()["trials"]
+    assert "2 at a time" in outcome.err and "Trial 0" not in outcome.err
+    assert trials[0] == started.trials[0].model_dump() and len({trial["values"]["train.lr"] for trial in trials}) == 3
+
+
+def test_a_mistake_found_by_a_loader_reaches_the_user_as_one(on_head, scenes, smoke, tmp_path):
+    (shard,) = ingested(scenes / "day", tmp_path / "source").glob("shards/*")
+    shard.write_bytes(bytes(shard.stat().st_size))
+    with pytest.raises(UserError, match=f"{shard.name} is damaged"):
+        run_search(smoke | {"runtime": "ray", "source": tmp_path / "source", "output": tmp_path / "search"})
+    assert not ray.is_initialized()
+
+
+def test_a_run_that_cannot_fit_is_refused(on_head, adapt, tmp_path):
+    with pytest.raises(UserError, match="= 5 CPUs, and the cluster can have 4"):
+        adapt({"runtime": "ray", "workers": 4})
+    assert not os.listdir(tmp_path)

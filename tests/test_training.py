@@ -1,0 +1,146 @@
+"""Whole runs of the engine, without Ray."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+from ifckt_ray import TrainingError, run_adaptation
+from ifckt_ray.data.batches import Batches
+from ifckt_ray.engine import loop
+from ifckt_ray.runs.checkpoints import Checkpoints
+from ifckt_ray.storage import Location
+from tests.helpers import assignments, ingested, job_for, metrics, picture, python, same_weights, weights
+
+OTHER_VALUES = {"gamma1": 10, "gamma2": 10, "gamma3": 10, "lambda": 0.3, "N": 2, "K": 2}
+
+
+def interrupt_at(monkeypatch, step):
+    descend = loop._descend
+
+    def until(state, *arguments):
+        if state.step == step:
+            monkeypatch.undo()
+            raise KeyboardInterrupt
+        return descend(state, *arguments)
+
+    monkeypatch.setattr(loop, "_descend", until)
+    return pytest.raises(KeyboardInterrupt)
+
+
+@pytest.mark.parametrize("preset", ["smoke", "cpu", "gpu", "paper"])
+def test_each_hyperparameter_changes_the_model(adapt, preset):
+    """The larger presets keep their networks, losses and rates; only their length and crops are cut."""
+    short = {"warmup_steps": 0, "stage1_steps": 1, "stage2_steps": 2, "batch_size": 8}  # every target image
+    base = {"preset": preset}
+    if preset != "smoke":
+        base |= {"train": short, "data": {"crop": 32, "max_size": 32}, "model.weights": "random", "gpus_per_worker": 0}
+        base |= {"score": {"guard": False, "images": 2}}
+    reference = weights(adapt(base))
+    for key, value in OTHER_VALUES.items():
+        result = adapt(base | {f"method.{key}": value}, key)
+        trained = weights(result)
+        assert any(not torch.equal(trained[name], reference[name]) for name in trained if "decoder" in name), key
+        shutil.rmtree(result.output)
+
+
+@pytest.mark.parametrize("labels", ["present", "scrambled", "absent", "unreadable"])
+def test_the_targets_labels_make_no_difference(adapt, finished, scenes, tmp_path, labels):
+    target = shutil.copytree(scenes / "dusk", tmp_path / "target")
+    if labels == "scrambled":
+        (target / "points.csv").write_text("image,x,y\ntrain/0003.png,5,5\ntrain/0001.png,9,70\n")
+        target = ingested(target, tmp_path / "shards")
+    elif labels == "absent":
+        (target / "points.csv").unlink()
+    elif labels == "unreadable":
+        (target / "points.csv").write_bytes(b"\xff")
+    result = adapt({"target": target})
+    assert same_weights(result, finished) and result.score == finished.score and not result.target_labels_used
+
+
+def test_the_seed_changes_the_model(adapt, finished):
+    assert not same_weights(adapt({"seed": 1}), finished)
+
+
+def test_a_target_batch_has_no_label_and_validation_images_are_held_back(smoke, tmp_path):
+    job = job_for(smoke | {"output": tmp_path})
+    train, held = job.split_source()
+    batch = Batches(train, job.target, job.cfg.data, 0, 4, range(4))(0)
+    assert {name for name in batch if name.startswith("target")} == {"target_images", "target_index"}
+    assert not hasattr(job.target, "points") and len(job.target) == 8
+    assert len(held) == 1 and sorted([*train.rows[:, 1], *held.rows[:, 1]]) == list(range(12))
+
+
+@pytest.mark.parametrize("step", [2, 4, 7, 8, 11])
+def test_resumed_equals_uninterrupted(adapt, monkeypatch, step):
+    often = {"train.checkpoint_every": 3, "model.train_batch_norm": True}
+    with interrupt_at(monkeypatch, step):
+        adapt(often)
+    resumed, whole = adapt(often), adapt(often, "whole")
+    assert same_weights(resumed, whole) and metrics(resumed) == metrics(whole) and resumed.score == whole.score
+
+
+def test_resuming_repeats_no_saved_step(adapt, monkeypatch):
+    with interrupt_at(monkeypatch, 9):
+        adapt()
+    with interrupt_at(monkeypatch, 8):
+        adapt()
+    monkeypatch.setattr(Batches, "__call__", lambda *_, load=Batches.__call__: steps.append(_[1]) or load(*_))
+    steps = []
+    adapt()
+    assert sorted(steps) == [8, 9, 10, 11]
+
+
+def test_a_damaged_checkpoint_is_passed_over(adapt, finished, monkeypatch, tmp_path, capsys):
+    with interrupt_at(monkeypatch, 9):
+        adapt()
+    newest = Path(Checkpoints(Location.of(tmp_path / "run")).files()[0].uri)
+    newest.write_bytes(newest.read_bytes()[:5000])
+    assert same_weights(adapt(), finished) and f"{newest} is damaged" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_batch_norm_statistics_move_only_on_request(adapt, trains):
+    means = [value for name, value in weights(adapt({"model.train_batch_norm": trains})).items() if "_mean" in name]
+    assert means and any(mean.any() for mean in means) == trains
+
+
+def test_a_diverged_run_stops_with_the_reason_and_its_last_good_checkpoint(adapt, tmp_path):
+    with pytest.raises(TrainingError, match="diverged in stage I"):
+        adapt({"train.lr": 1e30})
+    saved = Checkpoints(Location.of(tmp_path / "run")).newest(print)
+    assert saved["step"] == 4 and all(tensor.isfinite().all() for tensor in saved["network"].values())
+    assert not (tmp_path / "run/model.safetensors").exists()
+
+
+def test_a_collapsed_run_fails(adapt):
+    with pytest.raises(TrainingError, match="collapsed"):
+        adapt({"score.guard": True})
+
+
+def test_tiny_and_nearly_empty_images_train(tmp_path):
+    for people, size in enumerate([(1, 1), (17, 33), (101, 77), (300, 9)]):
+        picture(tmp_path / f"data/{people}.png", size)
+    rows = ["0.png,,"] + [f"{people}.png,{5 * head},9" for people in (1, 2, 3) for head in range(people)]
+    (tmp_path / "data/points.csv").write_text("\n".join(["image,x,y", *rows]))
+    paths = {"source": tmp_path / "data", "target": tmp_path / "data", "output": tmp_path / "run"}
+    result = run_adaptation({"preset": "smoke", "runtime": "local"} | paths)
+    assert all(tensor.isfinite().all() for tensor in weights(result).values())
+
+
+def test_the_engine_and_predict_need_no_ray(smoke, scenes, tmp_path):
+    script = """
+import json, sys
+from contextlib import suppress
+sys.modules.update(ray=None, optuna=None)
+from ifckt_ray.cli import main
+with suppress(SystemExit):
+    main(json.loads(sys.argv[1]))
+main(json.loads(sys.argv[2]))
+"""
+    first = ["adapt", *assignments(smoke), f"output={tmp_path}"]
+    second = ["predict", str(tmp_path), str(scenes / "dusk/test")]
+    outcome = python("-c", script, json.dumps(first), json.dumps(second))
+    assert outcome.status == 0 and outcome.out.count(".png") == 3, outcome.err
