@@ -50,6 +50,15 @@ def test_the_models_size_cap_is_applied_unasked(counter):
     assert counter.count(large) == counter.count(large.resize((256, 128), Image.Resampling.BILINEAR))
 
 
+@pytest.mark.parametrize("colour", ["black", "white", "blue"])
+def test_nobody_is_in_a_blank_frame_or_a_bar(counter, colour):
+    frame = Image.new("RGB", (201, 150), colour)
+    assert counter.count(frame) == 0
+    frame.paste(picture(size=(201, 64)))
+    density = counter.density(frame)
+    assert density[:10].all() and not density[10:].any()
+
+
 def test_an_image_over_the_limit_is_refused_unread():
     def chunk(kind, data):
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))

@@ -1,10 +1,7 @@
 import re
 
 import pytest
-from PIL import Image
 
-from ifckt_ray import load_counter
-from ifckt_ray.data.synthetic import DUSK, SIZE
 from tests.helpers import python
 
 
@@ -14,4 +11,3 @@ def test_the_demo_beats_a_constant_guess_on_an_embedded_cluster(tmp_path):
     assert outcome.status == 0 and "Starting Ray on this machine" in outcome.err, outcome.err
     model, constant = map(float, re.search(r"MAE: +([\d.]+) .* against ([\d.]+)", outcome.out).groups())
     assert model < constant / 2
-    assert load_counter(tmp_path).count(Image.new("RGB", SIZE, DUSK.ground)) < 3

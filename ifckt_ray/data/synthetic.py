@@ -19,18 +19,21 @@ MOST_PEOPLE = 70
 @dataclass(frozen=True)
 class Look:
     ground: tuple[int, int, int]
+    variety: float
+    """How far the ground's colour differs between scenes: photos come from many places, a camera's from one."""
     tint: tuple[float, float, float]
     blur: float
     noise: float
 
 
-DAY = Look(ground=(190, 180, 160), tint=(1.0, 1.0, 1.0), blur=0.3, noise=2)
-DUSK = Look(ground=(165, 170, 175), tint=(0.8, 0.82, 0.95), blur=0.6, noise=5)
+DAY = Look(ground=(180, 175, 170), variety=40, tint=(1.0, 1.0, 1.0), blur=0.3, noise=2)
+DUSK = Look(ground=(165, 170, 175), variety=0, tint=(0.8, 0.82, 0.95), blur=0.6, noise=5)
 
 
 def scene(look: Look, rng: np.random.Generator) -> tuple[Image.Image, np.ndarray]:
     """An image and its heads."""
-    patches = (look.ground + rng.normal(0, 12, (4, 6, 1))).clip(0, 255).astype(np.uint8)
+    ground = look.ground + look.variety * rng.uniform(-1, 1, 3)
+    patches = (ground + rng.normal(0, 12, (4, 6, 1))).clip(0, 255).astype(np.uint8)
     image = Image.fromarray(patches).resize(SIZE, Image.Resampling.BICUBIC)
     draw = ImageDraw.Draw(image)
     heads = rng.uniform((0, 0), SIZE, (rng.integers(MOST_PEOPLE + 1), 2)).round(1)

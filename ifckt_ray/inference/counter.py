@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image
 
 from ifckt_ray.config.schema import STRIDE
@@ -12,6 +13,9 @@ from ifckt_ray.runs.folder import find_model
 from ifckt_ray.storage import Location, PathLike
 
 ImageLike = PathLike | Image.Image | np.ndarray
+
+FLAT_CELLS = 5
+FLAT_LEVELS = 3
 
 
 class Counter:
@@ -31,7 +35,7 @@ class Counter:
         picture = _as_picture(image)
         picture = resized(picture, cap_factor(picture, spec.max_size))
         pixels = torch.from_numpy(np.array(picture)).to(self._network.mean.device)
-        density = self._network(pixels[None])[0, 0].cpu().numpy() / spec.density_scale
+        density = (self._network(pixels[None])[0, 0] * _has_contrast(pixels)).cpu().numpy() / spec.density_scale
         # The last row and column of cells may reach past the image, where nobody can be.
         return (density * np.outer(_filled(picture.height), _filled(picture.width))).astype(np.float32)
 
@@ -49,6 +53,19 @@ def _as_picture(image: ImageLike) -> Image.Image:
         return from_array(image)
     file = Location.of(image)
     return decode(file.read(), str(file))
+
+
+def _has_contrast(pixels: torch.Tensor) -> torch.Tensor:
+    """False for a cell amid one flat colour, as in a blank frame, a black bar or a privacy mask.
+
+    The network's output is small there but never zero, and over a whole frame it would add up to several people.
+    """
+
+    def greatest_nearby(channels: torch.Tensor) -> torch.Tensor:
+        return F.max_pool2d(F.max_pool2d(channels, STRIDE, ceil_mode=True), FLAT_CELLS, 1, FLAT_CELLS // 2)
+
+    channels = pixels.permute(2, 0, 1).float()
+    return (greatest_nearby(channels) + greatest_nearby(-channels)).amax(0) > FLAT_LEVELS
 
 
 def _filled(length: int) -> np.ndarray:

@@ -1,0 +1,50 @@
+"""The docs against the code. ``python -m tests.test_docs`` rewrites the table of config keys."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from pydantic import BaseModel
+
+from ifckt_ray import Config
+from ifckt_ray.config.loading import DEFAULTS
+
+ROOT = Path(__file__).parents[1]
+KEYS_PAGE, KEYS_HEADER = ROOT / "docs/configuration.md", "| Key | Default | Meaning |\n|---|---|---|\n"
+
+
+def key_rows(section=Config, prefix=""):
+    for name, field in section.model_fields.items():
+        key = prefix + (field.alias or name)
+        if isinstance(field.default, BaseModel):
+            yield from key_rows(type(field.default), f"{key}.")
+        else:
+            default = "" if DEFAULTS[key] is None else json.dumps(DEFAULTS[key]).strip('"')
+            yield f"| `{key}` | {default} | {field.description} |\n"
+
+
+def keys_page():
+    return KEYS_PAGE.read_text().partition(KEYS_HEADER)[0] + KEYS_HEADER + "".join(key_rows())
+
+
+def test_the_table_of_keys_is_current():
+    assert KEYS_PAGE.read_text() == keys_page()
+
+
+def test_the_method_page_names_code_that_exists():
+    references = re.findall(r"`([\w/]+\.py)`: ((?:`\w+`(?:, )?)+)", (ROOT / "docs/method.md").read_text())
+    assert len(references) > 15
+    for file, names in references:
+        defined = re.findall(r"(?:def|class) (\w+)", (ROOT / "ifckt_ray" / file).read_text())
+        assert set(re.findall(r"\w+", names)) <= set(defined), file
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+if __name__ == "__main__":
+    KEYS_PAGE.write_text(keys_page())
