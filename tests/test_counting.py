@@ -1,9 +1,11 @@
 """`load_counter`, `predict` and `evaluate`."""
 
 import csv
+import io
 import shutil
 import struct
 import zlib
+from contextlib import redirect_stdout
 
 import numpy as np
 import pytest
@@ -89,6 +91,13 @@ def test_predict_names_a_damaged_image_and_counts_the_others(ifckt, finished, tm
     (tmp_path / "empty.jpg").touch()
     outcome = ifckt("predict", finished.output, tmp_path)
     assert "empty.jpg: the file is empty" in outcome.refusal() and "good.png" in outcome.out
+
+
+def test_predict_prints_a_name_that_the_terminal_cannot_show(ifckt, finished, tmp_path):
+    picture(tmp_path / "café.png")
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)) as terminal:
+        assert ifckt("predict", finished.output, tmp_path).status == 0
+    assert b"caf\\xe9.png" in terminal.buffer.getvalue()
 
 
 def test_predict_does_not_write_its_table_over_an_image(ifckt, finished, tmp_path):

@@ -25,26 +25,26 @@ def key_rows(section=Config, prefix=""):
 
 
 def keys_page():
-    return KEYS_PAGE.read_text().partition(KEYS_HEADER)[0] + KEYS_HEADER + "".join(key_rows())
+    return KEYS_PAGE.read_text("utf-8").partition(KEYS_HEADER)[0] + KEYS_HEADER + "".join(key_rows())
 
 
 def test_the_table_of_keys_is_current():
-    assert KEYS_PAGE.read_text() == keys_page()
+    assert KEYS_PAGE.read_text("utf-8") == keys_page()
 
 
 def test_the_method_page_names_code_that_exists():
-    references = re.findall(r"`([\w/]+\.py)`: ((?:`\w+`(?:, )?)+)", (ROOT / "docs/method.md").read_text())
+    references = re.findall(r"`([\w/]+\.py)`: ((?:`\w+`(?:, )?)+)", (ROOT / "docs/method.md").read_text("utf-8"))
     assert len(references) > 15
     for file, names in references:
-        defined = re.findall(r"(?:def|class) (\w+)", (ROOT / "ifckt_ray" / file).read_text())
+        defined = re.findall(r"(?:def|class) (\w+)", (ROOT / "ifckt_ray" / file).read_text("utf-8"))
         assert set(re.findall(r"\w+", names)) <= set(defined), file
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
 if __name__ == "__main__":
-    KEYS_PAGE.write_text(keys_page())
+    KEYS_PAGE.write_text(keys_page(), "utf-8")

@@ -1,5 +1,6 @@
 """The ``ifckt`` program. A command parses, calls and prints; it imports what it needs only when it runs."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -22,6 +23,8 @@ for module in (demo, ingest, inspect, adapt, tune, evaluate, predict, report):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be printable
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="ifckt")
     except IfcktError as error:
