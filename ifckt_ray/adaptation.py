@@ -3,10 +3,10 @@
 from ifckt_ray import preflight
 from ifckt_ray.config import ConfigLike, load_config
 from ifckt_ray.config.loading import REQUIRED
-from ifckt_ray.console import say
+from ifckt_ray.console import say, warn
 from ifckt_ray.errors import TrainingError
 from ifckt_ray.report import write_report
-from ifckt_ray.runs.folder import RunFolder
+from ifckt_ray.runs.folder import MODEL, RunFolder
 from ifckt_ray.runs.results import RunResult
 from ifckt_ray.runtime import open_runtime
 from ifckt_ray.storage import Location
@@ -15,6 +15,7 @@ from ifckt_ray.storage import Location
 def run_adaptation(cfg: ConfigLike) -> RunResult:
     """Train a counter on `source` and adapt it to `target`. Called again, it resumes.
 
+    The same counter without adaptation is saved in ``unadapted/``, with a warning if it scores better.
     `cfg` is a `Config`, a nested dict, or a YAML file's path or URI. Raises `UserError` for a mistake in it or
     in the data, and `TrainingError` if the model diverges or collapses.
     """
@@ -33,6 +34,8 @@ def run_adaptation(cfg: ConfigLike) -> RunResult:
             runtime.train(job)
     write_report(folder)
     result = folder.result()
+    if result.unadapted_wins:
+        warn(f"Adapting did not help, by {result.evidence()}. The unadapted model is {folder.unadapted.root / MODEL}")
     if result.failure:
         raise TrainingError(f"{result.failure} See {folder.root}.")
     return result

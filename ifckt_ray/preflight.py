@@ -17,17 +17,19 @@ from ifckt_ray.storage import Location
 
 
 class Inputs(NamedTuple):
-    """The `train` splits of both domains: ingested, or still raw."""
+    """The one split that is read of each data set: ingested, or still raw."""
 
     source: Manifest | RawData
     target: Manifest | RawData
+    target_validation: Manifest | RawData | None
 
 
 def check_paths(cfg: Config) -> Inputs:
     """Look at every path in the config, write nothing, and list all that are wrong."""
     checks: dict[str, Callable[[Location], Any]] = {
-        "source": lambda root: _train_split(root, labels=True),
-        "target": lambda root: _train_split(root, labels=False),
+        "source": lambda root: _one_split(root, ("train",), labels=True),
+        "target": lambda root: _one_split(root, ("train",), labels=False),
+        "target_validation": lambda root: _one_split(root, ("val", "train"), labels=True),
         "output": Location.check_writable,
         "init": find_model,
     }
@@ -40,19 +42,21 @@ def check_paths(cfg: Config) -> Inputs:
                 problems.append(f"{key}: {error}")
     if problems:
         raise UserError(bullets("The config has mistakes:", problems))
-    return Inputs(found["source"], found["target"])
+    return Inputs(found["source"], found["target"], found.get("target_validation"))
 
 
-def _train_split(root: Location, labels: bool) -> Manifest | RawData:
+def _one_split(root: Location, wanted: Sequence[str], labels: bool) -> Manifest | RawData:
+    """The first of the `wanted` splits that there is."""
     data = open_data(root, labels)
-    if "train" not in data.splits:
-        raise UserError(f"{root} has no train split, only {', '.join(data.splits)}. Training reads no other.")
-    return data.only(["train"]) if isinstance(data, RawData) else data
+    for split in wanted:
+        if split in data.splits:
+            return data.only([split])
+    raise UserError(f"{root} has no {' or '.join(wanted)} split, only {', '.join(data.splits)}. A run reads no other.")
 
 
 def settle(cfg: Config, folder: Folder, has_gpus: Callable[[], bool]) -> Config:
     """Fill in what depends on the hardware, and spell paths out, so that the config repeats the run anywhere."""
-    paths = {key: getattr(cfg, key) for key in (*REQUIRED, "init")}
+    paths = {key: getattr(cfg, key) for key in (*REQUIRED, "target_validation", "init")}
     if cfg.model.weights not in ("pretrained", "random"):
         paths["model.weights"] = cfg.model.weights
     cfg = cfg.changed({key: str(Location.of(path)) for key, path in paths.items() if path})
@@ -93,6 +97,8 @@ def check_recipes(configs: Sequence[Config]) -> None:
 def claim(cfg: Config, inputs: Inputs, folder: Folder, search_space: dict[str, Any] | None = None) -> Job:
     """Ingest raw data into the folder, where every worker can reach it, and mark the folder as this job's."""
     source_root, source = _shards("source", inputs.source, Location.of(str(cfg.source)), folder)
+    if source.labelled and source.outside is None:
+        raise UserError(f"source: {cfg.source} has counts but no points. Training needs a points.csv (image,x,y).")
     if source.labelled < 2 or not source.heads:
         raise UserError(
             f"source: {cfg.source} has {source.labelled} labelled images and {source.heads or 0} heads in its "
@@ -104,6 +110,14 @@ def claim(cfg: Config, inputs: Inputs, folder: Folder, search_space: dict[str, A
         "the source's labels": source.labels_sha256[:16],
         "the target's images": target.images_sha256[:16],
     }
+    validation = None
+    if inputs.target_validation:
+        given = Location.of(str(cfg.target_validation))
+        root, split = _shards("target_validation", inputs.target_validation, given, folder)
+        if not split.labelled:
+            raise UserError(f"target_validation: {given} has no labels. Add a counts.csv (image,count).")
+        validation = LabelledImages.of(root, split)
+        contents["target_validation's images and labels"] = split.images_sha256[:8] + split.labels_sha256[:8]
     folder.claim(cfg, contents | ({"the search space": search_space} if search_space else {}))
     return Job(
         cfg=cfg,
@@ -111,16 +125,19 @@ def claim(cfg: Config, inputs: Inputs, folder: Folder, search_space: dict[str, A
         source=LabelledImages.of(source_root, source),
         source_mean=source.heads / source.labelled,
         target=Images.of(target_root, target),
+        target_validation=validation,
+        compares=cfg.score.unadapted,
         contents=contents,
     )
 
 
 def _shards(role: str, data: Manifest | RawData, root: Location, folder: Folder) -> tuple[Location, Split]:
+    (name,) = data.splits
     if isinstance(data, Manifest):
-        return root, data.splits["train"]
+        return root, data.splits[name]
     copy = folder.root / f"data/{role}"
     stored = Manifest.find(copy)
-    if stored is None or folder.claimed() is None:
-        return copy, ingest(data, copy).splits["train"]
+    if stored is None or name not in stored.splits or folder.claimed() is None:
+        return copy, ingest(data, copy).splits[name]
     # Resuming: keep the shards, but describe the folder as it is now, so that a change to it is refused.
-    return copy, data.read().splits["train"].model_copy(update={"shards": stored.splits["train"].shards})
+    return copy, data.read().splits[name].model_copy(update={"shards": stored.splits[name].shards})

@@ -40,9 +40,9 @@ def scenes(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def smoke(scenes):
-    """A config that lacks only its output."""
+    """A config that lacks only its output. `test_choosing` covers the unadapted model."""
     source, target = (str(ingested(scenes / name, scenes / f"{name}-shards")) for name in ("day", "dusk"))
-    return {"preset": "smoke", "runtime": "local", "source": source, "target": target}
+    return {"preset": "smoke", "runtime": "local", "source": source, "target": target, "score.unadapted": False}
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import sys
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 import safetensors.torch
 import torch
 from PIL import Image
@@ -14,6 +15,7 @@ from ifckt_ray.data.ingest import ingest
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.data.raw import RawData
 from ifckt_ray.data.shards import LabelledImages
+from ifckt_ray.engine import loop
 from ifckt_ray.engine.local import stream_on_threads
 from ifckt_ray.engine.world import World
 from ifckt_ray.runs.folder import RunFolder
@@ -52,10 +54,19 @@ def ingested(raw, destination, **options):
     return destination
 
 
-def stored_points(data, split="train"):
+def _stored(data, split):
     root = Location.of(data)
-    images = LabelledImages.of(root, Manifest.find(root).splits[split])
+    return LabelledImages.of(root, Manifest.find(root).splits[split])
+
+
+def stored_points(data, split="train"):
+    images = _stored(data, split)
     return [images.points(index).tolist() for index in range(len(images))]
+
+
+def stored_counts(data, split="train"):
+    images = _stored(data, split)
+    return [images.count(index) for index in range(len(images))]
 
 
 def picture(path=None, size=(64, 48), seed=0):
@@ -89,3 +100,16 @@ def job_for(settings):
 
 def world(stream=stream_on_threads, rank=0, size=1):
     return World(torch.device("cpu"), stream, lambda update: None, print, rank, size)
+
+
+def interrupt_at(monkeypatch, step):
+    descend = loop._descend
+
+    def until(state, *arguments):
+        if state.step == step:
+            monkeypatch.undo()
+            raise KeyboardInterrupt
+        return descend(state, *arguments)
+
+    monkeypatch.setattr(loop, "_descend", until)
+    return pytest.raises(KeyboardInterrupt)

@@ -45,6 +45,7 @@ def test_a_submitted_search_goes_from_s3_to_s3_on_two_workers(head, ifckt, finis
     assert (
         first["score"]["value"] == pytest.approx(finished.score.value, rel=0.01) and second["values"] != first["values"]
     )
+    assert Location(f"{s3}/search/trials/000/unadapted/model.safetensors").is_file()
     assert ifckt("evaluate", f"{s3}/search", paths["target"], "--json").json()["images"] == 3
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.io import loadmat, savemat
 
 from ifckt_ray.data.readers import READERS
-from tests.helpers import picture, stored_points
+from tests.helpers import picture, stored_counts, stored_points
 
 TRAIN = [[[10.5, 20.0], [63.0, 1.0], [64.0, 48.0], [70.0, 5.0], [3.0, 4.0]], [], [[7.0, 9.0]]]
 TEST = [[[1.5, 2.0], [30.0, 40.0]]]
@@ -27,6 +27,12 @@ def write_points_csv(root):
     (root / "points.csv").write_text("\n".join(["image,x,y", *rows]))
 
 
+def write_counts_csv(root):
+    write_images(root)
+    rows = [f"{split}/camera/{n}.jpg,{len(points)}" for split, n, points in NUMBERED]
+    (root / "counts.csv").write_text("\n".join(["image,count", *rows]))
+
+
 def write_shanghaitech(root, labels="ground_truth"):
     for split, n, points in NUMBERED:
         picture(root / f"{split}_data/images/IMG_{n}.jpg", seed=n)
@@ -45,15 +51,16 @@ def write_mall(root):
 
 
 WRITERS = {"images": write_images, "points-csv": write_points_csv, "shanghaitech": write_shanghaitech}
-WRITERS |= {"mall": write_mall}
+WRITERS |= {"mall": write_mall, "counts-csv": write_counts_csv}
 
 
 def summary(layout, labelled):
     totals = {"train": (3, 6, 1), "test": (1, 2, 0)}
+    located = labelled and layout != "counts-csv"
     return {
         "format": layout,
         "splits": {
-            split: {"images": images, "heads": heads if labelled else None, "outside": outside if labelled else None}
+            split: {"images": images, "heads": heads if labelled else None, "outside": outside if located else None}
             for split, (images, heads, outside) in totals.items()
         },
     }
@@ -67,7 +74,9 @@ class TestContract:
         assert ifckt("inspect", raw, "--json").json() == summary(layout, labelled)
         assert ifckt("ingest", raw, shards, "--format", layout, "--json").json() == summary(layout, labelled)
         assert ifckt("inspect", shards, "--json").json() == summary(layout, labelled)
-        assert [stored_points(shards), stored_points(shards, "test")] == ([TRAIN, TEST] if labelled else [[], []])
+        assert [stored_counts(shards), stored_counts(shards, "test")] == ([[5, 0, 1], [2]] if labelled else [[], []])
+        if layout not in ("images", "counts-csv"):
+            assert [stored_points(shards), stored_points(shards, "test")] == [TRAIN, TEST]
 
     def test_an_archives_folder_and_clutter_change_nothing(self, ifckt, tmp_path, layout):
         WRITERS[layout](tmp_path / "download")

@@ -1,8 +1,8 @@
 import pytest
 
-from ifckt_ray.evaluation.label_free import SourceCount, TargetCounts, collapse, label_free_score
+from ifckt_ray.evaluation.label_free import Count, TargetCounts, collapse, label_free_score
 
-GOOD_SOURCE = [SourceCount(predicted=12, true=10), SourceCount(predicted=26, true=30)]
+GOOD_SOURCE = [Count(predicted=12, true=10), Count(predicted=26, true=30)]
 GOOD_TARGET = [TargetCounts([9, 11, 9, 11], pixels=100), TargetCounts([30, 30, 30, 30], pixels=100)]
 
 
@@ -18,7 +18,7 @@ def test_the_score_is_relative_source_error_plus_target_inconsistency():
     [
         (GOOD_SOURCE, [TargetCounts([0] * 4, 100)] * 2, "finds nobody"),
         (GOOD_SOURCE, [TargetCounts([5] * 4, 100), TargetCounts([10] * 4, 200)], "same density"),
-        ([SourceCount(25, 10), SourceCount(25, 30)], GOOD_TARGET, "constant guess"),
+        ([Count(25, 10), Count(25, 30)], GOOD_TARGET, "constant guess"),
     ],
 )
 def test_the_guard_catches_models_that_only_look_consistent(source, target, reason):

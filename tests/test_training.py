@@ -9,25 +9,11 @@ import torch
 
 from ifckt_ray import TrainingError, run_adaptation
 from ifckt_ray.data.batches import Batches
-from ifckt_ray.engine import loop
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.storage import Location
-from tests.helpers import assignments, ingested, job_for, metrics, picture, python, same_weights, weights
+from tests.helpers import assignments, ingested, interrupt_at, job_for, metrics, picture, python, same_weights, weights
 
 OTHER_VALUES = {"gamma1": 10, "gamma2": 10, "gamma3": 10, "lambda": 0.3, "N": 2, "K": 2}
-
-
-def interrupt_at(monkeypatch, step):
-    descend = loop._descend
-
-    def until(state, *arguments):
-        if state.step == step:
-            monkeypatch.undo()
-            raise KeyboardInterrupt
-        return descend(state, *arguments)
-
-    monkeypatch.setattr(loop, "_descend", until)
-    return pytest.raises(KeyboardInterrupt)
 
 
 @pytest.mark.parametrize("preset", ["smoke", "cpu", "gpu", "paper"])

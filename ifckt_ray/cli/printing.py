@@ -15,7 +15,8 @@ def print_data(manifest: "Manifest", as_json: bool) -> None:
         return
     print(f"Format: {manifest.format}")
     for name, split in manifest.splits.items():
-        labels = "no labels" if split.heads is None else f"{split.heads:,} heads, {split.outside:,} outside their image"
+        points = "as counts" if split.outside is None else f"{split.outside:,} outside their image"
+        labels = "no labels" if split.heads is None else f"{split.heads:,} heads, {points}"
         print(f"{name}: {split.images:,} images, {labels}")
 
 
@@ -24,9 +25,11 @@ def print_result(result: RunResult | SearchResult, as_json: bool) -> None:
         print(result.to_json(), end="")
         return
     if isinstance(result, SearchResult):
-        best = next(trial for trial in result.trials if trial.number == result.best_trial)
-        print(f"Best:   trial {best.number} of {len(result.trials)}, {best.describe()}")
+        best = next((trial for trial in result.trials if trial.number == result.best_trial), None)
+        winner = f"trial {best.number} of {len(result.trials)}, {best.describe()}" if best else "the unadapted model"
+        print(f"Best:   {winner}")
     if result.score:
-        print(f"Score:  {result.score.value:.3f} (label-free, lower is better)")
+        beside = f", unadapted {result.unadapted_score.value:.3f}" if result.unadapted_score else ""
+        print(f"Score:  {result.score.value:.3f}{beside} ({result.evidence()}; lower is better)")
     print(f"Model:  {result.model_path}")
     print(f"Report: {result.output}/report.html")

@@ -97,6 +97,7 @@ class Train(Section):
 class Score(Section):
     images: int = Field(32, ge=2, description="Target images on which consistency is measured")
     guard: bool = Field(True, description="Fail a run whose model has collapsed")
+    unadapted: bool = Field(True, description="Also train `no-adapt` from the same warm-up, and compare with it")
 
 
 class Search(Section):
@@ -110,6 +111,9 @@ class Config(Section):
     preset: Preset | None = Field(None, description="By default `gpu` where there are GPUs, else `cpu`")
     source: PathText | None = Field(None, description="Labelled data: a raw folder or an ingested data set")
     target: PathText | None = Field(None, description="Images to adapt to; labels are never read")
+    target_validation: PathText | None = Field(
+        None, description="A few labelled target images. They choose the model, and train nothing"
+    )
     output: PathText | None = Field(None, description="The run or search folder")
     init: PathText | None = Field(None, description="A model to start from")
     seed: int = Field(0, ge=0, lt=2**31, description="Of the weights, the crops and the sampler")
@@ -134,7 +138,7 @@ class Config(Section):
         given = {k: v.model_dump(exclude_unset=True) if isinstance(v, Section) else v for k, v in given.items()}
         return nest(_preset(given["preset"]) | flatten(given))
 
-    @field_validator("source", "target", "output", "init")
+    @field_validator("source", "target", "target_validation", "output", "init")
     @classmethod
     def _blank_is_unset(cls, path: str | None) -> str | None:
         return path or None

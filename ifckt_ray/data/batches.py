@@ -95,5 +95,5 @@ class WholeImages:
         image = self.images.image(index)
         row = {"image": np.asarray(resized(image, cap_factor(image, self.max_size)))}
         if isinstance(self.images, LabelledImages):
-            row["count"] = np.array([len(self.images.points(index))])
+            row["count"] = np.array([self.images.count(index)])
         return row

@@ -1,5 +1,6 @@
 """``manifest.json``: the table of contents of an ingested data set. Without it there is no data set."""
 
+from collections.abc import Sequence
 from typing import Self
 
 from pydantic import BaseModel, Field, ValidationError
@@ -24,9 +25,9 @@ class Split(BaseModel):
     images: int
     labelled: int
     heads: int | None
-    """Every annotated point; None without labels."""
+    """Every labelled person; None without labels."""
     outside: int | None
-    """The points among them that lie outside their image."""
+    """The points that lie outside their image; None without points."""
     images_sha256: str
     labels_sha256: str
     shards: list[Shard]
@@ -50,6 +51,9 @@ class Manifest(BaseModel):
 
     def write(self, root: Location) -> None:
         (root / MANIFEST).write(DATA_SET.dumps(self.model_dump()))
+
+    def only(self, splits: Sequence[str]) -> Self:
+        return self.model_copy(update={"splits": {name: self.splits[name] for name in splits}})
 
     def files(self) -> set[str]:
         return {shard.file for split in self.splits.values() for shard in split.shards}

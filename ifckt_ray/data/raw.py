@@ -51,7 +51,7 @@ class RawData:
         """Decode every image and check the labels. Raises, after the last image, if anything is wrong."""
         root = self.listing.root
         every = [name for names in self.splits.values() for name in names]
-        points = self.reader.labels(self.listing, every) if self.labels else {}
+        labels = self.reader.labels(self.listing, every) if self.labels else {}
         tallies = {split: Tally() for split in self.splits}
         damaged: list[str] = []
 
@@ -59,7 +59,7 @@ class RawData:
             for done, name in enumerate(self.splits[split], start=1):
                 try:
                     content = (root / name).read()
-                    sample = Sample(name, content, decode(content, name).size, points.get(name))
+                    sample = Sample(name, content, decode(content, name).size, labels.get(name))
                     tallies[split].add(sample)
                 except UserError as error:
                     damaged.append(str(error))
@@ -77,8 +77,8 @@ class RawData:
         for split, tally in tallies.items():
             if problem := tally.wrong_coordinates():
                 raise UserError(f"{root}, {split} split: {problem}")
-            if points and tally.labelled < tally.images:
-                example = next(name for name in self.splits[split] if name not in points)
+            if labels and tally.labelled < tally.images:
+                example = next(name for name in self.splits[split] if name not in labels)
                 missing = f"{tally.images - tally.labelled:,} of {tally.images:,} {split} images"
                 warn(f"{root}: {missing} have no label, such as {example}.")
         splits = {split: tally.split(shards[split]) for split, tally in tallies.items() if tally.images}

@@ -7,6 +7,9 @@ import numpy as np
 SPLITS = ("train", "val", "test")
 MAX_POINTS = 1_000_000
 
+Label = np.ndarray | int
+"""The points, or only their number."""
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -14,8 +17,16 @@ class Sample:
     content: bytes
     """The image file, as it came."""
     size: tuple[int, int]
-    points: np.ndarray | None
-    """None if the image has no label; empty if nobody is in it."""
+    label: Label | None
+
+    @property
+    def points(self) -> np.ndarray | None:
+        """Empty if nobody is in the image."""
+        return self.label if isinstance(self.label, np.ndarray) else None
+
+    @property
+    def count(self) -> int | None:
+        return len(self.label) if isinstance(self.label, np.ndarray) else self.label
 
 
 def inside(points: np.ndarray, size: tuple[float, float]) -> np.ndarray:

@@ -29,6 +29,7 @@ SCHEMA = pa.schema(
         ("name", pa.string()),
         ("width", pa.int32()),
         ("height", pa.int32()),
+        ("count", pa.int32()),
         ("points", pa.list_(pa.list_(pa.float32()))),
         ("image", pa.large_binary()),
     ]
@@ -41,6 +42,7 @@ def write_shard(samples: Sequence[Sample], root: Location, split: str) -> Shard:
         [sample.name.encode(errors="backslashreplace").decode() for sample in samples],
         [sample.size[0] for sample in samples],
         [sample.size[1] for sample in samples],
+        [sample.count for sample in samples],
         [None if sample.points is None else sample.points.tolist() for sample in samples],
         [sample.content for sample in samples],
     ]
@@ -57,7 +59,7 @@ def write_shard(samples: Sequence[Sample], root: Location, split: str) -> Shard:
     content = sink.getvalue().to_pybytes()
     file = f"shards/{split}-{hashlib.sha256(content).hexdigest()[:20]}.parquet"
     (root / file).write(content)
-    labelled = [row for row, sample in enumerate(samples) if sample.points is not None]
+    labelled = [row for row, sample in enumerate(samples) if sample.count is not None]
     return Shard(file=file, size=len(content), images=len(samples), labelled=labelled)
 
 
@@ -109,6 +111,9 @@ class LabelledImages(Images):
     @staticmethod
     def _rows(shard: Shard) -> Sequence[int]:
         return shard.labelled
+
+    def count(self, index: int) -> int:
+        return int(self._cell(index, "count"))
 
     def points(self, index: int) -> np.ndarray:
         return np.array(self._cell(index, "points"), dtype=np.float64).reshape(-1, 2)

@@ -15,6 +15,7 @@ class Tally:
     def __init__(self) -> None:
         self.images = self.labelled = self.heads = self.outside = 0
         self.outside_if_swapped = self.in_unit_square = 0
+        self.has_points = False
         self._images_hash, self._labels_hash = hashlib.sha256(), hashlib.sha256()
 
     def add(self, sample: Sample) -> None:
@@ -25,13 +26,16 @@ class Tally:
             raise UserError(f"{sample.name}: its label holds a point that is not a number")
         self.images += 1
         self._images_hash.update(hashlib.sha256(sample.content).digest())
-        if points is not None:
+        if sample.count is not None:
             self.labelled += 1
-            self.heads += len(points)
+            self.heads += sample.count
+            self._labels_hash.update(f"{self.images} {sample.count} ".encode())
+        if points is not None:
+            self.has_points = True
             self.outside += int((~inside(points, sample.size)).sum())
             self.outside_if_swapped += int((~inside(points[:, ::-1], sample.size)).sum())
             self.in_unit_square += int(inside(points, (1, 1)).sum()) if max(sample.size) > 1 else 0
-            self._labels_hash.update(f"{self.images} {len(points)} ".encode() + points.tobytes())
+            self._labels_hash.update(points.tobytes())
 
     def wrong_coordinates(self) -> str | None:
         if self.heads and self.in_unit_square == self.heads:
@@ -51,7 +55,7 @@ class Tally:
             images=self.images,
             labelled=self.labelled,
             heads=self.heads if self.labelled else None,
-            outside=self.outside if self.labelled else None,
+            outside=self.outside if self.has_points else None,
             images_sha256=self._images_hash.hexdigest(),
             labels_sha256=self._labels_hash.hexdigest(),
             shards=shards,

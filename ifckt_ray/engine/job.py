@@ -1,6 +1,6 @@
 """One training run, as it is handed to its workers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,10 @@ class Job:
     source_mean: float
     """The source's mean count: the constant guess."""
     target: Images
+    target_validation: LabelledImages | None
+    """Read only to score a finished model."""
+    compares: bool
+    """Whether to train the unadapted model too. In a search, one trial does so for all."""
     contents: dict[str, str]
     """Digests of the data, by which a folder knows its experiment."""
 
@@ -33,12 +37,25 @@ class Job:
     def scored_target(self) -> Images:
         return self.target.subset(_fixed_order(len(self.target))[: self.cfg.score.images])
 
+    def unadapted(self) -> "Job | None":
+        """The run that this one must beat: the same, with `no-adapt`."""
+        if not self.compares or self.cfg.method.variant == "no-adapt":
+            return None
+        folder = self.folder.unadapted
+        cfg = self.cfg.changed({"method.variant": "no-adapt", "output": str(folder.root)})
+        return replace(self, cfg=cfg, folder=folder)
+
     def result(self, steps: int, seconds: float, score: Score | None, failure: str | None) -> RunResult:
+        unadapted = self.folder.unadapted.usable_score() if self.unadapted() else None
+        beaten = unadapted is not None and (bool(failure) or score is None or unadapted.value < score.value)
         return RunResult(
             output=str(self.folder.root),
             model_path=str(self.folder.root / MODEL),
             preset=str(self.cfg.preset),
             variant=self.cfg.method.variant,
+            target_labels_used=self.target_validation is not None,
+            unadapted_score=unadapted,
+            unadapted_wins=beaten,
             steps=steps,
             seconds=seconds,
             score=score,

@@ -1,5 +1,6 @@
 """What a run writes down as it trains: progress, ``metrics.jsonl`` and checkpoints."""
 
+import copy
 import math
 import time
 from collections import defaultdict
@@ -25,6 +26,11 @@ class Journal:
         self._rows: list[dict[str, Any]] = []
         self._note = ""
         self._clock = time.monotonic()
+
+    def branch_from(self, other: "Journal") -> None:
+        """Start where another run stands, as if this one had taken its steps."""
+        self._state.load_state_dict(copy.deepcopy(other._state.state_dict()))
+        self._rows = list(other._rows)
 
     def resume(self) -> None:
         """Go back to the newest checkpoint, and forget the rows after it, which will be written again."""

@@ -15,9 +15,9 @@ from ifckt_ray.engine.world import World
 from ifckt_ray.losses import total_loss
 
 
-def train(state: TrainState, job: Job, world: World, journal: Journal) -> None:
-    """Run every step from the state's to the last."""
-    for stage in plan(job.cfg):
+def train(state: TrainState, job: Job, world: World, journal: Journal, stages: int | None = None) -> None:
+    """Run every step from the state's to the last of the first `stages`; by default, of all."""
+    for stage in plan(job.cfg)[:stages]:
         if steps := range(max(state.step, stage.steps.start), stage.steps.stop):
             _train_stage(stage, steps, state, job, world, journal)
             world.follow_leader(state.network)

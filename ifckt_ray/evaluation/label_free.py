@@ -17,7 +17,7 @@ FEWEST_PEOPLE = 0.1
 LEAST_VARIATION = 1e-3
 
 
-class SourceCount(NamedTuple):
+class Count(NamedTuple):
     predicted: float
     true: int
 
@@ -35,7 +35,7 @@ def count_views(counter: Counter, image: Image.Image) -> TargetCounts:
     return TargetCounts([counter.count(view) for view in views], image.width * image.height)
 
 
-def label_free_score(source: list[SourceCount], target: list[TargetCounts], source_mean: float) -> Score:
+def label_free_score(source: list[Count], target: list[TargetCounts], source_mean: float) -> Score:
     predicted, true = np.array(source).T
     source_mae = count_errors(predicted, true).mae
     source_error = source_mae / max(true.mean(), 1)
@@ -44,6 +44,7 @@ def label_free_score(source: list[SourceCount], target: list[TargetCounts], sour
     densities = views[:, 0] / [counts.pixels for counts in target]
     return Score(
         value=source_error + inconsistency,
+        made_of="source_error + target_inconsistency",
         source_error=source_error,
         target_inconsistency=inconsistency,
         source_mae=source_mae,

@@ -1,4 +1,4 @@
-"""MAE and RMSE on a labelled split. True counts are numbers of points, never sums of maps."""
+"""MAE and RMSE on a labelled split. True counts come from the labels, never from sums of maps."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,7 +33,7 @@ def evaluate(counter: Counter, data: Location, split: str | None = None) -> Erro
     counts = []
     with _labelled_images(data, split) as images, progress() as show:
         for index in range(len(images)):
-            counts.append((counter.count(images.image(index)), len(images.points(index))))
+            counts.append((counter.count(images.image(index)), images.count(index)))
             show(Update("Evaluating", index + 1, len(images)))
     return count_errors(*np.array(counts).T)
 

@@ -39,7 +39,7 @@ def scores(trials: list[Trial]) -> str:
     """Each trial's score, and the best so far."""
     scored = {trial.number: trial.score.value for trial in trials if trial.score and not trial.failure}
     figure = Figure(figsize=(10, 2.8), layout="constrained")
-    axes = figure.add_subplot(xlabel="trial", ylabel="label-free score")
+    axes = figure.add_subplot(xlabel="trial", ylabel="score")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.plot(list(scored), list(scored.values()), "o", label="trial")
     axes.step(list(scored), list(accumulate(scored.values(), min)), where="post", label="best so far")

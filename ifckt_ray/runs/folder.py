@@ -9,7 +9,7 @@ import yaml
 from ifckt_ray.config import Config
 from ifckt_ray.errors import UserError, bullets
 from ifckt_ray.runs.formats import FOLDER, RUN_RESULT, SEARCH_RESULT
-from ifckt_ray.runs.results import RunResult, SearchResult
+from ifckt_ray.runs.results import RunResult, Score, SearchResult
 from ifckt_ray.storage import Location
 
 CLAIM = "run.json"
@@ -20,6 +20,7 @@ REPORT = "report.html"
 RESULT = "result.json"
 SPACE = "space.yaml"
 TRIALS = "trials.csv"
+UNADAPTED = "unadapted"
 
 # These say where and how much, not what, so they may change when a folder is resumed.
 FREE_KEYS = (
@@ -56,7 +57,7 @@ class Folder:
         """Refuse to mix two experiments, or to overwrite files that no experiment wrote."""
         before = self.claimed()
         if before is None:
-            names = (CONFIG, METRICS, MODEL, REPORT, RESULT, SPACE, TRIALS, f"best/{MODEL}")
+            names = (CONFIG, METRICS, MODEL, REPORT, RESULT, SPACE, TRIALS, f"best/{MODEL}", f"{UNADAPTED}/{MODEL}")
             if taken := [name for name in names if (self.root / name).is_file()]:
                 raise UserError(f"{self.root} already holds {', '.join(taken)}. Choose another output.")
             return
@@ -85,6 +86,15 @@ def _experiment(cfg: Config, inputs: dict[str, Any]) -> dict[str, Any]:
 
 class RunFolder(Folder):
     job = "run"
+
+    @property
+    def unadapted(self) -> "RunFolder":
+        return RunFolder(self.root / UNADAPTED)
+
+    def usable_score(self) -> Score | None:
+        """None unless the run has finished with a model that can be chosen."""
+        result = self.result() if self.finished() else None
+        return result.score if result and not result.failure else None
 
     def result(self) -> RunResult:
         return RunResult(**RUN_RESULT.read(self.root / RESULT)).moved(str(self.root))

@@ -8,12 +8,15 @@ from ifckt_ray.runs.formats import RUN_RESULT, SEARCH_RESULT, Format
 
 
 class Score(BaseModel):
-    """The label-free score and what it is made of. Lower is better."""
+    """The score by which models are chosen, and its parts. Lower is better."""
 
     model_config = ConfigDict(frozen=True)
 
     value: float
-    """`source_error` plus `target_inconsistency`."""
+    made_of: str
+    """`value` in terms of the fields below: label-free, unless the user gave `target_validation`."""
+    target_mae: float | None = None
+    """On `target_validation`."""
     source_error: float
     """`source_mae` over the mean true count of the source's validation slice."""
     target_inconsistency: float
@@ -34,10 +37,18 @@ class Result(BaseModel):
     model_path: str
     preset: str
     variant: str
-    target_labels_used: bool = False
+    target_labels_used: bool
+    """Whether `target_validation` gave the scores. No target label ever trains."""
+    unadapted_score: Score | None
+    """Of `no-adapt` from the same warm-up; None if that was not trained, or failed."""
+    unadapted_wins: bool
+    """It scored best. A search then returns it; a run keeps it in ``unadapted/``."""
 
     def to_json(self) -> str:
         return self.format.dumps(self.model_dump(mode="json"))
+
+    def evidence(self) -> str:
+        return "the MAE on target_validation" if self.target_labels_used else "the label-free score"
 
     def moved(self, output: str) -> Self:
         """The result as it reads from a folder that was copied or moved to `output`."""
@@ -71,7 +82,8 @@ class Trial(BaseModel):
 class SearchResult(Result):
     format = SEARCH_RESULT
 
-    best_trial: int
+    best_trial: int | None
+    """None if the unadapted model wins."""
     best_values: dict[str, Any]
     score: Score
     trials: list[Trial]

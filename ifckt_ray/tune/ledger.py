@@ -83,8 +83,8 @@ class Ledger:
 
     def objective(self, number: int) -> float:
         """A failed trial scores worst, which steers the sampler away; Optuna would ignore one marked FAIL."""
-        result = self.folder.trial(number).result()
-        return result.score.value if result.score and not result.failure else math.inf
+        score = self.folder.trial(number).usable_score()
+        return score.value if score else math.inf
 
     def _record(self, number: int) -> Location:
         return self.folder.trial(number).root / "trial.json"
@@ -95,4 +95,4 @@ class Ledger:
     def job(self, number: int) -> Job:
         folder = self.folder.trial(number)
         cfg = self.space.configure(self.base.cfg, self._params(number)).changed({"output": str(folder.root)})
-        return replace(self.base, cfg=cfg, folder=folder)
+        return replace(self.base, cfg=cfg, folder=folder, compares=self.base.compares and number == 0)

@@ -1,6 +1,7 @@
 """What a search tells and leaves: a line and a row for each trial, then ``best/`` and ``result.json``."""
 
-from ifckt_ray.console import say
+from ifckt_ray.console import say, warn
+from ifckt_ray.engine.job import Job
 from ifckt_ray.errors import TrainingError, bullets
 from ifckt_ray.report import write_report
 from ifckt_ray.runs.folder import MODEL, RESULT, TRIALS
@@ -18,7 +19,7 @@ def announce(ledger: Ledger, number: int) -> None:
 
 def write_table(ledger: Ledger) -> list[Trial]:
     trials = [ledger.trial(number) for number in ledger.ended()]
-    parts = [name for name in Score.model_fields if name != "value"]
+    parts = [name for name in Score.model_fields if name not in ("value", "made_of")]
     rows = []
     for trial in trials:
         score = trial.score.model_dump() if trial.score else {}
@@ -32,12 +33,15 @@ def write_table(ledger: Ledger) -> list[Trial]:
 
 def conclude(ledger: Ledger) -> SearchResult:
     folder, trials = ledger.folder, write_table(ledger)
-    usable = [(trial.score, trial) for trial in trials if trial.score and not trial.failure]
+    unadapted = ledger.job(0).unadapted()
+    # Of equals the first wins, so the unadapted model must be strictly better.
+    candidates: list[tuple[Trial | None, Job]] = [(trial, ledger.job(trial.number)) for trial in trials]
+    candidates += [(None, unadapted)] if unadapted else []
+    usable = [(score, trial, job) for trial, job in candidates if (score := job.folder.usable_score())]
     if not usable:
         reasons = [f"trial {trial.number}: {trial.failure}" for trial in trials]
         raise TrainingError(bullets(f"Every trial in {folder.root} failed:", reasons))
-    score, best = min(usable, key=lambda pair: pair[0].value)
-    job = ledger.job(best.number)
+    score, best, job = min(usable, key=lambda candidate: candidate[0].value)
     folder.best.replace_with(job.folder, job.cfg)
     write_report(folder.best)
     result = SearchResult(
@@ -45,11 +49,16 @@ def conclude(ledger: Ledger) -> SearchResult:
         model_path=str(folder.best.root / MODEL),
         preset=str(job.cfg.preset),
         variant=job.cfg.method.variant,
-        best_trial=best.number,
-        best_values=best.values,
+        target_labels_used=job.target_validation is not None,
+        unadapted_score=unadapted.folder.usable_score() if unadapted else None,
+        unadapted_wins=best is None,
+        best_trial=best.number if best else None,
+        best_values=best.values if best else {},
         score=score,
         trials=trials,
     )
     (folder.root / RESULT).write(result.to_json())
     write_report(folder)
+    if result.unadapted_wins:
+        warn(f"No trial beat the unadapted model, by {result.evidence()}, so that model is the result.")
     return result

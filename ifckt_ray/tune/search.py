@@ -20,10 +20,10 @@ from ifckt_ray.tune.space import Space, SpaceLike
 
 
 def run_search(cfg: ConfigLike, space: SpaceLike = None) -> SearchResult:
-    """Adapt `search.trials` times and keep the model with the best label-free score.
+    """Adapt `search.trials` times and keep the model with the best score, which may be the unadapted one.
 
     `cfg` is as for `run_adaptation`. `space` is a dict or a YAML file's path or URI; by default, γ1, γ2, γ3, λ,
-    N and K. Called again, it resumes; with more trials, it goes on. Raises `TrainingError` if all trials fail.
+    N and K. Called again, it resumes; with more trials, it goes on. Raises `TrainingError` if no model is usable.
     """
     cfg, searched = load_config(cfg, required=REQUIRED), Space.load(space)
     inputs = preflight.check_paths(cfg)

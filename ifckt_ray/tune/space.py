@@ -29,8 +29,8 @@ Params = dict[str, Any]
 
 _KINDS = ("float", "log_float", "int", "choice")
 # With these fixed, all trials read the same files, fit the same placement, and are scored alike.
-_FIXED = (*FREE_KEYS, "preset", "source", "target", "init", "model.weights")
-_SCORING = ("data.val_share", "score.images", "score.guard")
+_FIXED = (*FREE_KEYS, "preset", "source", "target", "target_validation", "init", "model.weights")
+_SCORING = ("data.val_share", "score.images", "score.guard", "score.unadapted")
 
 
 class Dimension(NamedTuple):

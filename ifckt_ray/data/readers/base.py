@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
-
+from ifckt_ray.data.sample import Label
 from ifckt_ray.storage import Location
 
 
@@ -27,5 +26,5 @@ class Reader(Protocol):
     def images(self, listing: Listing) -> Mapping[str, str]:
         """Each image's name, to its split. Opens no label file, so labels cannot affect the answer."""
 
-    def labels(self, listing: Listing, images: Sequence[str]) -> Mapping[str, np.ndarray]:
-        """The points of those `images` that have a label."""
+    def labels(self, listing: Listing, images: Sequence[str]) -> Mapping[str, Label]:
+        """The labels of those `images` that have one."""
