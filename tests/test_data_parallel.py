@@ -39,6 +39,7 @@ def ranks(smoke, tmp_path_factory):
     """For each recipe, both ranks' final states."""
     folder = tmp_path_factory.mktemp("ranks")
     recipes = [RECIPE, {"method.graphs": False}, {"method.bridge": False}, {"model.train_batch_norm": True}]
+    recipes += [{"method.repaired": False, "model.shortcut": False}, {"method.variant": "no-adapt"}]
     jobs = [job_for(smoke | recipe | {"output": folder / f"run{n}"}) for n, recipe in enumerate(recipes)]
     torch.multiprocessing.spawn(one_rank, (jobs, folder), nprocs=2)
     return list(zip(torch.load(folder / "0.pt"), torch.load(folder / "1.pt"), strict=True))

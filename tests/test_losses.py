@@ -46,12 +46,30 @@ def test_bridge_losses():
 
 
 def test_density_loss():
-    assert losses.density_loss(maps(1, 2), maps(2, 5)).item() == (1 + 9) / 2
+    assert losses.density_loss(losses.squared_error, maps(1, 2), maps(2, 5)).item() == (1 + 9) / 2
+    deviance = losses.density_loss(losses.poisson_deviance, maps(100, 300), maps(200, 0))
+    assert deviance.item() == pytest.approx(-100 + 200 * math.log(2) + 300, rel=1e-4)
+
+
+def test_the_poisson_deviance_is_least_at_the_mean():
+    guess = torch.tensor(3.0, requires_grad=True)
+    losses.density_loss(losses.poisson_deviance, guess, torch.tensor([0.0, 0, 9])).backward()
+    assert guess.grad == pytest.approx(0, abs=1e-6)
+
+
+def test_likeness_conditions_alignment_on_density():
+    alike = losses.likeness(maps(0, 500, 1000, 0), maps(0, 1000, 500, 1000))
+    assert alike[:, 0, 0, 0].tolist() == pytest.approx([1, 1 / 4, 1 / 4, 0], abs=1e-4) and not alike.requires_grad
+    first = maps(2, 0)
+    assert losses.feature_bridge_loss(maps(1, 70), maps(2, 80), maps(5, 0), first).item() == 1 + 9
+    assert losses.invariant_loss(as_logits, maps(0, 70), maps(0, 0), first).item() == pytest.approx(2 * math.log(2))
+    loss = losses.density_bridge_loss(as_logits, maps(0, 0), maps(0, 70), maps(0, 0), first)
+    assert loss.item() == pytest.approx(4 * math.log(2))
 
 
 def test_stage_two_losses_read_only_the_images_they_are_given():
     second = torch.tensor([0.0, 2.0])
-    assert losses.pseudo_label_loss(maps(50, 2), maps(0, 5), second).item() == 9
+    assert losses.pseudo_label_loss(losses.squared_error, maps(50, 2), maps(0, 5), second).item() == 9
     loss = losses.pseudo_adversarial_loss(as_logits, maps(-50, LOGIT_75), maps(50, 0), second)
     assert loss.item() == pytest.approx(RIGHT + math.log(2))
 

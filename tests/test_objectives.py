@@ -1,8 +1,11 @@
 """Each term of each stage moves exactly the parameters it should, in the right direction."""
 
+from functools import partial
+
 import pytest
 import torch
 
+from ifckt_ray import losses
 from ifckt_ray.data.batches import Batches
 from ifckt_ray.engine.enhancement import Enhancement, most_confident
 from ifckt_ray.engine.stages import plan
@@ -24,22 +27,33 @@ MOVES = {
 }
 
 
-@pytest.fixture(scope="module")
-def stage_two(smoke, tmp_path_factory):
-    job = job_for(smoke | {"output": tmp_path_factory.mktemp("run")})
+PRINTED = {"method.repaired": False, "method.distance": "squared", "model.shortcut": False}
+
+
+@pytest.fixture(scope="module", params=[PRINTED, {}], ids=["printed", "repaired"])
+def stage_two(smoke, tmp_path_factory, request):
+    job = job_for(smoke | request.param | {"output": tmp_path_factory.mktemp("run")})
     state = TrainState(job.cfg, torch.device("cpu"))
     objective = Enhancement(state, job, world())
     with torch.no_grad():
         state.network.decoder[-2].bias += 0.5  # a student equal to its teacher has no pseudo-label gradient
+        state.network.graph.merge.weight += 0.1  # an idle graph passes no gradient on
         for parameter in (*state.critics.bridge.parameters(), *state.critics.pseudo.parameters()):
             parameter *= 3  # untrained, these two hardly respond to their input
     every_target = Batches(job.source, job.target, job.cfg.data, 0, 8, range(8))(0)
     return objective, {name: torch.tensor(array) for name, array in every_target.items()}
 
 
+def first_answer(function, memory, *arguments):
+    """To a gradient, the weights are constants."""
+    memory.append(function(*arguments))
+    return memory[0]
+
+
 @pytest.mark.parametrize("term", MOVES)
-def test_a_step_down_a_terms_gradient(stage_two, term):
+def test_a_step_down_a_terms_gradient(stage_two, term, monkeypatch):
     objective, batch = stage_two
+    monkeypatch.setattr(losses, "likeness", partial(first_answer, losses.likeness, []))
     objective.zero_grad()
     before = objective(batch, 0)[term]
     before.backward()
@@ -61,8 +75,18 @@ def test_a_step_down_a_terms_gradient(stage_two, term):
 
 def test_the_teacher_is_not_trained(stage_two):
     objective, _ = stage_two
-    teacher = list(objective.label.__self__.parameters())
+    teacher = list(objective.teacher.__self__.parameters())
     assert not {*teacher} & {*objective.parameters()} and not any(p.requires_grad for p in teacher)
+
+
+def test_only_the_repaired_student_starts_with_something_to_learn(smoke, tmp_path):
+    first_losses = []
+    for number, settings in enumerate((PRINTED, {})):
+        job = job_for(smoke | settings | {"output": tmp_path / str(number)})
+        objective = Enhancement(TrainState(job.cfg, torch.device("cpu")), job, world())
+        batch = Batches(job.source, job.target, job.cfg.data, 0, 8, range(8))(0)
+        first_losses.append(objective({name: torch.tensor(array) for name, array in batch.items()}, 0)["pseudo_label"])
+    assert first_losses[0] < 1e-10 and first_losses[1] > 1e-3
 
 
 def test_lambda_is_the_share_with_the_lowest_uncertainty():

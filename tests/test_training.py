@@ -46,6 +46,18 @@ def test_the_targets_labels_make_no_difference(adapt, finished, scenes, tmp_path
     assert same_weights(result, finished) and result.score == finished.score and not result.target_labels_used
 
 
+def test_one_warm_up_serves_every_n_and_k(adapt):
+    warm = adapt({"train.stage1_steps": 0, "train.stage2_steps": 0, "method.graphs": False}, "warm")
+    graph = {"method.N": 2, "method.K": 1}
+    alone = adapt(graph | {"train.stage1_steps": 0, "train.stage2_steps": 0}, "alone")
+    assert all(torch.equal(tensor, weights(alone)[name]) for name, tensor in weights(warm).items())
+    assert alone.score == warm.score
+    for number, init in enumerate((warm, alone)):
+        continued = adapt({"init": init.output, "train.warmup_steps": 0}, f"continued{number}")
+        assert weights(continued)["graph.merge.weight"].any()
+    assert same_weights(continued, adapt({"init": warm.output, "train.warmup_steps": 0}, "continued0"))
+
+
 def test_the_seed_changes_the_model(adapt, finished):
     assert not same_weights(adapt({"seed": 1}), finished)
 

@@ -44,6 +44,10 @@ class Method(Section):
     )
     N: Scales = Field(3, description="Pyramid scales, and so nodes in each set of a graph")
     K: Rounds = Field(3, description="Rounds of message passing")
+    repaired: bool = Field(True, description="Use our repairs of both stages; if false, they are as printed")
+    distance: Literal["poisson", "squared"] = Field(
+        "poisson", description="Between density maps: the Poisson deviance, or the printed squared error"
+    )
     graphs: bool = Field(True, description="Use the relation graphs. The bridge and the ranking need them")
     bridge: bool = Field(True, description="Use the two bridge losses")
     ranking: bool = Field(True, description="Rank the target in stage II; if false, all of it is confident")
@@ -59,6 +63,7 @@ class Model(Section):
     )
     train_batch_norm: bool = Field(False, description="Update the encoder's batch-norm statistics")
     width: Width = Field(32, description="Channels of the decoupled features and of the graphs")
+    shortcut: bool = Field(True, description="A graph adds to the invariant features, and starts by adding nothing")
     critic_widths: tuple[Width, ...] = Field(
         (32, 32, 16, 16), min_length=1, description="Hidden channels of each discriminator"
     )
@@ -70,18 +75,18 @@ class Data(Section):
     zoom: float = Field(1.3, ge=1, le=8, description="Crops are enlarged or shrunk by up to this factor")
     jitter: float = Field(0.2, ge=0, lt=1, description="Range of brightness, contrast and saturation changes")
     sigma: float = Field(8.0, gt=0, description="Width of a head's Gaussian, in pixels; narrower in crowds")
-    density_scale: float = Field(100.0, gt=0, description="The network predicts densities times this")
+    density_scale: float = Field(10.0, gt=0, description="The network predicts densities times this")
     val_share: float = Field(0.1, gt=0, lt=1, description="Share of the source held back for validation")
 
 
 class Train(Section):
     batch_size: int = Field(8, ge=1, description="Crops a step from each domain, over all workers")
     warmup_steps: int = Field(1200, ge=0, description="Steps on the source alone, before stage I")
-    stage1_steps: int = Field(200, ge=0, description="Steps of stage I")
-    stage2_steps: int = Field(100, ge=0, description="Steps of stage II")
+    stage1_steps: int = Field(40, ge=0, description="Steps of stage I")
+    stage2_steps: int = Field(120, ge=0, description="Steps of stage II")
     optimizer: Literal["adam", "sgd"] = Field("adam", description="For the counter; the critics use Adam")
     warmup_lr: float = Field(3e-4, gt=0, description="The counter's learning rate in the warm-up")
-    lr: float = Field(5e-5, gt=0, description="The counter's learning rate in stages I and II")
+    lr: float = Field(2e-4, gt=0, description="The counter's learning rate in stages I and II")
     critic_lr: float = Field(1e-4, gt=0, description="The learning rate of the discriminators and MINE")
     schedule: Literal["cosine", "constant"] = Field(
         "cosine", description="Of the counter's rate within each stage; `cosine` ramps up first"

@@ -8,7 +8,6 @@ from ifckt_ray import losses
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.engine.world import World
-from ifckt_ray.model.network import Features
 
 
 class Alignment(nn.Module):
@@ -16,33 +15,34 @@ class Alignment(nn.Module):
         super().__init__()
         method, critics = job.cfg.method, state.critics
         self.network = state.network
-        self.network.specific.requires_grad_(True)
+        for part in filter(None, (self.network.specific, self.network.graph)):
+            part.requires_grad_(True)
         self.d1, self.d2, self.mine = critics.specific, critics.invariant, critics.mine
         self.d_inv = critics.bridge if method.graphs and method.bridge else None
+        self.distance, self.repaired = losses.DISTANCES[method.distance], method.repaired
         self.seed = job.cfg.seed
 
     def forward(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
-        return self.align(batch, self.network.decouple(batch["target_images"]), step)[0]
+        return self.align(batch, step)[0]
 
-    def align(self, batch: dict[str, Tensor], target: Features, step: int) -> tuple[dict[str, Tensor], Tensor | None]:
-        """Stage I's terms, and the target's density if the bridge needed it."""
+    def align(self, batch: dict[str, Tensor], step: int) -> tuple[dict[str, Tensor], Tensor]:
+        """Stage I's terms, and the target's density."""
         network = self.network
-        source = network.decouple(batch["source_images"])
-        f_s = network.relate(source)
-        p_s = network.decoder(f_s)
+        source, target = network.decouple(batch["source_images"]), network.decouple(batch["target_images"])
+        f_s, f_t = network.relate(source), network.relate(target)
+        p_s, p_t = network.decoder(f_s), network.decoder(f_t)
+        alike = losses.likeness(p_s, p_t) if self.repaired else 1.0
         cells = p_s.shape[-2] * p_s.shape[-1]
         shuffle = torch.from_numpy(np.random.default_rng([self.seed, step]).permutation(cells)).to(p_s.device)
         terms = {
-            "density": losses.density_loss(p_s, batch["source_density"] * network.spec.density_scale),
+            "density": losses.density_loss(self.distance, p_s, batch["source_density"] * network.spec.density_scale),
             "specific": losses.specific_loss(self.d1, source.specific, target.specific),
-            "invariant": losses.invariant_loss(self.d2, source.invariant, target.invariant),
+            "invariant": losses.invariant_loss(self.d2, source.invariant, target.invariant, alike),
             "mutual_information": losses.mutual_information_loss(self.mine, *source, shuffle)
             + losses.mutual_information_loss(self.mine, *target, shuffle),
         }
-        if self.d_inv is None or network.graph is None:
-            return terms, None
-        f_m, f_t = network.graph(source.invariant, target.invariant), network.relate(target)
-        p_m, p_t = network.decoder(f_m), network.decoder(f_t)
-        terms["feature_bridge"] = losses.feature_bridge_loss(f_s, f_m, f_t)
-        terms["density_bridge"] = losses.density_bridge_loss(self.d_inv, p_s, p_m, p_t)
+        if self.d_inv is not None:
+            f_m = network.bridge(source, target)
+            terms["feature_bridge"] = losses.feature_bridge_loss(f_s, f_m, f_t, alike)
+            terms["density_bridge"] = losses.density_bridge_loss(self.d_inv, p_s, network.decoder(f_m), p_t, alike)
         return terms, p_t

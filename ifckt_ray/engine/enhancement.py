@@ -10,6 +10,7 @@ from ifckt_ray import losses
 from ifckt_ray.data.batches import Row, WholeImages
 from ifckt_ray.engine.alignment import Alignment
 from ifckt_ray.engine.job import Job
+from ifckt_ray.engine.pseudo_labels import disagreement, refined_labels
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.engine.world import World
 from ifckt_ray.model.network import Network
@@ -22,17 +23,16 @@ class Enhancement(Alignment):
             state.teacher = state.frozen_copy()
             state.confident = rank_target(state.teacher, job, world).to(state.device)
         self.d_spe = state.critics.pseudo
-        self.label = state.teacher.forward  # not the module, which would then be trained with this one
+        self.teacher = state.teacher.forward  # not the module, which would then be trained with this one
+        self.data = job.cfg.data
         self.confident, self.uncertain = _weights(state.confident), _weights(~state.confident)
 
     def forward(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
-        target = self.network.decouple(batch["target_images"])
-        terms, p_t = self.align(batch, target, step)
-        if p_t is None:
-            p_t = self.network.decoder(self.network.relate(target))
-        pseudo, index = self.label(batch["target_images"]), batch["target_index"]
+        terms, p_t = self.align(batch, step)
+        images, index = batch["target_images"], batch["target_index"]
+        pseudo = refined_labels(self.teacher, images, self.data) if self.repaired else self.teacher(images)
         return terms | {
-            "pseudo_label": losses.pseudo_label_loss(p_t, pseudo, self.confident[index]),
+            "pseudo_label": losses.pseudo_label_loss(self.distance, p_t, pseudo, self.confident[index]),
             "pseudo_adversarial": losses.pseudo_adversarial_loss(self.d_spe, p_t, pseudo, self.uncertain[index]),
         }
 
@@ -45,6 +45,8 @@ def rank_target(teacher: Network, job: Job, world: World) -> Tensor:
 
     def uncertainty(row: Row) -> float:
         image = torch.tensor(row["image"], device=world.device)
+        if job.cfg.method.repaired:
+            return float(disagreement(teacher, _middle(image, 2 * job.cfg.data.crop)[None]))
         return float(graph.uncertainty(*teacher.decouple(image[None])))
 
     scores = world.survey("ranking the target", WholeImages(job.target, job.cfg.data.max_size), uncertainty)
@@ -52,10 +54,16 @@ def rank_target(teacher: Network, job: Job, world: World) -> Tensor:
 
 
 def most_confident(uncertainty: Sequence[float], share: float) -> Tensor:
-    """A mask of the `share` of images with the lowest R. Of equals, the earlier image comes first."""
+    """A mask of the `share` of images with the lowest uncertainty. Of equals, the earlier image comes first."""
     confident = torch.zeros(len(uncertainty), dtype=torch.bool)
     confident[np.argsort(uncertainty, kind="stable")[: round(share * len(uncertainty))]] = True
     return confident
+
+
+def _middle(image: Tensor, side: int) -> Tensor:
+    """At most `side` square: ranking whole images would take as long as the stage itself."""
+    top, left = (max(0, length - side) // 2 for length in image.shape[:2])
+    return image[top : top + side, left : left + side]
 
 
 def _weights(members: Tensor) -> Tensor:

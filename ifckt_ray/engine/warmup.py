@@ -1,6 +1,6 @@
-"""Training on the source alone: the warm-up, and every step of `no-adapt`.
+"""Training on the source alone: the warm-up before stage I, and all of `no-adapt`.
 
-Like the other objectives, this one is a module that holds exactly what it trains, and returns its loss terms.
+The warm-up is not in the paper. Without it, stage I would begin by aligning features that cannot count yet.
 """
 
 from torch import Tensor, nn
@@ -8,16 +8,22 @@ from torch import Tensor, nn
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.engine.world import World
-from ifckt_ray.losses import density_loss
+from ifckt_ray.losses import DISTANCES, density_loss
 
 
 class SourceOnly(nn.Module):
     def __init__(self, state: TrainState, job: Job, world: World) -> None:
         super().__init__()
-        self.network = state.network
-        # Without graphs, nothing here reads the specific features.
-        self.network.specific.requires_grad_(job.cfg.method.graphs)
+        self.network, self.distance = state.network, DISTANCES[job.cfg.method.distance]
+        # The warm-up leaves an idle graph idle. That halves its cost, and makes it the same for every N and K.
+        warms_up = state.step < job.cfg.train.warmup_steps
+        self.relates = self.network.graph is not None and not (warms_up and self.network.graph_is_idle())
+        for unread_otherwise in filter(None, (self.network.specific, self.network.graph)):
+            unread_otherwise.requires_grad_(self.relates)
 
     def forward(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
-        true = batch["source_density"] * self.network.spec.density_scale
-        return {"density": density_loss(self.network(batch["source_images"]), true)}
+        network = self.network
+        features = network.decouple(batch["source_images"])
+        predicted = network.decoder(network.relate(features) if self.relates else features.invariant)
+        true = batch["source_density"] * network.spec.density_scale
+        return {"density": density_loss(self.distance, predicted, true)}

@@ -21,6 +21,7 @@ _MUST_MATCH_INIT = {
     "encoder": "model.encoder",
     "encoder_strides": "model.encoder_strides",
     "width": "model.width",
+    "shortcut": "model.shortcut",
     "density_scale": "data.density_scale",
 }
 
@@ -43,6 +44,8 @@ def _initialise_heads(network: Network) -> None:
             nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
+    if network.graph is not None and network.spec.shortcut:
+        nn.init.zeros_(network.graph.merge.weight)
 
 
 def _probe_encoder(network: Network) -> None:
@@ -62,7 +65,7 @@ def _probe_encoder(network: Network) -> None:
 
 
 def _continue_from(earlier: Network, network: Network) -> None:
-    """Take over the earlier model's weights. N and K may differ; a graph that it lacks starts afresh."""
+    """Take over the earlier model's weights. N and K may differ; a missing or idle graph starts afresh."""
     conflicts = [
         f"{key}: {getattr(earlier.spec, field)} there, {getattr(network.spec, field)} here"
         for field, key in _MUST_MATCH_INIT.items()
@@ -70,6 +73,8 @@ def _continue_from(earlier: Network, network: Network) -> None:
     ]
     if conflicts:
         raise UserError(bullets("init: the model was built otherwise. Use its preset or its settings:", conflicts))
+    if earlier.graph_is_idle():
+        earlier.graph = None
     weights = earlier.state_dict()
     for name in weights:
         if name.startswith("graph.read.") and name.endswith(".weight"):

@@ -52,7 +52,10 @@ class Network(nn.Module):
         self.specific = _extractor(self.encoder.channels, spec.width)  # G1
         self.invariant = _extractor(self.encoder.channels, spec.width)  # G2
         self.decoder = _decoder(spec.width)  # D, Eq. 12
-        self.graph = RelationGraph(spec.width, spec.scales, spec.rounds) if spec.graphs else None
+        self.graph = None
+        if spec.graphs:
+            with torch.random.fork_rng(devices=[]):  # so that N changes no other layer's first weights
+                self.graph = RelationGraph(spec.width, spec.scales, spec.rounds)
 
     def decouple(self, images: Tensor) -> Features:
         """Eq. 1."""
@@ -61,7 +64,20 @@ class Network(nn.Module):
 
     def relate(self, features: Features) -> Tensor:
         """A domain's own graph, f_s or f_t. Without graphs, the decoder reads the invariant features."""
-        return features.invariant if self.graph is None else self.graph(*features)
+        return self._join(*features, features.invariant)
+
+    def bridge(self, source: Features, target: Features) -> Tensor:
+        """The inter-domain graph, f_m."""
+        return self._join(source.invariant, target.invariant, (source.invariant + target.invariant) / 2)
+
+    def _join(self, first: Tensor, second: Tensor, shortcut: Tensor) -> Tensor:
+        if self.graph is None:
+            return shortcut
+        return self.graph(first, second) + shortcut if self.spec.shortcut else self.graph(first, second)
+
+    def graph_is_idle(self) -> bool:
+        """Whether the decoder gets just the invariant features, as it does until a graph with a shortcut trains."""
+        return self.graph is None or (self.spec.shortcut and not any(p.any() for p in self.graph.merge.parameters()))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.decoder(self.relate(self.decouple(images)))

@@ -18,6 +18,7 @@ class Spec(BaseModel):
     encoder_strides: EncoderStrides
     width: Width
     graphs: bool
+    shortcut: bool
     scales: Scales
     rounds: Rounds
     max_size: int = Field(ge=1)
@@ -33,6 +34,7 @@ class Spec(BaseModel):
             encoder_strides=cfg.model.encoder_strides,
             width=cfg.model.width,
             graphs=cfg.method.graphs,
+            shortcut=cfg.model.shortcut,
             scales=cfg.method.N,
             rounds=cfg.method.K,
             max_size=cfg.data.max_size,

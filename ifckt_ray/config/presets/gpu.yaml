@@ -9,10 +9,10 @@ data:
 train:
   batch_size: 16
   warmup_steps: 10000
-  stage1_steps: 3000
-  stage2_steps: 1500
+  stage1_steps: 1000
+  stage2_steps: 3000
   warmup_lr: 1e-4
-  lr: 2e-5
+  lr: 5e-5
   log_every: 100
   checkpoint_every: 1000
 score:

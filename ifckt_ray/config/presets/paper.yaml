@@ -1,8 +1,12 @@
 # The printed recipe. Lines marked "assumed" fill in what the paper leaves out; see docs/method.md.
+method:
+  repaired: false
+  distance: squared
 model:
   encoder: vgg16.tv_in1k
   encoder_strides: [8]  # ten convolutions and three pools; [16] is the cut after thirteen convolutions
   width: 256  # assumed
+  shortcut: false
   critic_widths: [512, 256, 128, 64]
 data:
   crop: 384  # assumed: about a quarter of a 1024 x 768 image

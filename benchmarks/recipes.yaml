@@ -1,0 +1,17 @@
+# Changes to the cpu preset, by dotted key.
+no-adapt: {method.variant: no-adapt}
+default: {}
+
+# The rows of the paper's Table 2; `default` is the last.
+no-graphs: {method.variant: no-adapt, method.graphs: false}
+decoupling: {method.variant: ifckt, method.graphs: false}
+graphs: {method.variant: ifckt, method.bridge: false}
+stage-1: {method.variant: ifckt}
+no-ranking: {method.ranking: false}
+
+# The same with the printed losses, pseudo-labels and ranking, on the same network and warm-up.
+printed-decoupling: {method.repaired: false, method.variant: ifckt, method.graphs: false}
+printed-graphs: {method.repaired: false, method.variant: ifckt, method.bridge: false}
+printed-stage-1: {method.repaired: false, method.variant: ifckt}
+printed-no-ranking: {method.repaired: false, method.ranking: false}
+printed: {method.repaired: false}

@@ -1,0 +1,59 @@
+"""The repaired stage II's pseudo-labels and ranking: both come from showing the teacher several views of an image.
+
+As printed, a pseudo-label is the teacher's own map, which the student already equals, so nothing is learnt.
+
+Shapes: images [B, 8H, 8W, 3]; densities [B, 1, H, W].
+"""
+
+import math
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ifckt_ray.config.schema import STRIDE, Data
+
+Teacher = Callable[[Tensor], Tensor]
+"""Images to their densities."""
+
+ENLARGEMENT = math.sqrt(2)
+NEARBY = 5
+"""Views are compared over squares of this many cells."""
+FAINTEST_HEAD = 1 / 8
+"""As a share of the peak of a head that stands apart."""
+UPSIDE_DOWN_VETO = 2
+"""People count for less upside down. What counts this many times more is a sign, a hedge or a skyline."""
+
+
+def refined_labels(teacher: Teacher, images: Tensor, settings: Data) -> Tensor:
+    """The teacher's map of an enlarged view, which resolves small heads, kept where other views bear it out."""
+    plain, upside_down = teacher(images), teacher(images.flip(1)).flip(2)
+    height, width = plain.shape[-2:]
+    size = [STRIDE * round(ENLARGEMENT * cells) for cells in (height, width)]
+    larger = F.interpolate(images.permute(0, 3, 1, 2).float(), size, mode="bilinear").permute(0, 2, 3, 1)
+    enlarged = regrid(teacher(larger), height, width)
+    peak = settings.density_scale * min(1, STRIDE**2 / (2 * math.pi * settings.sigma**2))
+    seen_in_both = F.max_pool2d(torch.minimum(plain, enlarged), NEARBY, 1, NEARBY // 2) > FAINTEST_HEAD * peak
+    upright = _nearby(upside_down) < UPSIDE_DOWN_VETO * _nearby(plain)
+    return enlarged * seen_in_both * upright
+
+
+def disagreement(teacher: Teacher, images: Tensor) -> Tensor:
+    """How far the maps of an image and of its mirror image differ, from 0 to 1: [B]."""
+    plain, mirrored = _nearby(teacher(images)), _nearby(teacher(images.flip(2)).flip(3))
+    return (plain - mirrored).abs().sum((1, 2, 3)) / (plain + mirrored).sum((1, 2, 3)).clamp(min=1e-12)
+
+
+def regrid(density: Tensor, height: int, width: int) -> Tensor:
+    """The same people on another grid: each cell is shared out among the new cells that it overlaps."""
+
+    def shares(old: int, new: int) -> Tensor:
+        edges = torch.linspace(0, old, new + 1, device=density.device)[:, None]
+        return (edges - torch.arange(old, device=density.device)).clamp(0, 1).diff(dim=0)
+
+    return shares(density.shape[-2], height) @ density @ shares(density.shape[-1], width).T
+
+
+def _nearby(density: Tensor) -> Tensor:
+    return F.avg_pool2d(density, NEARBY, 1, NEARBY // 2)
