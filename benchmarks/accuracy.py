@@ -25,7 +25,7 @@ from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.data.raw import RawData
 from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.evaluation.labelled import count_errors
-from ifckt_ray.runs.results import RunResult
+from ifckt_ray.runs.folder import MODEL
 from ifckt_ray.storage import Location
 
 Settings = dict[str, Any]
@@ -50,14 +50,16 @@ def shards(data: Path, name: str, work: Path) -> str:
     return str(destination)
 
 
-def warm_up(source: str, settings: Settings, work: Path) -> RunResult:
+def warm_up(source: str, settings: Settings, work: Path) -> Path:
     every = load_config(COMMON | settings | {"source": source, "target": source, "output": work}).flat()
     own = {k: v for k, v in every.items() if k.startswith(_SHAPE_THE_WARM_UP) and not k.startswith(_DO_NOT)}
     own |= {"method.graphs": False} if every["model.shortcut"] else {key: every[key] for key in _SHAPE_THE_GRAPH}
     digest = hashlib.sha256(json.dumps(own, sort_keys=True).encode()).hexdigest()[:8]
-    paths = {"source": source, "target": source, "output": work / f"warm-up/{Path(source).name}-{digest}"}
+    output = work / f"warm-up/{Path(source).name}-{digest}"
     alone = {"method.variant": "no-adapt", "train.stage1_steps": 0, "train.stage2_steps": 0, "score.images": 2}
-    return run_adaptation(COMMON | own | paths | alone)
+    if not (output / MODEL).exists():  # asking again would be refused once a default of the later stages changes
+        run_adaptation(COMMON | own | alone | {"source": source, "target": source, "output": output})
+    return output / MODEL
 
 
 def counts(model: str, data: Location, split: str) -> np.ndarray:
@@ -72,7 +74,7 @@ def counts(model: str, data: Location, split: str) -> np.ndarray:
 def measure(pair: str, recipe: str, settings: Settings, split: str, data: Path, work: Path) -> dict[str, Any]:
     source, target = (shards(data, name, work) for name in pair.split("-"))
     paths = {"source": source, "target": target, "output": work / f"{pair}/{recipe}-{settings['seed']}"}
-    start = {"init": warm_up(source, settings, work).model_path, "train.warmup_steps": 0}
+    start = {"init": warm_up(source, settings, work), "train.warmup_steps": 0}
     result = run_adaptation(COMMON | settings | paths | start)
     predicted, true = counts(result.model_path, Location.of(target), split).T
     errors = count_errors(predicted, true)

@@ -21,6 +21,9 @@ from ifckt_ray.engine.world import World
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.storage import Location
 
+COLLAPSING = {"score.guard": True, "data.density_scale": 1e-4}
+"""A few steps cannot bring the output down to this scale, so the counts stay far too high."""
+
 
 class Outcome(NamedTuple):
     status: int

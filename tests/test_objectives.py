@@ -83,7 +83,9 @@ def test_only_the_repaired_student_starts_with_something_to_learn(smoke, tmp_pat
     first_losses = []
     for number, settings in enumerate((PRINTED, {})):
         job = job_for(smoke | settings | {"output": tmp_path / str(number)})
-        objective = Enhancement(TrainState(job.cfg, torch.device("cpu")), job, world())
+        state = TrainState(job.cfg, torch.device("cpu"))
+        state.network.decoder[-2].weight.data *= 300  # untrained, its maps are flat
+        objective = Enhancement(state, job, world())
         batch = Batches(job.source, job.target, job.cfg.data, 0, 8, range(8))(0)
         first_losses.append(objective({name: torch.tensor(array) for name, array in batch.items()}, 0)["pseudo_label"])
     assert first_losses[0] < 1e-10 and first_losses[1] > 1e-3

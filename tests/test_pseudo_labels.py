@@ -1,5 +1,6 @@
 """The refined labels, with teachers whose answers are known."""
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -7,7 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ifckt_ray.config.schema import Data
-from ifckt_ray.engine.pseudo_labels import disagreement, refined_labels, regrid
+from ifckt_ray.data.batches import Batches
+from ifckt_ray.engine.enhancement import refined_labeller
+from ifckt_ray.engine.pseudo_labels import disagreement, gain, propose, regrid
+from tests.helpers import job_for, world
 
 SIDE, SETTINGS = 96, Data(density_scale=1)
 
@@ -33,25 +37,44 @@ def teacher(enlarged=1, upside_down=1, plain=1):
 
 
 @pytest.mark.parametrize(
-    ("views", "red", "people"),
+    ("views", "proposed", "credible"),
     [
-        ({}, 255, 1),
-        ({"enlarged": 1.5}, 255, 1.5),  # small heads, resolved
-        ({"upside_down": 1.5}, 255, 1),
-        ({"upside_down": 3}, 255, 0),  # no person
-        ({"plain": 0.05, "upside_down": 0}, 255, 0),  # seen in one view only
-        ({}, 15, 0),  # haze
+        ({}, 1, 1),
+        ({"enlarged": 7}, 1, 1),  # one head: no need to look closer
+        ({"plain": 12, "enlarged": 15}, 15, 15),  # a crowd: small heads, resolved
+        ({"upside_down": 1.2}, 1, 1),
+        ({"upside_down": 1.3}, 1, 0),  # no person
+        ({"plain": 0.05, "upside_down": 0}, 0.05, 0),  # haze
     ],
 )
-def test_a_label_is_the_enlarged_views_count_where_the_others_bear_it_out(views, red, people):
-    labels = refined_labels(teacher(**views), scene(red), SETTINGS)
-    assert labels.shape == (1, 1, 12, 12) and labels.sum() == pytest.approx(people, rel=0.02)
-    assert labels[..., 1:5, 1:5].sum() == pytest.approx(labels.sum().item(), abs=1e-4)
+def test_what_the_views_propose_and_bear_out(views, proposed, credible):
+    proposal = propose(teacher(**views), scene(255), SETTINGS)
+    assert [density.sum().item() for density in proposal] == pytest.approx([proposed, credible], rel=0.02)
+    assert proposal.density.shape == (1, 1, 12, 12)
+    assert proposal.density[..., 1:5, 1:5].sum() == pytest.approx(proposed, rel=0.02)
 
 
 def test_the_floor_follows_the_scale_and_width_of_the_maps():
-    assert refined_labels(teacher(), scene(255), Data(density_scale=100)).sum() == 0
-    assert refined_labels(teacher(), scene(15), Data(density_scale=1, sigma=16)).sum() > 0
+    assert not propose(teacher(), scene(255), Data(density_scale=100)).credible.any()
+    assert not propose(teacher(), scene(15), SETTINGS).credible.any()
+    assert propose(teacher(), scene(15), Data(density_scale=1, sigma=16)).credible.any()
+
+
+def test_the_gain_restores_the_total_within_bounds():
+    assert [gain(120, 100), gain(120, 1), gain(120, 0)] == [1.2, 2, 1]
+
+
+def test_refined_labels_move_people_and_lose_none(smoke, tmp_path):
+    def bright_spots(images):
+        light = F.avg_pool2d(images.float().mean(-1)[:, None], 8)
+        return torch.where(light > light.mean() + 10, 0.5, 0.02)
+
+    job = job_for(smoke | {"output": tmp_path})
+    batches = Batches(job.source, job.target, job.cfg.data, 0, 4, range(4))
+    crops = [torch.tensor(batches(step)["target_images"]) for step in range(job.cfg.train.stage2_steps)]
+    label = refined_labeller(bright_spots, job, world())
+    proposed, credible = np.sum([[m.sum() for m in propose(bright_spots, one, job.cfg.data)] for one in crops], 0)
+    assert credible < 0.99 * proposed and sum(label(one).sum() for one in crops) == pytest.approx(proposed, rel=1e-4)
 
 
 def test_disagreement_is_between_an_image_and_its_mirror_image():

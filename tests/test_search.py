@@ -10,7 +10,7 @@ from ifckt_ray import Config, TrainingError, UserError, run_adaptation, run_sear
 from ifckt_ray.config import load_config
 from ifckt_ray.runtime import LocalRuntime
 from ifckt_ray.tune.space import Space
-from tests.helpers import assignments, same_weights
+from tests.helpers import COLLAPSING, assignments, same_weights
 
 PAPER = {"gamma1": 1, "gamma2": 0.3, "gamma3": 1, "lambda": 0.74, "N": 3, "K": 3}
 PAPER = {f"method.{key}": value for key, value in PAPER.items()}
@@ -101,7 +101,7 @@ def test_a_failed_trial_is_recorded_and_the_search_goes_on(smoke, tmp_path):
 
 def test_a_search_in_which_every_trial_collapses_has_no_winner(smoke, tmp_path):
     with pytest.raises(TrainingError, match=r"(?s)Every trial.*trial 1: The model collapsed"):
-        run_search(smoke | {"output": tmp_path, "score.guard": True})
+        run_search(smoke | COLLAPSING | {"output": tmp_path})
     assert not (tmp_path / "best").exists()
 
 

@@ -11,7 +11,18 @@ from ifckt_ray import TrainingError, run_adaptation
 from ifckt_ray.data.batches import Batches
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.storage import Location
-from tests.helpers import assignments, ingested, interrupt_at, job_for, metrics, picture, python, same_weights, weights
+from tests.helpers import (
+    COLLAPSING,
+    assignments,
+    ingested,
+    interrupt_at,
+    job_for,
+    metrics,
+    picture,
+    python,
+    same_weights,
+    weights,
+)
 
 OTHER_VALUES = {"gamma1": 10, "gamma2": 10, "gamma3": 10, "lambda": 0.3, "N": 2, "K": 2}
 
@@ -114,8 +125,8 @@ def test_a_diverged_run_stops_with_the_reason_and_its_last_good_checkpoint(adapt
 
 
 def test_a_collapsed_run_fails(adapt):
-    with pytest.raises(TrainingError, match="collapsed"):
-        adapt({"score.guard": True})
+    with pytest.raises(TrainingError, match=r"collapsed.*no better than a constant guess"):
+        adapt(COLLAPSING)
 
 
 def test_tiny_and_nearly_empty_images_train(tmp_path):

@@ -7,6 +7,7 @@ Shapes: images [B, 8H, 8W, 3]; densities [B, 1, H, W].
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -17,26 +18,44 @@ from ifckt_ray.config.schema import STRIDE, Data
 Teacher = Callable[[Tensor], Tensor]
 """Images to their densities."""
 
-ENLARGEMENT = math.sqrt(2)
 NEARBY = 5
 """Views are compared over squares of this many cells."""
+CROWDED = 2
+"""Where a square holds more people, their heads are small, and an enlarged view counts them better."""
+ENLARGEMENT = math.sqrt(2)
 FAINTEST_HEAD = 1 / 8
-"""As a share of the peak of a head that stands apart."""
-UPSIDE_DOWN_VETO = 2
+"""As a share of the peak of a head that stands apart. Fainter responses are haze."""
+UPSIDE_DOWN_VETO = 1.25
 """People count for less upside down. What counts this many times more is a sign, a hedge or a skyline."""
+GREATEST_GAIN = 2
 
 
-def refined_labels(teacher: Teacher, images: Tensor, settings: Data) -> Tensor:
-    """The teacher's map of an enlarged view, which resolves small heads, kept where other views bear it out."""
+class Proposal(NamedTuple):
+    density: Tensor
+    credible: Tensor
+    """The same, but zero where it is unlikely to be people."""
+
+
+def propose(teacher: Teacher, images: Tensor, settings: Data) -> Proposal:
     plain, upside_down = teacher(images), teacher(images.flip(1)).flip(2)
     height, width = plain.shape[-2:]
     size = [STRIDE * round(ENLARGEMENT * cells) for cells in (height, width)]
     larger = F.interpolate(images.permute(0, 3, 1, 2).float(), size, mode="bilinear").permute(0, 2, 3, 1)
-    enlarged = regrid(teacher(larger), height, width)
+    crowded = _nearby(plain) > CROWDED * settings.density_scale
+    density = torch.where(crowded, regrid(teacher(larger), height, width), plain)
     peak = settings.density_scale * min(1, STRIDE**2 / (2 * math.pi * settings.sigma**2))
-    seen_in_both = F.max_pool2d(torch.minimum(plain, enlarged), NEARBY, 1, NEARBY // 2) > FAINTEST_HEAD * peak
+    distinct = F.max_pool2d(plain, NEARBY, 1, NEARBY // 2) > FAINTEST_HEAD * peak
     upright = _nearby(upside_down) < UPSIDE_DOWN_VETO * _nearby(plain)
-    return enlarged * seen_in_both * upright
+    return Proposal(density, density * distinct * upright)
+
+
+def gain(proposed: float, credible: float) -> float:
+    """The factor that gives the credible cells what the others held, from both totals over the target.
+
+    The views tell where people are not, but not that there are fewer: a counter that sees some in a hedge misses
+    others in the crowd. Without this factor, every count would fall.
+    """
+    return min(proposed / credible, GREATEST_GAIN) if credible else 1.0
 
 
 def disagreement(teacher: Teacher, images: Tensor) -> Tensor:
@@ -56,4 +75,5 @@ def regrid(density: Tensor, height: int, width: int) -> Tensor:
 
 
 def _nearby(density: Tensor) -> Tensor:
-    return F.avg_pool2d(density, NEARBY, 1, NEARBY // 2)
+    """The sum over the square around each cell; at a border, as if the rest of the square were alike."""
+    return F.avg_pool2d(density, NEARBY, 1, NEARBY // 2, count_include_pad=False) * NEARBY**2
