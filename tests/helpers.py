@@ -22,7 +22,7 @@ from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.storage import Location
 
 COLLAPSING = {"score.guard": True, "data.density_scale": 1e-4}
-"""A few steps cannot bring the output down to this scale, so the counts stay far too high."""
+"""So far below the untrained output that a few steps can only flatten the map."""
 
 
 class Outcome(NamedTuple):

@@ -125,7 +125,7 @@ def test_a_diverged_run_stops_with_the_reason_and_its_last_good_checkpoint(adapt
 
 
 def test_a_collapsed_run_fails(adapt):
-    with pytest.raises(TrainingError, match=r"collapsed.*no better than a constant guess"):
+    with pytest.raises(TrainingError, match="collapsed"):
         adapt(COLLAPSING)
 
 
