@@ -41,7 +41,8 @@ def _train_stage(stage: Stage, steps: range, state: TrainState, job: Job, world:
 
 def _descend(state: TrainState, terms: dict[str, Tensor], rate: float, cfg: Config) -> Tensor:
     """One backward pass moves the counter and its critics, each its own way: see `losses.reverse`."""
-    total_loss(terms, cfg.method.gamma1, cfg.method.gamma2, cfg.method.gamma3).backward()
+    method = cfg.method
+    total_loss(terms, method.gamma1, method.gamma2, method.gamma3, method.repaired).backward()
     norm = nn.utils.clip_grad_norm_(state.network.parameters(), cfg.train.clip_norm or math.inf)
     state.optimizer.param_groups[0]["lr"] = rate
     for optimizer in (state.optimizer, state.critic_optimizer):
