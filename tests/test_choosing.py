@@ -26,12 +26,15 @@ def no_adapt(smoke, tmp_path_factory):
 
 @pytest.fixture
 def labels_from(tmp_path):
-    """A validation set whose counts are one model's own, so that no other can beat it."""
+    """A validation set whose counts are one model's own, and all but whole, so that no other can beat it."""
 
     def write(result):
         folder, counter = tmp_path / "labelled", load_counter(result.model_path)
-        counts = [round(counter.count(picture(folder / f"{n}.png", (256, 256), seed=n))) for n in range(6)]
-        (folder / "counts.csv").write_text("image,count\n" + "".join(f"{n}.png,{c}\n" for n, c in enumerate(counts)))
+        counts = {seed: counter.count(picture(size=(256, 256), seed=seed)) for seed in range(100)}
+        seeds = sorted(counts, key=lambda seed: abs(counts[seed] - round(counts[seed])))[:6]
+        for seed in seeds:
+            picture(folder / f"{seed}.png", (256, 256), seed)
+        (folder / "counts.csv").write_text("image,count\n" + "".join(f"{n}.png,{round(counts[n])}\n" for n in seeds))
         return {"target_validation": folder}
 
     return write
