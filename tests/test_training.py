@@ -9,6 +9,7 @@ import torch
 
 from ifckt_ray import TrainingError, run_adaptation
 from ifckt_ray.data.batches import Batches
+from ifckt_ray.engine import loop
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.storage import Location
 from tests.helpers import (
@@ -96,10 +97,10 @@ def test_resuming_repeats_no_saved_step(adapt, monkeypatch):
         adapt()
     with interrupt_at(monkeypatch, 8):
         adapt()
-    monkeypatch.setattr(Batches, "__call__", lambda *_, load=Batches.__call__: steps.append(_[1]) or load(*_))
-    steps = []
+    steps, descend = [], loop._descend
+    monkeypatch.setattr(loop, "_descend", lambda state, *rest: steps.append(state.step) or descend(state, *rest))
     adapt()
-    assert sorted(steps) == [8, 9, 10, 11]
+    assert steps == [8, 9, 10, 11]
 
 
 def test_a_damaged_checkpoint_is_passed_over(adapt, finished, monkeypatch, tmp_path, capsys):
