@@ -27,7 +27,7 @@ def literal_graph(graph, first, second):
         edges = within(own, i) if k == 0 else torch.stack([own[j] @ own[i] for j in scales]).softmax(0)
         internal = graph.receive_within(sum(graph.carry_within(edges[j] * own[j]) for j in scales))
         external = graph.receive_across(across(own, other, i) * graph.carry_across(own[i] - other[i]))
-        return graph.update(internal + external, own[i])
+        return torch.nn.GRUCell.forward(graph.update, internal + external, own[i])
 
     for k in range(graph.rounds):
         h = [[updated(own, other, i, k) for i in scales] for own, other in (h, h[::-1])]
@@ -41,7 +41,7 @@ def literal_graph(graph, first, second):
 def test_the_graph_equals_its_equations(scales, rounds):
     torch.manual_seed(0)
     graph, (first, second) = RelationGraph(6, scales, rounds), torch.randn(2, 2, 6, 3, 5)
-    cells = zip(pyramid(first, scales).flatten(0, 2), pyramid(second, scales).flatten(0, 2), strict=True)
+    cells = zip(*(pyramid(one, scales).flatten(2).permute(2, 1, 0) for one in (first, second)), strict=True)
     outputs, gates = map(torch.stack, zip(*(literal_graph(graph, *cell) for cell in cells), strict=True))
     torch.testing.assert_close(graph(first, second), outputs.view(2, 3, 5, 6).permute(0, 3, 1, 2))
     torch.testing.assert_close(graph.uncertainty(first, second), gates.view(2, -1).mean(1))
@@ -49,8 +49,9 @@ def test_the_graph_equals_its_equations(scales, rounds):
 
 def test_a_scale_means_the_same_in_a_crop_as_in_the_whole():
     whole = torch.randn(1, 2, 32, 40, generator=torch.manual_seed(0))
-    torch.testing.assert_close(pyramid(whole[..., 8:24, 8:24], 3)[:, 2:-2, 2:-2], pyramid(whole, 3)[:, 10:22, 10:22])
-    assert not torch.allclose(pyramid(whole, 3)[..., 1, :], pyramid(whole, 3)[..., 2, :])
+    levels = pyramid(whole, 3)
+    torch.testing.assert_close(pyramid(whole[..., 8:24, 8:24], 3)[..., 2:-2, 2:-2], levels[..., 10:22, 10:22])
+    assert not torch.allclose(levels[:, 1], levels[:, 2])
 
 
 @pytest.mark.parametrize(("stride", "convolutions"), [(8, 10), (16, 13)])
