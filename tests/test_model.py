@@ -77,6 +77,16 @@ def test_the_cpu_preset_starts_from_timms_weights():
     assert torch.equal(backbone.layer3[1].conv2.weight, published.layer3[1].conv2.weight)
 
 
+@pytest.mark.parametrize(
+    ("model", "frozen"),
+    [({}, {"conv1", "bn1", "layer1"}), ({"freeze_early": False}, set()), ({"weights": "random"}, set())],
+)
+def test_only_pretrained_early_layers_are_frozen(tmp_path, model, frozen):
+    torch.save(timm.create_model("resnet18").state_dict(), tmp_path / "own.pth")
+    backbone = initial_network(Config(model={"weights": tmp_path / "own.pth"} | model)).encoder.backbone
+    assert {name.split(".")[0] for name, p in backbone.named_parameters() if not p.requires_grad} == frozen
+
+
 @pytest.mark.parametrize("name", ["vgg.pth", "vgg.safetensors"])
 def test_a_local_weights_file_in_torchvisions_layout(tmp_path, name):
     from torchvision.models.vgg import cfgs, make_layers

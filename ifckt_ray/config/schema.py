@@ -61,6 +61,7 @@ class Model(Section):
     weights: PathText = Field(
         "pretrained", description="The encoder's: `pretrained`, `random`, or a state dict's path or URI"
     )
+    freeze_early: bool = Field(True, description="Do not train the encoder up to stride 4, unless it is `random`")
     train_batch_norm: bool = Field(False, description="Update the encoder's batch-norm statistics")
     width: Width = Field(32, description="Channels of the decoupled features and of the graphs")
     shortcut: bool = Field(True, description="A graph adds to the invariant features, and starts by adding nothing")
@@ -93,7 +94,7 @@ class Train(Section):
     )
     clip_norm: float | None = Field(100.0, gt=0, description="Largest norm of the counter's gradient")
     precision: Literal["auto", "fp32"] = Field(
-        "auto", description="`auto` trains the encoder in bfloat16 where the hardware has it"
+        "auto", description="`auto` trains the encoder in bfloat16 on GPUs that have it and CPUs with AMX"
     )
     log_every: int = Field(20, ge=1, description="Steps between rows of `metrics.jsonl`")
     checkpoint_every: int = Field(200, ge=1, description="Steps between checkpoints")

@@ -63,7 +63,7 @@ class TrainState:
 
 
 def _has_bfloat16(device: torch.device) -> bool:
-    """In hardware; emulated, it is slower than float32."""
+    """In matrix units. Emulated, or by AVX-512 alone on a Xeon, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    return bool(torch.cpu._is_amx_tile_supported())

@@ -46,14 +46,18 @@ class Encoder(nn.Module):
         return features[..., : math.ceil(height / STRIDE), : math.ceil(width / STRIDE)]
 
 
-def _levels(name: str, strides: Sequence[int]) -> list[int]:
-    """Where in timm's list of feature maps each stride is."""
+def offered_strides(name: str) -> dict[int, int]:
+    """Each stride at which the encoder has a feature map, and its place in timm's list of them."""
     try:
         with torch.device("meta"):
             probe: Any = timm.create_model(name, features_only=True)
     except (RuntimeError, AssertionError) as error:
         raise UserError(f"model.encoder: timm cannot give the feature maps of {name}: {error}") from None
-    offered = {stride: level for level, stride in enumerate(probe.feature_info.reduction())}
+    return {stride: level for level, stride in enumerate(probe.feature_info.reduction())}
+
+
+def _levels(name: str, strides: Sequence[int]) -> list[int]:
+    offered = offered_strides(name)
     if not set(strides) <= offered.keys():
         raise UserError(
             f"model.encoder_strides: {name} has feature maps at strides {sorted(offered)}, "

@@ -9,7 +9,9 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from ifckt_ray.config import Config
+from ifckt_ray.config.schema import Model
 from ifckt_ray.errors import UserError, bullets
+from ifckt_ray.model.encoder import Encoder, offered_strides
 from ifckt_ray.model.file import load_model
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
@@ -17,6 +19,7 @@ from ifckt_ray.runs.checkpoints import UNREADABLE, load_tensors
 from ifckt_ray.runs.folder import find_model
 from ifckt_ray.storage import Location
 
+EARLY_STRIDE = 4
 _MUST_MATCH_INIT = {
     "encoder": "model.encoder",
     "encoder_strides": "model.encoder_strides",
@@ -29,7 +32,7 @@ _MUST_MATCH_INIT = {
 def initial_network(cfg: Config) -> Network:
     network = Network(Spec.of(cfg))
     _initialise_heads(network)
-    _probe_encoder(network)
+    _choose_trained_layers(network.encoder, cfg.model)
     if cfg.init:
         _continue_from(load_model(find_model(Location.of(cfg.init))), network)
     elif cfg.model.weights != "random":
@@ -48,20 +51,27 @@ def _initialise_heads(network: Network) -> None:
         nn.init.zeros_(network.graph.merge.weight)
 
 
-def _probe_encoder(network: Network) -> None:
-    """Check that the encoder takes any size, and freeze layers past the cut, which DDP would wait for."""
-    encoder = network.encoder.eval()
+def _choose_trained_layers(encoder: Encoder, settings: Model) -> None:
+    """Freeze the layers past the cut, which DDP would wait for, and the pretrained ones up to `EARLY_STRIDE`."""
+    trained = _parameters_in_use(encoder, settings.encoder)
+    if settings.freeze_early and settings.weights != "random" and EARLY_STRIDE in offered_strides(settings.encoder):
+        trained -= _parameters_in_use(Encoder(settings.encoder, [EARLY_STRIDE]), settings.encoder)
+    for name, parameter in encoder.named_parameters():
+        parameter.requires_grad_(name in trained)
+
+
+def _parameters_in_use(encoder: Encoder, name: str) -> set[str]:
+    """Found by a pass backwards, which also checks that the encoder takes any size."""
     try:
         with torch.enable_grad():
-            encoder(torch.zeros(1, 3, 64, 96)).sum().backward()
+            encoder.eval()(torch.zeros(1, 3, 64, 96)).sum().backward()
     except (RuntimeError, AssertionError) as error:
         raise UserError(
-            f"model.encoder: {network.spec.encoder} does not take images of any size ({error}). "
-            "Choose a convolutional network."
+            f"model.encoder: {name} does not take images of any size ({error}). Choose a convolutional network."
         ) from None
-    for parameter in encoder.parameters():
-        parameter.requires_grad_(parameter.grad is not None)
-        parameter.grad = None
+    used = {key for key, parameter in encoder.named_parameters() if parameter.grad is not None}
+    encoder.zero_grad()
+    return used
 
 
 def _continue_from(earlier: Network, network: Network) -> None:

@@ -7,6 +7,7 @@ model:
   encoder_strides: [8]  # ten convolutions and three pools; [16] is the cut after thirteen convolutions
   width: 256  # assumed
   shortcut: false
+  freeze_early: false
   critic_widths: [512, 256, 128, 64]
 data:
   crop: 384  # assumed: about a quarter of a 1024 x 768 image
