@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from benchmarks import accuracy
+from benchmarks import accuracy, runs
 
 RECIPES = """
 no-adapt: {preset: smoke, method.variant: no-adapt}
@@ -15,7 +15,7 @@ squared: {preset: smoke, method.distance: squared}
 
 
 def test_it_shares_warm_ups_records_true_errors_and_resumes(ifckt, scenes, tmp_path, monkeypatch):
-    monkeypatch.setattr(accuracy, "SETS", {"A": "day", "B": "dusk"})
+    monkeypatch.setattr(runs, "SETS", {"A": "day", "B": "dusk"})
     files = {"recipes": tmp_path / "recipes.yaml", "scores": tmp_path / "scores.csv"}
     files["recipes"].write_text(RECIPES)
     accuracy.main(scenes, tmp_path, ["A-B"], ["default"], **files)

@@ -47,7 +47,7 @@ def ranks(smoke, tmp_path_factory):
 
 def test_ranks_hold_equal_weights_and_agree_on_the_ranking(ranks):
     for first, second in ranks:
-        for part in ("network", "critics", "teacher", "confident"):
+        for part in ("network", "critics", "teacher", "confident", "mean_teacher", "totals"):
             torch.testing.assert_close(first[part], second[part], rtol=0, atol=0)
 
 

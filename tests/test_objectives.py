@@ -54,6 +54,7 @@ def first_answer(function, memory, *arguments):
 def test_a_step_down_a_terms_gradient(stage_two, term, monkeypatch):
     objective, batch = stage_two
     monkeypatch.setattr(losses, "likeness", partial(first_answer, losses.likeness, []))
+    monkeypatch.setattr(objective, "label", partial(first_answer, objective.label, []))
     objective.zero_grad()
     before = objective(batch, 0)[term]
     before.backward()
@@ -75,7 +76,9 @@ def test_a_step_down_a_terms_gradient(stage_two, term, monkeypatch):
 
 def test_the_teacher_is_not_trained(stage_two):
     objective, _ = stage_two
-    teacher = list(objective.teacher.__self__.parameters())
+    label = objective.label
+    networks = (label.network, label.anchor) if objective.repaired else (label.__self__,)
+    teacher = [parameter for network in networks for parameter in network.parameters()]
     assert not {*teacher} & {*objective.parameters()} and not any(p.requires_grad for p in teacher)
 
 

@@ -1,17 +1,16 @@
 """The refined labels, with teachers whose answers are known."""
 
-import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifckt_ray.config.schema import Data
-from ifckt_ray.data.batches import Batches
-from ifckt_ray.engine.enhancement import refined_labeller
-from ifckt_ray.engine.pseudo_labels import disagreement, gain, propose, regrid
-from tests.helpers import job_for, world
+from ifckt_ray.config.schema import Config, Data
+from ifckt_ray.engine.mean_teacher import MeanTeacher, gain
+from ifckt_ray.engine.pseudo_labels import credible, disagreement, propose, regrid
+from ifckt_ray.engine.state import TrainState
+from tests.helpers import world
 
 SIDE, SETTINGS = 96, Data(density_scale=1)
 
@@ -37,44 +36,64 @@ def teacher(enlarged=1, upside_down=1, plain=1):
 
 
 @pytest.mark.parametrize(
-    ("views", "proposed", "credible"),
+    ("views", "proposed", "kept"),
     [
         ({}, 1, 1),
         ({"enlarged": 7}, 1, 1),  # one head: no need to look closer
         ({"plain": 12, "enlarged": 15}, 15, 15),  # a crowd: small heads, resolved
+        ({"plain": 12, "enlarged": 9}, 12, 12),  # they were resolved already
         ({"upside_down": 1.2}, 1, 1),
         ({"upside_down": 1.3}, 1, 0),  # no person
         ({"plain": 0.05, "upside_down": 0}, 0.05, 0),  # haze
     ],
 )
-def test_what_the_views_propose_and_bear_out(views, proposed, credible):
-    proposal = propose(teacher(**views), scene(255), SETTINGS)
-    assert [density.sum().item() for density in proposal] == pytest.approx([proposed, credible], rel=0.02)
-    assert proposal.density.shape == (1, 1, 12, 12)
-    assert proposal.density[..., 1:5, 1:5].sum() == pytest.approx(proposed, rel=0.02)
+def test_what_the_views_propose_and_bear_out(views, proposed, kept):
+    _, proposal = propose(teacher(**views), scene(255), SETTINGS)
+    assert proposal.shape == (1, 1, 12, 12)
+    assert [proposal.sum(), proposal[..., 1:5, 1:5].sum()] == pytest.approx([proposed] * 2, rel=0.02)
+    assert credible(teacher(**views), scene(255), SETTINGS).sum() == pytest.approx(kept, rel=0.02)
 
 
 def test_the_floor_follows_the_scale_and_width_of_the_maps():
-    assert not propose(teacher(), scene(255), Data(density_scale=100)).credible.any()
-    assert not propose(teacher(), scene(15), SETTINGS).credible.any()
-    assert propose(teacher(), scene(15), Data(density_scale=1, sigma=16)).credible.any()
+    assert not credible(teacher(), scene(255), Data(density_scale=100)).any()
+    assert not credible(teacher(), scene(15), SETTINGS).any()
+    assert credible(teacher(), scene(15), Data(density_scale=1, sigma=16)).any()
 
 
 def test_the_gain_restores_the_total_within_bounds():
-    assert [gain(120, 100), gain(120, 1), gain(120, 0)] == [1.2, 2, 1]
+    assert gain(torch.tensor([120.0, 120, 120, 0]), torch.tensor([96.0, 1, 0, 0])).tolist() == [1.25, 2, 2, 0]
 
 
-def test_refined_labels_move_people_and_lose_none(smoke, tmp_path):
-    def bright_spots(images):
-        light = F.avg_pool2d(images.float().mean(-1)[:, None], 8)
-        return torch.where(light > light.mean() + 10, 0.5, 0.02)
+class RightSide(torch.nn.Module):
+    """Sees red on the right only, and a faint haze everywhere."""
 
-    job = job_for(smoke | {"output": tmp_path})
-    batches = Batches(job.source, job.target, job.cfg.data, 0, 4, range(4))
-    crops = [torch.tensor(batches(step)["target_images"]) for step in range(job.cfg.train.stage2_steps)]
-    label = refined_labeller(bright_spots, job, world())
-    proposed, credible = np.sum([[m.sum() for m in propose(bright_spots, one, job.cfg.data)] for one in crops], 0)
-    assert credible < 0.99 * proposed and sum(label(one).sum() for one in crops) == pytest.approx(proposed, rel=1e-4)
+    def __init__(self):
+        super().__init__()
+        self.level = torch.nn.Parameter(torch.tensor(1.0))
+
+    def forward(self, images):
+        columns = images.shape[2] // 8
+        return self.level * (redness(images) * (torch.arange(columns) >= columns // 2) + 0.001)
+
+
+@pytest.fixture
+def mean_teacher():
+    state = TrainState(Config(preset="smoke"), torch.device("cpu"))
+    state.network = RightSide()
+    state.teacher = state.frozen_copy()
+    return MeanTeacher(state, Config(data=SETTINGS, train={"stage2_steps": 50}), world())
+
+
+def test_a_label_is_the_mirror_images_map_with_the_haze_handed_to_the_heads(mean_teacher):
+    label = mean_teacher(scene(255))
+    assert label[..., :6, :6].sum() == pytest.approx(1 + 144 * 0.001) and not label[..., 6:].any()
+
+
+def test_the_teacher_follows_the_student_but_its_total_stays_with_stage_one(mean_teacher):
+    mean_teacher.student.level.data.fill_(1.5)
+    totals = [mean_teacher(scene(255)).sum().item() for _ in range(3)]
+    assert mean_teacher.network.level.item() == pytest.approx(1.5 - 0.5 * 0.9**3) and mean_teacher.anchor.level == 1
+    assert totals == pytest.approx([1.144] * 3, rel=0.04)
 
 
 def test_disagreement_is_between_an_image_and_its_mirror_image():

@@ -87,7 +87,7 @@ class Train(Section):
     stage2_steps: int = Field(120, ge=0, description="Steps of stage II")
     optimizer: Literal["adam", "sgd"] = Field("adam", description="For the counter; the critics use Adam")
     warmup_lr: float = Field(3e-4, gt=0, description="The counter's learning rate in the warm-up")
-    lr: float = Field(1e-4, gt=0, description="The counter's learning rate in stages I and II")
+    lr: float = Field(2e-4, gt=0, description="The counter's learning rate in stages I and II")
     critic_lr: float = Field(1e-4, gt=0, description="The learning rate of the discriminators and MINE")
     schedule: Literal["cosine", "constant"] = Field(
         "cosine", description="Of the counter's rate within each stage; `cosine` ramps up first"

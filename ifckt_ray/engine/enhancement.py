@@ -1,4 +1,4 @@
-"""Stage II, Eq. 16-21: rank the target, then learn from the stage I model's maps. Stage I's losses stay on."""
+"""Stage II, Eq. 16-21: rank the target, then learn from a teacher's maps. Stage I's losses stay on."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,14 @@ import torch
 from torch import Tensor
 
 from ifckt_ray import losses
-from ifckt_ray.console import Update
-from ifckt_ray.data.batches import Batches, Row, WholeImages
+from ifckt_ray.data.batches import Row, WholeImages
 from ifckt_ray.engine.alignment import Alignment
 from ifckt_ray.engine.job import Job
-from ifckt_ray.engine.pseudo_labels import Teacher, disagreement, gain, propose
+from ifckt_ray.engine.mean_teacher import MeanTeacher
+from ifckt_ray.engine.pseudo_labels import disagreement
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.engine.world import World
 from ifckt_ray.model.network import Network
-
-GAIN_STEPS = 24
 
 
 class Enhancement(Alignment):
@@ -26,8 +24,8 @@ class Enhancement(Alignment):
             state.teacher = state.frozen_copy()
             state.confident = rank_target(state.teacher, job, world).to(state.device)
         self.d_spe = state.critics.pseudo
-        self.teacher = state.teacher.forward  # not the module, which would then be trained with this one
-        self.label = refined_labeller(self.teacher, job, world) if self.repaired else self.teacher
+        # Neither is a module, which would then be trained with this one.
+        self.label = MeanTeacher(state, job.cfg, world) if self.repaired else state.teacher.forward
         self.confident, self.uncertain = _weights(state.confident), _weights(~state.confident)
 
     def forward(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
@@ -37,22 +35,6 @@ class Enhancement(Alignment):
             "pseudo_label": losses.pseudo_label_loss(self.distance, p_t, pseudo, self.confident[index]),
             "pseudo_adversarial": losses.pseudo_adversarial_loss(self.d_spe, p_t, pseudo, self.uncertain[index]),
         }
-
-
-def refined_labeller(teacher: Teacher, job: Job, world: World) -> Teacher:
-    """Measures the gain on target crops. They follow from the seed, so a resumed run finds the same."""
-    cfg = job.cfg
-    batches = Batches(
-        job.source, job.target, cfg.data, cfg.seed, cfg.train.batch_size, world.share(cfg.train.batch_size)
-    )
-    steps = range(min(GAIN_STEPS, cfg.train.stage2_steps))
-    totals = torch.zeros(2, device=world.device)
-    for done, row in enumerate(world.stream(batches, steps), start=1):
-        proposal = propose(teacher, torch.tensor(row["target_images"], device=world.device), cfg.data)
-        totals += torch.stack([density.sum() for density in proposal])
-        world.show(Update("weighing the pseudo-labels", done, len(steps)))
-    factor = gain(*world.mean(totals).tolist())
-    return lambda images: factor * propose(teacher, images, cfg.data).credible
 
 
 def rank_target(teacher: Network, job: Job, world: World) -> Tensor:

@@ -7,7 +7,6 @@ Shapes: images [B, 8H, 8W, 3]; densities [B, 1, H, W].
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -21,41 +20,32 @@ Teacher = Callable[[Tensor], Tensor]
 NEARBY = 5
 """Views are compared over squares of this many cells."""
 CROWDED = 2
-"""Where a square holds more people, their heads are small, and an enlarged view counts them better."""
+"""Where a square holds more people, their heads are small, and an enlarged view may find more of them."""
 ENLARGEMENT = math.sqrt(2)
 FAINTEST_HEAD = 1 / 8
 """As a share of the peak of a head that stands apart. Fainter responses are haze."""
 UPSIDE_DOWN_VETO = 1.25
 """People count for less upside down. What counts this many times more is a sign, a hedge or a skyline."""
-GREATEST_GAIN = 2
 
 
-class Proposal(NamedTuple):
-    density: Tensor
-    credible: Tensor
-    """The same, but zero where it is unlikely to be people."""
-
-
-def propose(teacher: Teacher, images: Tensor, settings: Data) -> Proposal:
-    plain, upside_down = teacher(images), teacher(images.flip(1)).flip(2)
+def propose(teacher: Teacher, images: Tensor, settings: Data) -> tuple[Tensor, Tensor]:
+    """The teacher's plain map, and the same with the people that an enlarged view adds in crowds."""
+    plain = teacher(images)
     height, width = plain.shape[-2:]
     size = [STRIDE * round(ENLARGEMENT * cells) for cells in (height, width)]
     larger = F.interpolate(images.permute(0, 3, 1, 2).float(), size, mode="bilinear").permute(0, 2, 3, 1)
-    crowded = _nearby(plain) > CROWDED * settings.density_scale
-    density = torch.where(crowded, regrid(teacher(larger), height, width), plain)
+    enlarged = regrid(teacher(larger), height, width)
+    unresolved = (_nearby(plain) > CROWDED * settings.density_scale) & (_nearby(enlarged) > _nearby(plain))
+    return plain, torch.where(unresolved, enlarged, plain)
+
+
+def credible(teacher: Teacher, images: Tensor, settings: Data) -> Tensor:
+    """What `propose` finds, but zero where it is unlikely to be people."""
+    plain, proposed = propose(teacher, images, settings)
     peak = settings.density_scale * min(1, STRIDE**2 / (2 * math.pi * settings.sigma**2))
     distinct = F.max_pool2d(plain, NEARBY, 1, NEARBY // 2) > FAINTEST_HEAD * peak
-    upright = _nearby(upside_down) < UPSIDE_DOWN_VETO * _nearby(plain)
-    return Proposal(density, density * distinct * upright)
-
-
-def gain(proposed: float, credible: float) -> float:
-    """The factor that gives the credible cells what the others held, from both totals over the target.
-
-    The views tell where people are not, but not that there are fewer: a counter that sees some in a hedge misses
-    others in the crowd. Without this factor, every count would fall.
-    """
-    return min(proposed / credible, GREATEST_GAIN) if credible else 1.0
+    upright = _nearby(teacher(images.flip(1)).flip(2)) < UPSIDE_DOWN_VETO * _nearby(plain)
+    return proposed * distinct * upright
 
 
 def disagreement(teacher: Teacher, images: Tensor) -> Tensor:

@@ -34,6 +34,9 @@ class TrainState:
         # From stage II on: the stage I model, and for each target image whether it is confident.
         self.teacher: Network | None = None
         self.confident: Tensor | None = None
+        # If it is repaired, also what a `MeanTeacher` remembers.
+        self.mean_teacher: Network | None = None
+        self.totals = torch.zeros(2, device=device)
 
     def frozen_copy(self) -> Network:
         return copy.deepcopy(self.network).requires_grad_(False).eval()
@@ -48,6 +51,8 @@ class TrainState:
             "critic_optimizer": self.critic_optimizer.state_dict(),
             "teacher": None if self.teacher is None else self.teacher.state_dict(),
             "confident": self.confident,
+            "mean_teacher": None if self.mean_teacher is None else self.mean_teacher.state_dict(),
+            "totals": self.totals,
         }
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
@@ -56,10 +61,16 @@ class TrainState:
         self.critics.load_state_dict(saved["critics"])
         self.optimizer.load_state_dict(saved["optimizer"])
         self.critic_optimizer.load_state_dict(saved["critic_optimizer"])
-        if saved["teacher"] is not None:
-            self.teacher = self.frozen_copy()
-            self.teacher.load_state_dict(saved["teacher"])
-            self.confident = saved["confident"].to(self.device)
+        self.teacher, self.mean_teacher = self._frozen(saved["teacher"]), self._frozen(saved["mean_teacher"])
+        self.confident = None if saved["confident"] is None else saved["confident"].to(self.device)
+        self.totals.copy_(saved["totals"])
+
+    def _frozen(self, weights: dict[str, Tensor] | None) -> Network | None:
+        if weights is None:
+            return None
+        network = self.frozen_copy()
+        network.load_state_dict(weights)
+        return network
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -1,0 +1,72 @@
+"""What the benchmarks share: the real data sets, warm-ups that serve many runs, and true errors."""
+
+import hashlib
+import json
+import math
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import typer
+
+from ifckt_ray import load_counter, run_adaptation
+from ifckt_ray.config import load_config
+from ifckt_ray.data.ingest import ingest
+from ifckt_ray.data.manifest import Manifest
+from ifckt_ray.data.raw import RawData
+from ifckt_ray.data.shards import LabelledImages
+from ifckt_ray.runs.folder import MODEL
+from ifckt_ray.storage import Location
+
+Settings = dict[str, Any]
+
+SETS = {"A": "shanghaitech/part_A_final", "B": "shanghaitech/part_B_final", "Mall": "mall"}
+PAIRS = ["A-B", "B-A", "A-Mall"]
+# A collapsed model is a result here, `no-adapt` is a recipe of its own, and true errors stand in for the score.
+COMMON = {"preset": "cpu", "runtime": "local", "score.guard": False, "score.unadapted": False, "score.images": 2}
+MOST_TRAIN_IMAGES = 50
+_SHAPE_THE_WARM_UP = ("preset", "seed", "model.", "data.", "train.", "method.distance")
+_SHAPE_THE_GRAPH = ("method.graphs", "method.N", "method.K")
+_DO_NOT = ("model.critic_widths", "train.stage", "train.lr", "train.critic_lr")
+
+
+def check_pairs(pairs: list[str]) -> None:
+    if unknown := set(pairs) - {"-".join(names) for names in product(SETS, SETS)}:
+        raise typer.BadParameter(f"no pair {min(unknown)}; join two of {', '.join(SETS)} with a hyphen")
+
+
+def shards(data: Path, name: str, work: Path) -> str:
+    destination = Location.of(work / "data" / name)
+    if Manifest.find(destination) is None:
+        ingest(RawData.open(Location.of(data / SETS[name])), destination)
+    return str(destination)
+
+
+def labelled(data: str, split: str) -> LabelledImages:
+    manifest = Manifest.find(Location.of(data))
+    assert manifest is not None
+    return LabelledImages.of(Location.of(data), manifest.splits[split])
+
+
+def spread(images: LabelledImages, most: int) -> LabelledImages:
+    return images.subset(np.arange(0, len(images), math.ceil(len(images) / most)))
+
+
+def warm_up(source: str, settings: Settings, work: Path) -> Path:
+    every = load_config(COMMON | settings | {"source": source, "target": source, "output": work}).flat()
+    own = {k: v for k, v in every.items() if k.startswith(_SHAPE_THE_WARM_UP) and not k.startswith(_DO_NOT)}
+    own |= {"method.graphs": False} if every["model.shortcut"] else {key: every[key] for key in _SHAPE_THE_GRAPH}
+    digest = hashlib.sha256(json.dumps(own, sort_keys=True).encode()).hexdigest()[:8]
+    output = work / f"warm-up/{Path(source).name}-{digest}"
+    alone = {"method.variant": "no-adapt", "train.stage1_steps": 0, "train.stage2_steps": 0}
+    if not (output / MODEL).exists():  # asking again would be refused once a default of the later stages changes
+        run_adaptation(COMMON | own | alone | {"source": source, "target": source, "output": output})
+    return output / MODEL
+
+
+def counts(model: str, data: str, split: str) -> np.ndarray:
+    """Predicted and true, [images, 2]: of the whole test split, or of images spread evenly over the train split."""
+    counter, images = load_counter(model), labelled(data, split)
+    images = spread(images, MOST_TRAIN_IMAGES) if split == "train" else images
+    return np.array([(counter.count(images.image(i)), images.count(i)) for i in range(len(images))])

@@ -1,0 +1,47 @@
+"""The repaired stage II's teacher. It follows the student in where people are, and stage I in how many.
+
+Left to set its own total, a teacher that learns from its labels drifts: down if it only drops doubtful cells, up
+if it hands their people to the others.
+"""
+
+import torch
+from torch import Tensor
+
+from ifckt_ray.config import Config
+from ifckt_ray.engine.pseudo_labels import credible, propose
+from ifckt_ray.engine.state import TrainState
+from ifckt_ray.engine.world import World
+
+RENEWALS = 5
+"""The teacher averages the student's weights over about a fifth of the stage, however long that is."""
+MEMORY = 0.95
+"""What the totals keep from one step to the next."""
+GREATEST_GAIN = 2
+
+
+class MeanTeacher:
+    """All that it remembers is in the state, and so in a checkpoint."""
+
+    def __init__(self, state: TrainState, cfg: Config, world: World) -> None:
+        assert state.teacher is not None
+        if state.mean_teacher is None:
+            state.mean_teacher = state.frozen_copy()
+        self.student, self.network, self.anchor = state.network, state.mean_teacher, state.teacher
+        self.totals, self.settings, self.world = state.totals, cfg.data, world
+        self.rate = min(1, RENEWALS / cfg.train.stage2_steps)
+
+    @torch.no_grad()
+    def __call__(self, images: Tensor) -> Tensor:
+        """Take a step towards the student, then label the crops' mirror images, where its mistakes are others."""
+        for own, students in zip(self.network.parameters(), self.student.parameters(), strict=True):
+            own.lerp_(students, self.rate)
+        mirrored = images.flip(2)
+        labels = credible(self.network, mirrored, self.settings)
+        _, anchored = propose(self.anchor, mirrored, self.settings)
+        self.totals.mul_(MEMORY).add_(self.world.mean(torch.stack([anchored.sum(), labels.sum()])))
+        return gain(*self.totals) * labels.flip(3)
+
+
+def gain(anchored: Tensor, labelled: Tensor) -> Tensor:
+    """The factor that makes recent labels hold as many people as the stage I model proposed for the same crops."""
+    return (anchored / labelled.clamp(min=1e-12)).clamp(max=GREATEST_GAIN)
