@@ -1,10 +1,9 @@
-"""The accuracy benchmark, on generated scenes under the real sets' names."""
+"""The benchmarks, on generated scenes under the real sets' names."""
 
-import csv
-
+import numpy as np
 import pytest
 
-from benchmarks import accuracy, runs
+from benchmarks import accuracy, candidates, rows, runs, selection
 
 RECIPES = """
 no-adapt: {preset: smoke, method.variant: no-adapt}
@@ -20,9 +19,37 @@ def test_it_shares_warm_ups_records_true_errors_and_resumes(ifckt, scenes, tmp_p
     files["recipes"].write_text(RECIPES)
     accuracy.main(scenes, tmp_path, ["A-B"], ["default"], **files)
     accuracy.main(scenes, tmp_path, ["A-B"], **files)
-    rows = list(csv.DictReader(files["scores"].read_text().splitlines()))
-    assert [row["recipe"] for row in rows] == ["default", "no-adapt", "no-graphs", "squared"]
+    scores = rows.read(files["scores"])
+    assert [row["recipe"] for row in scores] == ["default", "no-adapt", "no-graphs", "squared"]
     assert len(list(tmp_path.glob("warm-up/*"))) == 2
     true = ifckt("evaluate", tmp_path / "A-B/default-0", scenes / "dusk", "--split", "train", "--json").json()
-    assert (rows[0]["split"], rows[0]["images"]) == ("train", "8")
-    assert float(rows[0]["mae"]) == pytest.approx(true["mae"], abs=0.005)
+    assert (scores[0]["split"], scores[0]["images"]) == ("train", "8")
+    assert float(scores[0]["mae"]) == pytest.approx(true["mae"], abs=0.005)
+
+
+def test_the_selection_study_measures_both_stages_of_each_draw_and_resumes(ifckt, scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "SETS", {"A": "day", "B": "dusk"})
+    monkeypatch.setitem(runs.COMMON, "preset", "smoke")
+    monkeypatch.setattr(selection, "SHORT", {"train.warmup_steps": 0})
+    file = tmp_path / "models.csv"
+    selection.main(scenes, tmp_path, ["A-B"], draws=1, models=file)
+    whole = rows.read(file)
+    assert [row["model"] for row in whole] == ["no-adapt", "0-stage-1", "0-stage-2"]
+    last = tmp_path / "selection/A-B/0-stage-2"
+    true = ifckt("evaluate", last, scenes / "dusk", "--split", "train", "--json").json()
+    assert np.array(whole[-1]["errors"].split(), float).mean() == pytest.approx(true["mae"], abs=0.05)
+
+    file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1]))
+    selection.main(scenes, tmp_path / "another machine", ["A-B"], draws=1, models=file)
+    assert rows.read(file) == whole
+
+
+def test_a_score_is_judged_by_the_true_errors():
+    def model(error, count):
+        parts = dict.fromkeys(candidates.PARTS, str(error / 100)) | {"source_error": str(1 / error)}
+        return parts | {"errors": f"{error - 1} {error + 1}", "target_counts": f"{count} {count}"}
+
+    judged = candidates.verdicts([model(2, 10), model(4, 21), model(9, 30)])
+    assert judged["map_inconsistency"] == judged["ten labelled counts"] == judged["the best model"] == (2, 1)
+    assert (judged["source_error"], judged["a random pick"]) == ((9, -1), (5, 0))
+    assert judged["ensemble_distance"].mae == 4

@@ -28,11 +28,7 @@ class Job:
     """Digests of the data, by which a folder knows its experiment."""
 
     def split_source(self) -> tuple[LabelledImages, LabelledImages]:
-        """The images to train on, and the validation slice."""
-        images = len(self.source)
-        held = min(max(1, round(self.cfg.data.val_share * images)), images - 1, MOST_VALIDATION_IMAGES)
-        order = _fixed_order(images)
-        return self.source.subset(order[held:]), self.source.subset(order[:held])
+        return split_source(self.source, self.cfg.data.val_share)
 
     def scored_target(self) -> Images:
         return self.target.subset(_fixed_order(len(self.target))[: self.cfg.score.images])
@@ -61,6 +57,14 @@ class Job:
             score=score,
             failure=failure,
         )
+
+
+def split_source(source: LabelledImages, val_share: float) -> tuple[LabelledImages, LabelledImages]:
+    """The images to train on, and the validation slice."""
+    images = len(source)
+    held = min(max(1, round(val_share * images)), images - 1, MOST_VALIDATION_IMAGES)
+    order = _fixed_order(images)
+    return source.subset(order[held:]), source.subset(order[:held])
 
 
 def _fixed_order(images: int) -> np.ndarray:

@@ -28,11 +28,14 @@ class TargetCounts(NamedTuple):
     pixels: int
 
 
-def count_views(counter: Counter, image: Image.Image) -> TargetCounts:
-    """Count the same people as they are, mirrored, smaller, and in dimmer, paler light."""
+def altered_views(image: Image.Image) -> tuple[Image.Image, ...]:
+    """The same people as they are, mirrored, smaller, and in dimmer, paler light."""
     pale = ImageEnhance.Color(ImageEnhance.Brightness(image).enhance(0.7)).enhance(0.5)
-    views = image, image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), resized(image, 0.75), pale
-    return TargetCounts([counter.count(view) for view in views], image.width * image.height)
+    return image, image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), resized(image, 0.75), pale
+
+
+def count_views(counter: Counter, image: Image.Image) -> TargetCounts:
+    return TargetCounts([counter.count(view) for view in altered_views(image)], image.width * image.height)
 
 
 def label_free_score(source: list[Count], target: list[TargetCounts], source_mean: float) -> Score:
