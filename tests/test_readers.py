@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.io import loadmat, savemat
 
-from ifckt_ray.data.readers import READERS
+from ifckt_ray.data.readers import READERS, jhu_crowd, matlab
+from ifckt_ray.storage import Location
 from tests.helpers import picture, stored_counts, stored_points
 
 TRAIN = [[[10.5, 20.0], [63.0, 1.0], [64.0, 48.0], [70.0, 5.0], [3.0, 4.0]], [], [[7.0, 9.0]]]
@@ -50,8 +51,33 @@ def write_mall(root):
     savemat(root / "mall_gt.mat", {"frame": np.array(frames, dtype=object)})
 
 
+def write_ucf(root, stem="{Split}/img_{n:04}"):
+    for split, n, points in NUMBERED:
+        name = stem.format(Split=split.title(), n=n)
+        picture(root / f"{name}.jpg", seed=n)
+        savemat(root / f"{name}_ann.mat", struct(annPoints=points))
+
+
+def write_jhu_crowd(root):
+    for split, n, points in NUMBERED:
+        picture(root / f"{split}/images/{n:04}.jpg", seed=n)
+        (root / f"{split}/gt").mkdir(exist_ok=True)
+        (root / f"{split}/gt/{n:04}.txt").write_text("".join(f"{x} {y} 8 9 1 0\n" for x, y in points))
+        (root / f"{split}/image_labels.txt").touch()
+
+
+def write_nwpu_crowd(root, folder="images"):
+    (root / "mats").mkdir(parents=True)
+    for number, (split, n, points) in enumerate(NUMBERED, 1):
+        picture(root / f"{folder.format(number)}/{number:04}.jpg", seed=n)
+        savemat(root / f"mats/{number:04}.mat", struct(annPoints=points))
+        with (root / f"{split}.txt").open("a") as listed:
+            listed.write(f"{number:04} 1 1\n")
+
+
 WRITERS = {"images": write_images, "points-csv": write_points_csv, "shanghaitech": write_shanghaitech}
-WRITERS |= {"mall": write_mall, "counts-csv": write_counts_csv}
+WRITERS |= {"mall": write_mall, "counts-csv": write_counts_csv, "ucf-qnrf": write_ucf, "jhu-crowd": write_jhu_crowd}
+WRITERS |= {"ucf-cc-50": lambda root: write_ucf(root, "{Split}/{n}"), "nwpu-crowd": write_nwpu_crowd}
 
 
 def summary(layout, labelled):
@@ -89,7 +115,7 @@ class TestContract:
 
     def test_without_labels_no_label_file_is_opened(self, ifckt, tmp_path, layout):
         WRITERS[layout](tmp_path / "raw")
-        for file in (*tmp_path.rglob("*.mat"), *tmp_path.rglob("*.csv")):
+        for file in (*tmp_path.rglob("*.mat"), *tmp_path.rglob("*.csv"), *tmp_path.rglob("gt/*.txt")):
             file.write_bytes(b"\xff")
         outcome = ifckt("ingest", tmp_path / "raw", tmp_path / "shards", "--no-labels", "--json")
         assert outcome.json() == summary(layout, labelled=False)
@@ -108,6 +134,50 @@ class TestContract:
 def test_shanghaitech_with_a_hyphen_in_ground_truth(ifckt, tmp_path):
     write_shanghaitech(tmp_path, "ground-truth")
     assert ifckt("inspect", tmp_path, "--json").json() == summary("shanghaitech", labelled=True)
+
+
+@pytest.mark.parametrize("layout", ["shanghaitech", "ucf-qnrf", "ucf-cc-50", "jhu-crowd", "nwpu-crowd"])
+def test_a_benchmark_that_lacks_an_image_is_read_with_a_warning(ifckt, tmp_path, layout):
+    WRITERS[layout](tmp_path)
+    next(tmp_path.rglob("*3.jpg")).unlink()
+    outcome = ifckt("inspect", tmp_path, "--json")
+    assert outcome.json()["splits"]["train"]["heads"] == 5 and "1 of 4 label files lack an image" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("layout", "write"), [("jhu-crowd", write_jhu_crowd), ("nwpu-crowd", write_nwpu_crowd)], ids=["jhu", "nwpu"]
+)
+def test_text_files_saved_on_windows(ifckt, tmp_path, layout, write):
+    write(tmp_path)
+    for file in tmp_path.rglob("*.txt"):
+        file.write_text(file.read_text().replace(" ", "\t") + " \n\n", "utf-8-sig", newline="\r\n")
+    assert ifckt("inspect", tmp_path, "--json").json() == summary(layout, labelled=True)
+
+
+@pytest.mark.parametrize("row", ["1 2 3", "nan 2 8 9 1 0", "x y w h o b"])
+def test_a_bad_row_of_jhu_crowd_is_named(ifckt, tmp_path, row):
+    write_jhu_crowd(tmp_path)
+    (tmp_path / "train/gt/0003.txt").write_text(f"1 2 8 9 1 0\n{row}\n")
+    assert "0003.txt, line 2" in ifckt("inspect", tmp_path).refusal()
+
+
+def test_nwpu_crowd_as_unzipped_in_parts_and_without_test_labels(ifckt, tmp_path):
+    write_nwpu_crowd(tmp_path, "images_part{}")
+    (tmp_path / "mats/0004.mat").unlink()
+    picture(tmp_path / "images_part1/0009.jpg")
+    outcome = ifckt("inspect", tmp_path, "--json")
+    assert [(s["images"], s["heads"]) for s in outcome.json()["splits"].values()] == [(3, 6), (1, None)]
+    assert "0009.jpg, are in no list" in outcome.err
+    (tmp_path / "val.txt").write_text("0001 1 1")
+    assert "image 0001 is in the train list too" in ifckt("inspect", tmp_path).refusal()
+
+
+def test_real_label_files_of_jhu_crowd_and_ucf_qnrf(real_data):
+    jhu = real_data / "formats/jhu_crowd/test"
+    index = dict(line.split(",")[:2] for line in (jhu / "image_labels.txt").read_text().splitlines())
+    found = {file.stem: len(jhu_crowd.heads(Location.of(file))) for file in jhu.glob("gt/*.txt")}
+    assert len(found) == 8 and found == {n: int(index[n]) for n in found}
+    assert matlab.ann_points(Location.of(real_data / "formats/ucf_qnrf/img_0001_ann.mat")).shape == (977, 2)
 
 
 def test_a_damaged_mat_file_is_named(ifckt, tmp_path):

@@ -13,8 +13,7 @@ def command(
     source: Annotated[str, Argument(metavar="SRC", help="A folder of images, with or without labels")],
     destination: Annotated[str, Argument(metavar="DEST", help="A local folder or an s3:// URI")],
     layout: Annotated[
-        str | None,
-        Option("--format", metavar="F", help="points-csv, shanghaitech, mall or images; else detected"),
+        str | None, Option("--format", metavar="F", help="A layout, such as points-csv or images; else detected")
     ] = None,
     no_labels: Annotated[bool, Option("--no-labels", help="Take the images alone")] = False,
     skip_damaged: Annotated[bool, Option("--skip-damaged", help="Leave out images that cannot be read")] = False,

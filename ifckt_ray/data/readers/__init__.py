@@ -1,14 +1,24 @@
 """One reader a layout, and the choice between them."""
 
 from ifckt_ray.data.images import is_clutter
-from ifckt_ray.data.readers import counts_csv, folder, mall, points_csv, shanghaitech
+from ifckt_ray.data.readers import (
+    counts_csv,
+    folder,
+    jhu_crowd,
+    mall,
+    nwpu_crowd,
+    points_csv,
+    shanghaitech,
+    ucf_cc_50,
+    ucf_qnrf,
+)
 from ifckt_ray.data.readers.base import Listing, Reader
 from ifckt_ray.errors import UserError
 from ifckt_ray.storage import Location
 
 # The first that recognises a listing reads it.
 READERS: dict[str, Reader] = {}
-for _reader in (points_csv, shanghaitech, mall, counts_csv, folder):
+for _reader in (points_csv, shanghaitech, mall, ucf_qnrf, ucf_cc_50, jhu_crowd, nwpu_crowd, counts_csv, folder):
     READERS[_reader.NAME] = _reader
 
 

@@ -30,3 +30,8 @@ def as_points(value: Any) -> np.ndarray:
     if points.size and points.shape[-1:] != (2,):
         raise ValueError(f"points of shape {points.shape}")
     return points.reshape(-1, 2)
+
+
+def ann_points(file: Location) -> np.ndarray:
+    with open_mat(file, "annPoints") as variables:
+        return as_points(variables["annPoints"])
