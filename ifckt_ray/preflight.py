@@ -1,5 +1,6 @@
 """From a config to a job. Every mistake that can be found without training is found here, before Ray starts."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,9 +11,9 @@ from ifckt_ray.data.ingest import ingest, open_data
 from ifckt_ray.data.manifest import Manifest, Split
 from ifckt_ray.data.raw import RawData
 from ifckt_ray.data.shards import Images, LabelledImages
-from ifckt_ray.engine.job import Job
+from ifckt_ray.engine.job import TARGET_IMAGES, VALIDATION, Job
 from ifckt_ray.errors import UserError, bullets
-from ifckt_ray.runs.folder import Folder, RunFolder, find_model
+from ifckt_ray.runs.folder import STAGES, Folder, RunFolder, find_model
 from ifckt_ray.storage import Location
 
 
@@ -31,6 +32,7 @@ def check_paths(cfg: Config) -> Inputs:
         "target": lambda root: _one_split(root, ("train",), labels=False),
         "target_validation": lambda root: _one_split(root, ("val", "train"), labels=True),
         "output": Location.check_writable,
+        "cache": Location.check_writable,
         "init": find_model,
     }
     found, problems = {}, []
@@ -56,7 +58,7 @@ def _one_split(root: Location, wanted: Sequence[str], labels: bool) -> Manifest 
 
 def settle(cfg: Config, folder: Folder, has_gpus: Callable[[], bool]) -> Config:
     """Fill in what depends on the hardware, and spell paths out, so that the config repeats the run anywhere."""
-    paths = {key: getattr(cfg, key) for key in (*REQUIRED, "target_validation", "init")}
+    paths = {key: getattr(cfg, key) for key in (*REQUIRED, "target_validation", "init", "cache")}
     if cfg.model.weights not in ("pretrained", "random"):
         paths["model.weights"] = cfg.model.weights
     cfg = cfg.changed({key: str(Location.of(path)) for key, path in paths.items() if path})
@@ -108,8 +110,10 @@ def claim(cfg: Config, inputs: Inputs, folder: Folder, search_space: dict[str, A
     contents = {
         "the source's images": source.images_sha256[:16],
         "the source's labels": source.labels_sha256[:16],
-        "the target's images": target.images_sha256[:16],
+        TARGET_IMAGES: target.images_sha256[:16],
     }
+    if weights := _starting_file(cfg):
+        contents["the starting weights"] = hashlib.sha256(weights.read()).hexdigest()[:16]
     validation = None
     if inputs.target_validation:
         given = Location.of(str(cfg.target_validation))
@@ -117,7 +121,7 @@ def claim(cfg: Config, inputs: Inputs, folder: Folder, search_space: dict[str, A
         if not split.labelled:
             raise UserError(f"target_validation: {given} has no labels. Add a counts.csv (image,count).")
         validation = LabelledImages.of(root, split)
-        contents["target_validation's images and labels"] = split.images_sha256[:8] + split.labels_sha256[:8]
+        contents[VALIDATION] = split.images_sha256[:8] + split.labels_sha256[:8]
     folder.claim(cfg, contents | ({"the search space": search_space} if search_space else {}))
     return Job(
         cfg=cfg,
@@ -128,7 +132,14 @@ def claim(cfg: Config, inputs: Inputs, folder: Folder, search_space: dict[str, A
         target_validation=validation,
         compares=cfg.score.unadapted,
         contents=contents,
+        stages=Location.of(cfg.cache) if cfg.cache else folder.root / STAGES,
     )
+
+
+def _starting_file(cfg: Config) -> Location | None:
+    if cfg.init:
+        return find_model(Location.of(cfg.init))
+    return None if cfg.model.weights in ("pretrained", "random") else Location.of(cfg.model.weights)
 
 
 def _shards(role: str, data: Manifest | RawData, root: Location, folder: Folder) -> tuple[Location, Split]:

@@ -29,6 +29,10 @@ class LocalRuntime:
         if cfg.workers > 1:
             say(f"runtime=local is one process: it takes the whole batch of all {cfg.workers} workers.")
 
+    def describe(self, cfg: Config, runs: int) -> str:
+        """Where `runs` would train. Starts nothing."""
+        return f"one trial at a time, in this process, on {'a GPU' if cfg.gpus_per_worker else 'the CPU'}"
+
     def train(self, job: Job) -> None:
         """Return once the job's folder holds its result."""
         from ifckt_ray.engine.local import train_locally

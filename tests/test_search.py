@@ -50,7 +50,7 @@ def test_a_search_starts_with_the_paper_and_keeps_its_best_trial(ifckt, smoke, f
     printed = ifckt("tune", *assignments(smoke), f"output={tmp_path}", "search.trials=3", "--json").json()
     assert printed == json.loads((tmp_path / "result.json").read_text())
     rows = table(tmp_path)
-    assert len({row["method.gamma1"] for row in rows}) == 3 and {key: float(rows[0][key]) for key in PAPER} == PAPER
+    assert len({row["method.gamma3"] for row in rows}) == 3 and {key: float(rows[0][key]) for key in PAPER} == PAPER
     assert float(rows[0]["score"]) == finished.score.value
     best = min(range(3), key=lambda number: float(rows[number]["score"]))
     assert printed["best_trial"] == best
@@ -77,7 +77,7 @@ def test_a_search_resumes_and_extends_without_training_a_trial_twice(smoke, tmp_
     cfg, started, train = smoke | {"output": tmp_path}, [], LocalRuntime.train
 
     def interrupted_once(runtime, job):
-        started.append(job.cfg.method.gamma1)
+        started.append(job.cfg.method.gamma3)
         if len(started) == 2:
             raise KeyboardInterrupt
         train(runtime, job)

@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING
 
-from ifckt_ray.runs.results import RunResult, SearchResult
+from ifckt_ray.runs.results import RunResult, SearchPlan, SearchResult
 
 if TYPE_CHECKING:
     from ifckt_ray.data.manifest import Manifest
@@ -18,6 +18,19 @@ def print_data(manifest: "Manifest", as_json: bool) -> None:
         points = "as counts" if split.outside is None else f"{split.outside:,} outside their image"
         labels = "no labels" if split.heads is None else f"{split.heads:,} heads, {points}"
         print(f"{name}: {split.images:,} images, {labels}")
+
+
+def print_plan(plan: SearchPlan, as_json: bool) -> None:
+    if as_json:
+        print(plan.model_dump_json(indent=2))
+        return
+    hours = f", none started after {plan.hours:g} hours" if plan.hours else ""
+    print(f"{plan.trials} trials of the {plan.preset} preset{hours}")
+    print(f"Resources: {plan.resources}\n")
+    print(f"{'Stage':<10}{'Steps':>9}{'Times':>7}  Searched")
+    for stage in plan.stages:
+        print(f"{stage.name:<10}{stage.steps:>9,}{stage.times:>7}  {' '.join(stage.searched)}".rstrip())
+    print(f"\n{plan.most_steps:,} steps{', less those of trials that stop early' if plan.early_stopping else ''}.")
 
 
 def print_result(result: RunResult | SearchResult, as_json: bool) -> None:

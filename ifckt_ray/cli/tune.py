@@ -8,12 +8,13 @@ from typing import Annotated
 from typer import Option
 
 from ifckt_ray.cli.arguments import Json, Settings, config_from
-from ifckt_ray.cli.printing import print_result
+from ifckt_ray.cli.printing import print_plan, print_result
 
 
 def command(
     settings: Settings = None,
     space: Annotated[str | None, Option(metavar="FILE", help="A search space; see search_spaces/")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check the config, print the plan, and start nothing")] = False,
     as_json: Json = False,
 ) -> None:
     """Search the method's hyperparameters and keep the best model. Run again, it resumes.
@@ -21,6 +22,14 @@ def command(
     Without a config file it reads the one that IFCKT_CONFIG names. Given nothing at all, it runs the demo.
     """
     configured = os.environ.get("IFCKT_CONFIG")
+    if dry_run:
+        cfg = config_from(settings or [], configured)
+        from ifckt_ray.tune.dry_run import plan_search
+
+        with redirect_stdout(sys.stderr):
+            plan = plan_search(cfg, space)
+        print_plan(plan, as_json)
+        return
     with redirect_stdout(sys.stderr):  # Ray prints there too
         if settings or space or configured:
             cfg = config_from(settings or [], configured)

@@ -108,7 +108,10 @@ class Score(Section):
 
 class Search(Section):
     trials: int = Field(12, ge=1, description="Trials in all")
+    hours: float | None = Field(None, gt=0, description="A command starts no trial after this long")
     concurrent: int | None = Field(None, ge=1, description="Trials at a time; by default, as many as fit")
+    shared_stages: bool = Field(True, description="Trials share stages; if false, each trains from the start")
+    early_stopping: bool = Field(True, description="Stop trials that score behind the others on the way")
 
 
 class Config(Section):
@@ -122,6 +125,7 @@ class Config(Section):
     )
     output: PathText | None = Field(None, description="The run or search folder")
     init: PathText | None = Field(None, description="A model to start from")
+    cache: PathText | None = Field(None, description="A folder in which runs and searches share their stages")
     seed: int = Field(0, ge=0, lt=2**31, description="Of the weights, the crops and the sampler")
     runtime: Literal["ray", "local"] = Field("ray", description="`local` is one process, without Ray")
     workers: int = Field(1, ge=1, description="Data-parallel workers of one run")
@@ -144,7 +148,7 @@ class Config(Section):
         given = {k: v.model_dump(exclude_unset=True) if isinstance(v, Section) else v for k, v in given.items()}
         return nest(_preset(given["preset"]) | flatten(given))
 
-    @field_validator("source", "target", "target_validation", "output", "init")
+    @field_validator("source", "target", "target_validation", "output", "init", "cache")
     @classmethod
     def _blank_is_unset(cls, path: str | None) -> str | None:
         return path or None

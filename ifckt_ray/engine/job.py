@@ -1,15 +1,31 @@
 """One training run, as it is handed to its workers."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ifckt_ray.config import Config
+from ifckt_ray.config.stages import StageId
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.runs.folder import MODEL, RunFolder
 from ifckt_ray.runs.results import RunResult, Score
+from ifckt_ray.storage import Location
 
 MOST_VALIDATION_IMAGES = 500
+TARGET_IMAGES, VALIDATION = "the target's images", "target_validation's images and labels"
+"""The `Job.contents` that not every stage reads."""
+
+
+class Milestone(NamedTuple):
+    """Where a search scores a trial on its way."""
+
+    step: int
+    stage: StageId
+
+    def __str__(self) -> str:
+        return f"{self.stage.title}, step {self.step}"
 
 
 @dataclass(frozen=True)
@@ -25,7 +41,12 @@ class Job:
     compares: bool
     """Whether to train the unadapted model too. In a search, one trial does so for all."""
     contents: dict[str, str]
-    """Digests of the data, by which a folder knows its experiment."""
+    """Digests of the files that it reads, by which a folder knows its experiment."""
+    stages: Location
+    """Where finished stages are looked for, and left."""
+    milestones: Sequence[Milestone] = ()
+    goes_on: Callable[[Milestone, float | None], bool] | None = None
+    """Asked at each milestone. A collapsed model has no score."""
 
     def split_source(self) -> tuple[LabelledImages, LabelledImages]:
         return split_source(self.source, self.cfg.data.val_share)
@@ -39,7 +60,7 @@ class Job:
             return None
         folder = self.folder.unadapted
         cfg = self.cfg.changed({"method.variant": "no-adapt", "output": str(folder.root)})
-        return replace(self, cfg=cfg, folder=folder)
+        return replace(self, cfg=cfg, folder=folder, milestones=())
 
     def result(self, steps: int, seconds: float, score: Score | None, failure: str | None) -> RunResult:
         unadapted = self.folder.unadapted.usable_score() if self.unadapted() else None

@@ -1,6 +1,5 @@
-"""What a run writes down as it trains: progress, ``metrics.jsonl`` and checkpoints."""
+"""What a run writes down as it trains: progress, ``metrics.jsonl``, checkpoints and finished stages."""
 
-import copy
 import math
 import time
 from collections import defaultdict
@@ -9,8 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ifckt_ray.config.stages import StageId, warms_up_without_graph
 from ifckt_ray.console import Update
 from ifckt_ray.engine.job import Job
+from ifckt_ray.engine.shared_stages import find_stage, shared_stages, store_stage
 from ifckt_ray.engine.stages import Stage
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.engine.world import World
@@ -27,17 +28,18 @@ class Journal:
         self._note = ""
         self._clock = time.monotonic()
 
-    def branch_from(self, other: "Journal") -> None:
-        """Start where another run stands, as if this one had taken its steps."""
-        self._state.load_state_dict(copy.deepcopy(other._state.state_dict()))
-        self._rows = list(other._rows)
-
     def resume(self) -> None:
-        """Go back to the newest checkpoint, and forget the rows after it, which will be written again."""
-        saved = self._checkpoints.newest(self._world.on_warning if self._world.leads else lambda _: None)
-        if saved is not None:
+        """Go to the newest checkpoint, forgetting the rows after it; without one, to the latest shared stage."""
+        if (saved := self._checkpoints.newest(self._world.warn)) is not None:
             self._state.load_state_dict(saved)
             self._rows = [row for row in self._job.folder.metrics() if row["step"] <= self._state.step]
+            return
+        for stage in shared_stages(self._job):
+            saved = find_stage(stage, self._job, self._world.warn)
+            # Another run may store it just now, between two workers' looks.
+            if self._world.unanimous(saved is not None) and saved is not None:
+                self._take_over(stage, saved)
+                return
 
     def record(self, stage: Stage, values: dict[str, Tensor]) -> None:
         """Note a finished step. Values stay on the device until a row is due."""
@@ -48,6 +50,8 @@ class Journal:
         if saves or step % train.log_every == 0:
             self._write_row(stage)
         if saves and self._world.leads:
+            if step == stage.steps.stop and stage.id in shared_stages(self._job):
+                store_stage(stage.id, self._job, self._state.state_dict() | {"rows": self._rows})
             self._checkpoints.save(step, self._state.state_dict())
         self._world.show(Update(stage.name, step - stage.steps.start, len(stage.steps), self._note))
 
@@ -56,6 +60,13 @@ class Journal:
         before, self._clock = self._clock, time.monotonic()
         self._state.seconds += self._clock - before
         return round(self._state.seconds, 1)
+
+    def _take_over(self, stage: StageId, saved: dict[str, Any]) -> None:
+        self._state.take_over(saved, stage != StageId.WARM_UP or not warms_up_without_graph(self._job.cfg))
+        self._rows = [row | {"seconds": 0} for row in saved["rows"]]
+        self._world.show(Update(f"reusing up to {stage.title}", saved["step"], saved["step"]))
+        if self._world.leads:
+            self._job.folder.write_metrics(self._rows)
 
     def _write_row(self, stage: Stage) -> None:
         """Every worker sees the same means, so all stop together, and before a bad state is saved."""

@@ -1,6 +1,7 @@
 """The training loop. An objective owns the forward pass and the losses; this owns the stepping."""
 
 import math
+import sys
 
 import torch
 from torch import Tensor, nn
@@ -15,10 +16,10 @@ from ifckt_ray.engine.world import World
 from ifckt_ray.losses import total_loss
 
 
-def train(state: TrainState, job: Job, world: World, journal: Journal, stages: int | None = None) -> None:
-    """Run every step from the state's to the last of the first `stages`; by default, of all."""
-    for stage in plan(job.cfg)[:stages]:
-        if steps := range(max(state.step, stage.steps.start), stage.steps.stop):
+def train(state: TrainState, job: Job, world: World, journal: Journal, until: int = sys.maxsize) -> None:
+    """Run every step from the state's to `until`; by default, to the end."""
+    for stage in plan(job.cfg):
+        if steps := range(max(state.step, stage.steps.start), min(until, stage.steps.stop)):
             _train_stage(stage, steps, state, job, world, journal)
             world.follow_leader(state.network)
 

@@ -1,5 +1,6 @@
-"""Scoring a finished model. The workers share the counting."""
+"""Scoring a model. The workers share the counting."""
 
+import copy
 import math
 
 import numpy as np
@@ -18,6 +19,7 @@ from ifckt_ray.runs.results import Score
 
 
 def score_model(network: Network, job: Job, world: World) -> Score:
+    network = copy.deepcopy(network)  # training may go on
     network.encoder.mixed_precision = False  # as it will count once saved
     counter = Counter(network.eval())
     max_size = job.cfg.data.max_size

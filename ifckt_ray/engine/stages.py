@@ -7,6 +7,7 @@ from typing import NamedTuple
 from torch import nn
 
 from ifckt_ray.config import Config
+from ifckt_ray.config.stages import StageId, steps_of
 from ifckt_ray.engine.alignment import Alignment
 from ifckt_ray.engine.enhancement import Enhancement
 from ifckt_ray.engine.job import Job
@@ -19,6 +20,7 @@ RAMP = 0.05
 
 
 class Stage(NamedTuple):
+    id: StageId
     name: str
     steps: range
     objective: Callable[[TrainState, Job, World], nn.Module]
@@ -38,14 +40,11 @@ class Stage(NamedTuple):
 
 def plan(cfg: Config) -> list[Stage]:
     """`no-adapt` keeps the full method's steps, rates and source batches, so it is a fair baseline."""
-    train, variant = cfg.train, cfg.method.variant
-    adapts, cosine = variant != "no-adapt", train.schedule == "cosine"
-    warm = train.warmup_steps
-    aligned = warm + train.stage1_steps
-    end = aligned + (0 if variant == "ifckt" else train.stage2_steps)
-    names = ("stage I", "stage II") if adapts else ("source only I", "source only II")
+    train, adapts = cfg.train, cfg.method.variant != "no-adapt"
+    names = [stage.title for stage in StageId] if adapts else ["warm-up", "source only I", "source only II"]
+    objectives = (SourceOnly, Alignment, Enhancement) if adapts else (SourceOnly,) * 3
+    rates = train.warmup_lr, train.lr, train.lr
     return [
-        Stage("warm-up", range(warm), SourceOnly, train.warmup_lr, cosine),
-        Stage(names[0], range(warm, aligned), Alignment if adapts else SourceOnly, train.lr, cosine),
-        Stage(names[1], range(aligned, end), Enhancement if adapts else SourceOnly, train.lr, cosine),
+        Stage(stage, names[stage], steps, objectives[stage], rates[stage], train.schedule == "cosine")
+        for stage, steps in steps_of(cfg).items()
     ]

@@ -29,7 +29,7 @@ class TrainState:
         )
         self.critic_optimizer = torch.optim.Adam(self.critics.parameters(), cfg.train.critic_lr)
         self.device = device
-        self.step = 0
+        self.step = self.reused_steps = 0
         self.seconds = 0.0
         # From stage II on: the stage I model, and for each target image whether it is confident.
         self.teacher: Network | None = None
@@ -44,6 +44,7 @@ class TrainState:
     def state_dict(self) -> dict[str, Any]:
         return {
             "step": self.step,
+            "reused_steps": self.reused_steps,
             "seconds": self.seconds,
             "network": self.network.state_dict(),
             "critics": self.critics.state_dict(),
@@ -56,14 +57,21 @@ class TrainState:
         }
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        self.step, self.seconds = saved["step"], saved["seconds"]
+        self.step, self.reused_steps, self.seconds = saved["step"], saved["reused_steps"], saved["seconds"]
         self.network.load_state_dict(saved["network"])
         self.critics.load_state_dict(saved["critics"])
-        self.optimizer.load_state_dict(saved["optimizer"])
-        self.critic_optimizer.load_state_dict(saved["critic_optimizer"])
+        for optimizer, name in ((self.optimizer, "optimizer"), (self.critic_optimizer, "critic_optimizer")):
+            # Its moments alone: the rates are this run's. The graph's parameters come last, and have none while idle.
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": saved[name]["state"]})
         self.teacher, self.mean_teacher = self._frozen(saved["teacher"]), self._frozen(saved["mean_teacher"])
         self.confident = None if saved["confident"] is None else saved["confident"].to(self.device)
         self.totals.copy_(saved["totals"])
+
+    def take_over(self, saved: dict[str, Any], with_graph: bool) -> None:
+        """Stand where another run's stage ended. A graph that it left idle may be of another shape, or absent."""
+        own, theirs = self.network.state_dict(), saved["network"]
+        network = {name: theirs[name] if with_graph or not name.startswith("graph.") else own[name] for name in own}
+        self.load_state_dict(saved | {"network": network, "reused_steps": saved["step"], "seconds": 0.0})
 
     def _frozen(self, weights: dict[str, Tensor] | None) -> Network | None:
         if weights is None:

@@ -14,36 +14,53 @@ from ifckt_ray.errors import TrainingError
 from ifckt_ray.evaluation.label_free import collapse
 from ifckt_ray.model.file import save_model
 from ifckt_ray.runs.folder import MODEL
+from ifckt_ray.runs.results import Score
 
 
-def run_worker(job: Job, world: World, origin: Journal | None = None) -> None:
+def run_worker(job: Job, world: World) -> None:
     """A model that diverges or collapses is an outcome like any other: the result records it as a failure."""
     state = TrainState(job.cfg, world.device)
     journal = Journal(state, job, world)
-    if origin:
-        journal.branch_from(origin)
     journal.resume()
-    score = failure = None
+    score = failure = stopped = None
     try:
-        train(state, job, world, journal, stages=1)
+        train(state, job, world, journal, until=job.cfg.train.warmup_steps)
         if (unadapted := job.unadapted()) and not unadapted.folder.finished():
-            _run_unadapted(unadapted, world, journal if state.step == job.cfg.train.warmup_steps else None)
-        train(state, job, world, journal)
-        score = score_model(state.network, job, world)
+            _run_unadapted(unadapted, world)
+        if not (stopped := _train_past_milestones(state, job, world, journal)):
+            score = score_model(state.network, job, world)
     except TrainingError as error:
         failure = str(error)
     except torch.OutOfMemoryError:  # on this worker alone, perhaps, so the runtime must stop the others
         raise TrainingError("A GPU ran out of memory. Add workers, or lower train.batch_size.") from None
-    if score and job.cfg.score.guard and (reason := collapse(score, len(job.target))):
+    if score and (reason := _collapse(score, job)):
         failure = f"The model collapsed: {reason}. Train for longer, or set score.guard=false to accept it."
     if world.leads:
         if score:
             save_model(state.network, job.folder.root / MODEL)
-        job.folder.write_result(job.result(state.step, journal.tick(), score, failure))
+        result = job.result(state.step, journal.tick(), score, failure)
+        job.folder.write_result(result.model_copy(update={"reused_steps": state.reused_steps, "stopped": stopped}))
 
 
-def _run_unadapted(job: Job, world: World, warm_up: Journal | None) -> None:
+def _train_past_milestones(state: TrainState, job: Job, world: World, journal: Journal) -> str | None:
+    """Train to the end, or return the milestone at which the search said no."""
+    for milestone in job.milestones:
+        train(state, job, world, journal, until=milestone.step)
+        if state.step == milestone.step and job.goes_on:
+            score = score_model(state.network, job, world)
+            value = None if _collapse(score, job) else score.value
+            if not world.unanimous(not world.leads or job.goes_on(milestone, value)):
+                return str(milestone)
+    train(state, job, world, journal)
+    return None
+
+
+def _collapse(score: Score, job: Job) -> str | None:
+    return collapse(score, len(job.target)) if job.cfg.score.guard else None
+
+
+def _run_unadapted(job: Job, world: World) -> None:
     if world.leads:
         job.folder.claim(job.cfg, job.contents)
     named = replace(world, on_progress=lambda update: world.show(update._replace(task=f"unadapted, {update.task}")))
-    run_worker(job, named, warm_up)
+    run_worker(job, named)

@@ -35,6 +35,10 @@ class World:
         if self.leads:
             self.on_progress(update)
 
+    def warn(self, message: str) -> None:
+        if self.leads:
+            self.on_warning(message)
+
     def share(self, items: int) -> range:
         return range(self.rank, items, self.size)
 
@@ -47,6 +51,9 @@ class World:
             values = values.clone()
             dist.all_reduce(values)
         return values / self.size
+
+    def unanimous(self, yes: bool) -> bool:
+        return not self.mean(torch.tensor(float(not yes), device=self.device))
 
     def follow_leader(self, module: nn.Module) -> None:
         """Take the leader's buffers: batch-norm statistics, where they train, differ by the last batch."""

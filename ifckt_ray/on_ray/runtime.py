@@ -31,6 +31,16 @@ class RayRuntime:
         else:
             place_embedded(cfg, cluster.this_machine(), runs=1)
 
+    def describe(self, cfg: Config, runs: int) -> str:
+        if ray.is_initialized():
+            most = total(nodes := cluster.possible_nodes())
+            placement, where = place(cfg, nodes, runs), "the running cluster, which can have"
+        else:
+            placement, most = place_embedded(cfg, cluster.this_machine(), runs)
+            where = "Ray on this machine, with"
+        each = f"{placement.workers} workers, {placement.run_cpus} CPUs and {placement.run_gpus:g} GPUs"
+        return f"{placement.runs} trials at a time, each with {each}, on {where} {most.cpus:g} and {most.gpus:g}"
+
     def room_here(self, most: int) -> int:
         """The one-CPU workers, up to `most`, that a run can have; 0 unless all are sure to be on this node."""
         if not ray.is_initialized():

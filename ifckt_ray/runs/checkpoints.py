@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from ifckt_ray.errors import UserError
-from ifckt_ray.runs.formats import CHECKPOINT
+from ifckt_ray.runs.formats import CHECKPOINT, Format
 from ifckt_ray.storage import Location
 
 UNREADABLE = (RuntimeError, pickle.UnpicklingError, EOFError, ValueError, OSError, LookupError)
@@ -19,6 +19,22 @@ UNREADABLE = (RuntimeError, pickle.UnpicklingError, EOFError, ValueError, OSErro
 
 def load_tensors(content: bytes) -> Any:
     return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+
+
+def write_state(file: Location, kind: Format, state: dict[str, Any]) -> None:
+    buffer = io.BytesIO()
+    torch.save(kind.stamp(state), buffer)
+    file.write(buffer.getvalue())
+
+
+def read_state(file: Location, kind: Format, warn: Callable[[str], None]) -> dict[str, Any] | None:
+    """None if the file is damaged."""
+    content = file.read()
+    try:
+        return kind.unstamp(load_tensors(content), file)
+    except UNREADABLE:
+        warn(f"{file} is damaged and was passed over.")
+        return None
 
 
 @dataclass(frozen=True)
@@ -31,10 +47,8 @@ class Checkpoints:
         return [folder / name for name in reversed(folder.files()) if re.fullmatch(r"step-\d+\.pt", name)]
 
     def save(self, step: int, state: dict[str, Any]) -> None:
-        buffer = io.BytesIO()
-        torch.save(CHECKPOINT.stamp(state), buffer)
         file = self.run / f"checkpoints/step-{step:09d}.pt"
-        file.write(buffer.getvalue())
+        write_state(file, CHECKPOINT, state)
         for old in [other for other in self.files() if other.name < file.name][1:]:
             old.remove()
 
@@ -42,11 +56,8 @@ class Checkpoints:
         """The newest state that can be read, or None if there is no checkpoint yet."""
         files = self.files()
         for file in files:
-            content = file.read()
-            try:
-                return CHECKPOINT.unstamp(load_tensors(content), file)
-            except UNREADABLE:
-                warn(f"{file} is damaged and was passed over.")
+            if (state := read_state(file, CHECKPOINT, warn)) is not None:
+                return state
         if files:
             raise UserError(f"Every checkpoint of {self.run} is damaged. Delete them to train from the start.")
         return None

@@ -19,17 +19,20 @@ MODEL = "model.safetensors"
 REPORT = "report.html"
 RESULT = "result.json"
 SPACE = "space.yaml"
+STAGES = "stages"
 TRIALS = "trials.csv"
 UNADAPTED = "unadapted"
 
 # These say where and how much, not what, so they may change when a folder is resumed.
 FREE_KEYS = (
     "output",
+    "cache",
     "runtime",
     "workers",
     "gpus_per_worker",
     "cpus_per_worker",
     "search.trials",
+    "search.hours",
     "search.concurrent",
 )
 
@@ -126,6 +129,11 @@ class SearchFolder(Folder):
     @property
     def best(self) -> RunFolder:
         return RunFolder(self.root / "best")
+
+    @property
+    def common(self) -> RunFolder:
+        """The run that trains what all trials share."""
+        return RunFolder(self.root / "common")
 
     def trial(self, number: int) -> RunFolder:
         return RunFolder(self.root / f"trials/{number:03d}")

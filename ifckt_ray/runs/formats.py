@@ -40,6 +40,8 @@ class Format:
 DATA_SET = Format("data set", 1)
 MODEL = Format("model", 1)
 CHECKPOINT = Format("checkpoint", 1)
+STAGE = Format("shared stage", 1)
+"""Part of a stage's key. Raise it also when a stage comes to train otherwise, so that older ones are not reused."""
 FOLDER = Format("output folder", 1)
 TRIAL = Format("trial", 1)
 RUN_RESULT = Format("run result", 1)

@@ -60,8 +60,12 @@ class RunResult(Result):
     format = RUN_RESULT
 
     steps: int
+    reused_steps: int = 0
+    """Those of `steps` that another run trained. `seconds` leaves them out."""
     seconds: float
     score: Score | None
+    stopped: str | None = None
+    """Where a search stopped this trial early. It then has no model."""
     failure: str | None = None
     """Why the run gave no usable model. `run_adaptation` raises it as a `TrainingError`."""
 
@@ -71,8 +75,13 @@ class Trial(BaseModel):
 
     number: int
     values: dict[str, Any]
+    parent: int | None
+    """The trial whose stage I it continued."""
+    steps: int
+    """Those that it trained itself."""
     seconds: float
     score: Score | None
+    stopped: str | None
     failure: str | None
 
     def describe(self) -> str:
@@ -87,3 +96,23 @@ class SearchResult(Result):
     best_values: dict[str, Any]
     score: Score
     trials: list[Trial]
+
+
+class PlannedStage(BaseModel):
+    name: str
+    steps: int
+    times: int
+    searched: list[str]
+
+
+class SearchPlan(BaseModel):
+    """What ``--dry-run`` prints."""
+
+    preset: str
+    trials: int
+    hours: float | None
+    early_stopping: bool
+    stages: list[PlannedStage]
+    most_steps: int
+    """From an empty folder and cache, if no trial is stopped."""
+    resources: str

@@ -1,23 +1,25 @@
 """A search's memory. It is the search folder and nothing else, so any later driver can take the search up.
 
-A trial is a run folder, ``trials/NNN``. ``trial.json`` there records its values when it is proposed, and its
-``result.json`` that it has ended. Optuna's study is rebuilt from these.
+A trial is a run folder, ``trials/NNN``. Its record is written when it is proposed, and its ``result.json`` when it
+has ended. Optuna's study is rebuilt from these.
 """
 
 import math
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from itertools import count, takewhile
+from dataclasses import dataclass, field, replace
 
 import optuna
 
-from ifckt_ray.engine.job import Job
+from ifckt_ray.config import Config
+from ifckt_ray.config.stages import StageId, steps_of
+from ifckt_ray.engine.job import Job, Milestone
 from ifckt_ray.errors import TrainingError
-from ifckt_ray.runs.folder import SearchFolder
-from ifckt_ray.runs.formats import TRIAL
+from ifckt_ray.runs.folder import STAGES, SearchFolder
 from ifckt_ray.runs.results import Trial
-from ifckt_ray.storage import Location
-from ifckt_ray.tune.space import Params, Space
+from ifckt_ray.tune import early_stopping, sharing
+from ifckt_ray.tune.records import Record, Records
+from ifckt_ray.tune.space import Space
 
 STUDY = "ifckt"
 MOST_RANDOM_TRIALS = 10
@@ -29,70 +31,117 @@ class Ledger:
     """The search's config and data."""
     folder: SearchFolder
     space: Space
+    opened: float = field(default_factory=time.time)
 
-    def proposed(self) -> list[int]:
-        return list(takewhile(lambda number: self._record(number).is_file(), count()))
+    @property
+    def records(self) -> Records:
+        return Records(self.folder)
 
     def ended(self) -> list[int]:
-        return [number for number in self.proposed() if self.folder.trial(number).finished()]
+        return [number for number in self.records.numbers() if self.folder.trial(number).finished()]
 
     def remaining(self) -> int:
         """A smaller budget drops no trial that was started."""
-        return max(self.base.cfg.search.trials, len(self.proposed())) - len(self.ended())
+        return max(self.base.cfg.search.trials, len(self.records.numbers())) - len(self.ended())
+
+    def time_spent(self) -> float:
+        """By this command, as a share of `search.hours`."""
+        return (time.time() - self.opened) / 3600 / (self.base.cfg.search.hours or math.inf)
 
     def trial(self, number: int) -> Trial:
         """A trial that has ended."""
         result, settings = self.folder.trial(number).result(), self.job(number).cfg.flat()
-        values = {key: settings[key] for key in self.space.dimensions}
-        return Trial(number=number, values=values, seconds=result.seconds, score=result.score, failure=result.failure)
+        return Trial(
+            number=number,
+            values={key: settings[key] for key in self.space.dimensions},
+            parent=self.records.read(number).parent,
+            steps=result.steps - result.reused_steps,
+            seconds=result.seconds,
+            score=result.score,
+            stopped=result.stopped,
+            failure=result.failure,
+        )
 
     def study(self, storage: optuna.storages.BaseStorage) -> optuna.Study:
         """Knows the trials that ended, and asks first for those that were cut short. Their numbers are kept."""
-        cfg, proposed = self.base.cfg, self.proposed()
+        cfg, records = self.base.cfg, self.records.all()
         sampler = optuna.samplers.TPESampler(
-            seed=cfg.seed + len(proposed),  # or a resumed search would draw its first values again
+            seed=cfg.seed + len(records),  # or a resumed search would draw its first values again
             n_startup_trials=min(max(2, cfg.search.trials // 3), MOST_RANDOM_TRIALS),
             constant_liar=True,
         )
         study = optuna.create_study(storage=storage, sampler=sampler, study_name=STUDY, direction="minimize")
-        for number in proposed:
-            params = self._params(number)
+        for number, params in enumerate(record.params for record in records):
             if self.folder.trial(number).finished():
                 value, distributions = self.objective(number), self.space.distributions()
                 study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, value=value))
             else:
                 study.enqueue_trial(params)
-        if not proposed:
+        if not records:
             study.enqueue_trial(self.space.first(cfg))
         return study
 
     def propose(self, trial: optuna.Trial) -> dict[str, int]:
         """Draw a trial's values and record them. From here on, its number is all that is passed around."""
-        self._record(trial.number).write(TRIAL.dumps({"params": self.space.suggest(trial)}))
+        if self.records.holds(trial.number):
+            self.space.suggest(trial)  # tells Optuna the values that it was enqueued with
+            return {"number": trial.number}
+        cfg, records = self.base.cfg, self.records.all()
+        parent = sharing.choose_parent(records, self.space, cfg, self.time_spent())
+        if parent is None:
+            params = self.space.suggest(trial)
+        else:
+            own = self.space.only(sharing.keys_by_stage(self.space, cfg)[StageId.ENHANCEMENT])
+            params = records[parent].params | own.suggest(trial)
+        self.records.write(trial.number, Record(params=params, parent=parent))
         return {"number": trial.number}
 
     def run(self, number: int, train: Callable[[Job], None]) -> float:
-        """Train a trial, or resume it. One that its values make fail is recorded; any other error is raised."""
-        job = self.job(number)
-        job.folder.claim(job.cfg, job.contents)
-        try:
-            train(job)
-        except TrainingError as error:
-            job.folder.write_result(job.result(steps=0, seconds=0, score=None, failure=str(error)))
+        """Train a trial, or resume it."""
+        _train(self.job(number), train)
         return self.objective(number)
 
+    def train_common_stages(self, train: Callable[[Job], None]) -> None:
+        """Before trials start side by side, each of which would otherwise train them."""
+        cfg, folder = self.base.cfg, self.folder.common
+        common = sharing.common_stages(self.space, cfg)
+        if any(steps_of(cfg)[stage] for stage in common) and not folder.finished():
+            rest = {"train.stage2_steps": 0} | ({} if StageId.ALIGNMENT in common else {"train.stage1_steps": 0})
+            cfg = cfg.changed(rest | {"output": str(folder.root), "score.images": 2, "score.guard": False})
+            _train(replace(self.base, cfg=cfg, folder=folder, compares=False), train)
+
     def objective(self, number: int) -> float:
-        """A failed trial scores worst, which steers the sampler away; Optuna would ignore one marked FAIL."""
+        """A failed or stopped trial scores worst, which steers the sampler away; Optuna ignores one marked FAIL."""
         score = self.folder.trial(number).usable_score()
         return score.value if score else math.inf
 
-    def _record(self, number: int) -> Location:
-        return self.folder.trial(number).root / "trial.json"
-
-    def _params(self, number: int) -> Params:
-        return dict(TRIAL.read(self._record(number))["params"])
-
     def job(self, number: int) -> Job:
-        folder = self.folder.trial(number)
-        cfg = self.space.configure(self.base.cfg, self._params(number)).changed({"output": str(folder.root)})
-        return replace(self.base, cfg=cfg, folder=folder, compares=self.base.compares and number == 0)
+        """The first trial, with the config's own values, is the reference: it is never stopped."""
+        folder, record = self.folder.trial(number), self.records.read(number)
+        cfg = self.space.configure(self.base.cfg, record.params).changed({"output": str(folder.root)})
+        return replace(
+            self.base,
+            cfg=cfg,
+            folder=folder,
+            stages=self.base.stages if cfg.search.shared_stages else folder.root / STAGES,
+            compares=self.base.compares and number == 0,
+            milestones=self._milestones(cfg, continues=record.parent is not None),
+            goes_on=early_stopping.Referee(self.records, number, early_stopping.can_stop(cfg) and number > 0),
+        )
+
+    def _milestones(self, cfg: Config, continues: bool) -> list[Milestone]:
+        """Where a score can stop this trial, or make it a parent. A stage that it takes over was judged before."""
+        stops, taken = early_stopping.can_stop(cfg), sharing.common_stages(self.space, cfg)
+        taken += [StageId.ALIGNMENT] if continues else []
+        milestones = early_stopping.within_longer_stage(cfg) if stops else []
+        milestones += early_stopping.after_stage_one(cfg) if stops or sharing.has_two_phases(self.space, cfg) else []
+        return sorted(milestone for milestone in milestones if milestone.stage not in taken)
+
+
+def _train(job: Job, train: Callable[[Job], None]) -> None:
+    """A job that its values make fail is recorded; any other error is raised."""
+    job.folder.claim(job.cfg, job.contents)
+    try:
+        train(job)
+    except TrainingError as error:
+        job.folder.write_result(job.result(steps=0, seconds=0, score=None, failure=str(error)))

@@ -13,6 +13,7 @@ from ifckt_ray.tune.ledger import Ledger
 def announce(ledger: Ledger, number: int) -> None:
     trial = ledger.trial(number)
     verdict = f"scored {trial.score.value:.3f}" if trial.score and not trial.failure else "failed"
+    verdict = f"was stopped at {trial.stopped}," if trial.stopped else verdict
     say(f"Trial {number} {verdict} with {trial.describe()}. {trial.failure or ''}".rstrip())
     write_table(ledger)
 
@@ -20,13 +21,14 @@ def announce(ledger: Ledger, number: int) -> None:
 def write_table(ledger: Ledger) -> list[Trial]:
     trials = [ledger.trial(number) for number in ledger.ended()]
     parts = [name for name in Score.model_fields if name not in ("value", "made_of")]
+    facts = ["parent", "steps", "seconds", "stopped", "failure"]
     rows = []
     for trial in trials:
         score = trial.score.model_dump() if trial.score else {}
-        outcome = ("failed", None) if trial.failure else ("ok", score["value"])
-        measured = [score.get(name) for name in parts]
-        rows.append([trial.number, *trial.values.values(), *outcome, *measured, trial.seconds, trial.failure])
-    header = ["trial", *ledger.space.dimensions, "status", "score", *parts, "seconds", "failure"]
+        outcome = ("failed", None) if trial.failure else ("stopped" if trial.stopped else "ok", score.get("value"))
+        measured = [score.get(name) for name in parts] + [getattr(trial, name) for name in facts]
+        rows.append([trial.number, *trial.values.values(), *outcome, *measured])
+    header = ["trial", *ledger.space.dimensions, "status", "score", *parts, *facts]
     (ledger.folder.root / TRIALS).write(to_csv(header, rows))
     return trials
 
@@ -39,8 +41,8 @@ def conclude(ledger: Ledger) -> SearchResult:
     candidates += [(None, unadapted)] if unadapted else []
     usable = [(score, trial, job) for trial, job in candidates if (score := job.folder.usable_score())]
     if not usable:
-        reasons = [f"trial {trial.number}: {trial.failure}" for trial in trials]
-        raise TrainingError(bullets(f"Every trial in {folder.root} failed:", reasons))
+        reasons = [f"trial {trial.number}: {trial.failure}" for trial in trials if trial.failure]
+        raise TrainingError(bullets(f"Every trial in {folder.root} that ran on failed:", reasons))
     score, best, job = min(usable, key=lambda candidate: candidate[0].value)
     folder.best.replace_with(job.folder, job.cfg)
     write_report(folder.best)

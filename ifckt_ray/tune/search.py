@@ -42,6 +42,8 @@ def run_search(cfg: ConfigLike, space: SpaceLike = None) -> SearchResult:
             from ifckt_ray.tune.tuner import tune_on_ray
 
             tune_on_ray(ledger, runtime.start(cfg, remaining))
+    if remaining := ledger.remaining():
+        say(f"search.hours is spent, with {remaining} trials to go. The same command again goes on.")
     return conclude(ledger)
 
 
@@ -53,6 +55,8 @@ def _search_locally(ledger: Ledger, runtime: LocalRuntime) -> None:
         say(f"Trial {trial.number} starts.")
         study.tell(trial, ledger.run(trial.number, runtime.train))
         announce(ledger, trial.number)
+        if ledger.time_spent() >= 1:
+            return
 
 
 @contextmanager

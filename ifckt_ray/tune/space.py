@@ -6,7 +6,7 @@ method.variant: {choice: [ifckt, ifckt-plus]}
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 from itertools import product
@@ -30,7 +30,7 @@ Params = dict[str, Any]
 _KINDS = ("float", "log_float", "int", "choice")
 # With these fixed, all trials read the same files, fit the same placement, and are scored alike.
 _FIXED = (*FREE_KEYS, "preset", "source", "target", "target_validation", "init", "model.weights")
-_SCORING = ("data.val_share", "score.images", "score.guard", "score.unadapted")
+_SCORING = ("data.val_share", *(key for key in DEFAULTS if key.startswith(("score.", "search."))))
 
 
 class Dimension(NamedTuple):
@@ -95,6 +95,9 @@ class Space:
     def document(self) -> dict[str, Any]:
         """What `load` reads."""
         return {key: {kind: values} for key, (kind, values) in self.dimensions.items()}
+
+    def only(self, keys: Iterable[str]) -> Self:
+        return type(self)({key: self.dimensions[key] for key in keys})
 
     def distributions(self) -> dict[str, BaseDistribution]:
         return {key: dimension.distribution() for key, dimension in self.dimensions.items()}

@@ -1,5 +1,6 @@
 """Ray Tune around the ledger. A trial is a light driver, on this node, of one Ray Train run."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from tempfile import TemporaryDirectory
@@ -11,6 +12,7 @@ from ray import tune
 from ray.tune.search.optuna import OptunaSearch
 
 from ifckt_ray.console import progress, say
+from ifckt_ray.engine.job import Job
 from ifckt_ray.errors import IfcktError
 from ifckt_ray.on_ray.cluster import environment
 from ifckt_ray.on_ray.placement import Placement
@@ -27,21 +29,21 @@ _SETTINGS = {
 
 
 def tune_on_ray(ledger: Ledger, placement: Placement) -> None:
-    remaining, storage = ledger.remaining(), optuna.storages.InMemoryStorage()
-    sampler = ledger.study(storage).sampler
+    remaining, searcher = ledger.remaining(), _Searcher(ledger)
     here = {f"node:{ray.util.get_node_ip_address()}": 0.001}
     say(f"Trials run {placement.runs} at a time, each on {placement.workers} workers.")
     with TemporaryDirectory() as scratch, environment(_SETTINGS), progress() as show, relay_to(show) as relay:
+        if placement.runs > 1:
+            ledger.train_common_stages(_trainer("All trials, ", placement, relay))
 
         def trial(config: dict[str, int]) -> dict[str, float]:
-            return {"score": _run_trial(config["number"], ledger, placement, relay)}
+            number = config["number"]
+            return {"score": ledger.run(number, _trainer(f"Trial {number}, ", placement, relay))}
 
         results = tune.Tuner(
             tune.with_resources(trial, tune.PlacementGroupFactory([here])),
             tune_config=tune.TuneConfig(
-                search_alg=OptunaSearch(
-                    ledger.propose, "score", "min", sampler=sampler, study_name=STUDY, storage=storage
-                ),
+                search_alg=searcher,
                 num_samples=remaining,
                 max_concurrent_trials=placement.runs,
             ),
@@ -57,15 +59,32 @@ def tune_on_ray(ledger: Ledger, placement: Placement) -> None:
         raise (
             cause if isinstance(cause, IfcktError) else IfcktError(f"{error}\nRun the same command again to resume.")
         )
-    if ledger.remaining():  # Tune takes Ctrl-C, stops its trials and returns
+    due = searcher.started if searcher.out_of_time else remaining
+    if remaining - ledger.remaining() < due:  # Tune takes Ctrl-C, stops its trials and returns
         raise KeyboardInterrupt
 
 
-def _run_trial(number: int, ledger: Ledger, placement: Placement, relay: Relay) -> float:
+def _trainer(prefix: str, placement: Placement, relay: Relay) -> Callable[[Job], None]:
     from ifckt_ray.on_ray.train import train_on_ray
 
-    named = replace(relay, prefix=f"Trial {number}, ")
-    return ledger.run(number, partial(train_on_ray, placement=placement, relay=named))
+    return partial(train_on_ray, placement=placement, relay=replace(relay, prefix=prefix))
+
+
+class _Searcher(OptunaSearch):
+    """Ends the search when its hours are spent. Tune's own time budget would kill the trials that are running."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        storage = optuna.storages.InMemoryStorage()
+        sampler = ledger.study(storage).sampler
+        super().__init__(ledger.propose, "score", "min", sampler=sampler, study_name=STUDY, storage=storage)
+        self._ledger, self.started, self.out_of_time = ledger, 0, False
+
+    def suggest(self, trial_id: str) -> Any:
+        self.out_of_time = self.started > 0 and self._ledger.time_spent() >= 1
+        if self.out_of_time:
+            return self.FINISHED
+        self.started += 1
+        return super().suggest(trial_id)
 
 
 class _Announcer(tune.Callback):

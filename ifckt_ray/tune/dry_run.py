@@ -1,0 +1,49 @@
+"""``--dry-run``: what a search would train, and on what. It checks all that a search does first, and writes nothing."""
+
+from ifckt_ray import preflight
+from ifckt_ray.config import Config, ConfigLike, load_config
+from ifckt_ray.config.loading import REQUIRED
+from ifckt_ray.config.stages import StageId, steps_of
+from ifckt_ray.runs.folder import SearchFolder
+from ifckt_ray.runs.results import PlannedStage, SearchPlan
+from ifckt_ray.runtime import open_runtime
+from ifckt_ray.storage import Location
+from ifckt_ray.tune import early_stopping, sharing
+from ifckt_ray.tune.space import Space, SpaceLike
+
+
+def plan_search(cfg: ConfigLike, space: SpaceLike = None) -> SearchPlan:
+    cfg, searched = load_config(cfg, required=REQUIRED), Space.load(space)
+    preflight.check_paths(cfg)
+    with open_runtime(cfg) as runtime:
+        cfg = preflight.settle(cfg, SearchFolder(Location.of(str(cfg.output))), runtime.has_gpus)
+        extremes = searched.extremes(cfg)
+        preflight.check_recipes(extremes)
+        runtime.check(cfg)
+        resources = runtime.describe(cfg, cfg.search.trials)
+    steps = {stage: max(len(steps_of(extreme)[stage]) for extreme in extremes) for stage in StageId}
+    keys = sharing.keys_by_stage(searched, cfg)
+    stages = [
+        PlannedStage(name=stage.title, steps=steps[stage], times=_times(stage, searched, cfg), searched=keys[stage])
+        for stage in StageId
+    ]
+    if cfg.score.unadapted and cfg.method.variant != "no-adapt":
+        after_warm_up = cfg.train.stage1_steps + cfg.train.stage2_steps
+        stages.append(PlannedStage(name="unadapted", steps=after_warm_up, times=1, searched=[]))
+    return SearchPlan(
+        preset=str(cfg.preset),
+        trials=cfg.search.trials,
+        hours=cfg.search.hours,
+        early_stopping=early_stopping.can_stop(cfg),
+        stages=stages,
+        most_steps=sum(stage.steps * stage.times for stage in stages),
+        resources=resources,
+    )
+
+
+def _times(stage: StageId, space: Space, cfg: Config) -> int:
+    if stage in sharing.common_stages(space, cfg):
+        return 1
+    inherited = stage != StageId.ENHANCEMENT and sharing.has_two_phases(space, cfg)
+    inherited &= bool(early_stopping.after_stage_one(cfg))
+    return sharing.exploring_trials(cfg) if inherited else cfg.search.trials

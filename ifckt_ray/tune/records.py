@@ -1,0 +1,49 @@
+"""``trials/NNN/trial.json``: a trial's values, and how it did on the way."""
+
+from dataclasses import dataclass
+from itertools import count, takewhile
+
+from pydantic import BaseModel
+
+from ifckt_ray.runs.folder import SearchFolder
+from ifckt_ray.runs.formats import TRIAL
+from ifckt_ray.storage import Location
+from ifckt_ray.tune.space import Params
+
+
+class Verdict(BaseModel):
+    score: float | None
+    """None if the model had collapsed."""
+    goes_on: bool
+
+
+class Record(BaseModel):
+    params: Params
+    parent: int | None = None
+    """The trial whose stage I this one continues."""
+    milestones: dict[str, Verdict] = {}
+
+
+@dataclass(frozen=True)
+class Records:
+    """The driver writes a record once. After that only the trial's own leading worker does."""
+
+    folder: SearchFolder
+
+    def holds(self, number: int) -> bool:
+        return self._file(number).is_file()
+
+    def numbers(self) -> list[int]:
+        return list(takewhile(self.holds, count()))
+
+    def all(self) -> list[Record]:
+        return [self.read(number) for number in self.numbers()]
+
+    def read(self, number: int) -> Record:
+        return Record(**TRIAL.read(self._file(number)))
+
+    def write(self, number: int, record: Record) -> None:
+        self._file(number).write(TRIAL.dumps(record.model_dump()))
+
+    def _file(self, number: int) -> Location:
+        return self.folder.trial(number).root / "trial.json"
