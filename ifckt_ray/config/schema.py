@@ -94,7 +94,7 @@ class Train(Section):
     )
     clip_norm: float | None = Field(100.0, gt=0, description="Largest norm of the counter's gradient")
     precision: Literal["auto", "fp32"] = Field(
-        "auto", description="`auto` trains the encoder in bfloat16 on GPUs that have it and CPUs with AMX"
+        "auto", description="`auto` trains in bfloat16 on GPUs that have it, CPUs with AMX and AMD's since Zen 4"
     )
     log_every: int = Field(20, ge=1, description="Steps between rows of `metrics.jsonl`")
     checkpoint_every: int = Field(200, ge=1, description="Steps between checkpoints")

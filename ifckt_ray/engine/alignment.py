@@ -28,21 +28,20 @@ class Alignment(nn.Module):
     def align(self, batch: dict[str, Tensor], step: int) -> tuple[dict[str, Tensor], Tensor]:
         """Stage I's terms, and the target's density."""
         network = self.network
-        source, target = network.decouple(batch["source_images"]), network.decouple(batch["target_images"])
-        f_s, f_t = network.relate(source), network.relate(target)
-        p_s, p_t = network.decoder(f_s), network.decoder(f_t)
+        both = network.decouple(torch.cat([batch["source_images"], batch["target_images"]]))
+        related = network.relate(both) if self.d_inv is None else network.relate_and_bridge(both)
+        crops = len(batch["source_images"])
+        (f_s, f_t, *f_m), (p_s, p_t, *p_m) = related.split(crops), network.decoder(related).split(crops)
         alike = losses.likeness(p_s, p_t) if self.repaired else 1.0
         cells = p_s.shape[-2] * p_s.shape[-1]
         shuffle = torch.from_numpy(np.random.default_rng([self.seed, step]).permutation(cells)).to(p_s.device)
         terms = {
             "density": losses.density_loss(self.distance, p_s, batch["source_density"] * network.spec.density_scale),
-            "specific": losses.specific_loss(self.d1, source.specific, target.specific),
-            "invariant": losses.invariant_loss(self.d2, source.invariant, target.invariant, alike),
-            "mutual_information": losses.mutual_information_loss(self.mine, *source, shuffle)
-            + losses.mutual_information_loss(self.mine, *target, shuffle),
+            "specific": losses.specific_loss(self.d1, *both.specific.chunk(2)),
+            "invariant": losses.invariant_loss(self.d2, both.invariant[:crops], both.invariant[crops:], alike),
+            "mutual_information": 2 * losses.mutual_information_loss(self.mine, *both, shuffle),  # a term a domain
         }
         if self.d_inv is not None:
-            f_m = network.bridge(source, target)
-            terms["feature_bridge"] = losses.feature_bridge_loss(f_s, f_m, f_t, alike)
-            terms["density_bridge"] = losses.density_bridge_loss(self.d_inv, p_s, network.decoder(f_m), p_t, alike)
+            terms["feature_bridge"] = losses.feature_bridge_loss(f_s, f_m[0], f_t, alike)
+            terms["density_bridge"] = losses.density_bridge_loss(self.d_inv, p_s, p_m[0], p_t, alike)
         return terms, p_t

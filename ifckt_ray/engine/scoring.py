@@ -20,7 +20,7 @@ from ifckt_ray.runs.results import Score
 
 def score_model(network: Network, job: Job, world: World) -> Score:
     network = copy.deepcopy(network)  # training may go on
-    network.encoder.mixed_precision = False  # as it will count once saved
+    network.mixed_precision = False  # as it will count once saved
     counter = Counter(network.eval())
     max_size = job.cfg.data.max_size
 

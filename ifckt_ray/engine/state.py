@@ -21,7 +21,7 @@ class TrainState:
             self.critics = Critics(cfg.model.width, cfg.model.critic_widths).to(device)
             self.network = initial_network(cfg).to(device)
         self.network.encoder.train_batch_norm = cfg.model.train_batch_norm
-        self.network.encoder.mixed_precision = cfg.train.precision == "auto" and _has_bfloat16(device)
+        self.network.mixed_precision = cfg.train.precision == "auto" and _has_bfloat16(device)
         self.optimizer = (
             torch.optim.SGD(self.network.parameters(), cfg.train.lr, SGD_MOMENTUM)
             if cfg.train.optimizer == "sgd"
@@ -82,7 +82,8 @@ class TrainState:
 
 
 def _has_bfloat16(device: torch.device) -> bool:
-    """In matrix units. Emulated, or by AVX-512 alone on a Xeon, it is slower than float32."""
+    """Where it is faster than float32. Emulated, or by AVX-512 alone on a Xeon, it is slower."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_amx_tile_supported())
+    cpu = torch.cpu.get_capabilities()
+    return bool(cpu.get("amx_bf16") or (cpu.get("avx512_bf16") and "AMD" in cpu.get("cpu_name", "")))

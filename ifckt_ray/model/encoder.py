@@ -24,7 +24,6 @@ class Encoder(nn.Module):
         self.strides = sorted(set(strides))
         self.backbone: Any = timm.create_model(name, features_only=True, out_indices=_levels(name, self.strides))
         self.channels: int = sum(self.backbone.feature_info.channels())  # type: ignore[union-attr, operator]
-        self.mixed_precision = False
         self.train_batch_norm = False
 
     def train(self, mode: bool = True) -> Self:
@@ -39,8 +38,7 @@ class Encoder(nn.Module):
         height, width = images.shape[-2:]
         multiple = max(STRIDE, *self.strides)
         padded = F.pad(images, (0, -width % multiple, 0, -height % multiple))
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.mixed_precision):
-            maps = self.backbone(padded.contiguous(memory_format=torch.channels_last))
+        maps = self.backbone(padded.contiguous(memory_format=torch.channels_last))
         size = (padded.shape[-2] // STRIDE, padded.shape[-1] // STRIDE)
         features = torch.cat([F.interpolate(one.float(), size, mode="bilinear") for one in maps], dim=1)
         return features[..., : math.ceil(height / STRIDE), : math.ceil(width / STRIDE)]

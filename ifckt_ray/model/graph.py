@@ -15,6 +15,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+CELLS_A_BLOCK = 1024
+"""On a CPU the cells go through the rounds in blocks that stay in its cache, which takes about half the time."""
+
 
 def pyramid(features: Tensor, scales: int) -> Tensor:
     """Features pooled by 1, 2, 4, ... and brought back to their size: [C, N, B, H, W].
@@ -71,7 +74,9 @@ class RelationGraph(nn.Module):
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         """The graph's output features f."""
-        cells = self.read_out(self.propagate(self.nodes(first, second))).T.contiguous()
+        nodes = self.nodes(first, second)
+        blocks = [block.contiguous() for block in nodes.split(CELLS_A_BLOCK, dim=3)] if nodes.is_cpu else [nodes]
+        cells = torch.cat([self.read_out(self.propagate(block)).T for block in blocks]).contiguous()
         return cells.view(first.shape[0], *first.shape[2:], -1).permute(0, 3, 1, 2)
 
     def uncertainty(self, first: Tensor, second: Tensor) -> Tensor:

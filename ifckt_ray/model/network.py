@@ -46,6 +46,7 @@ class Network(nn.Module):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.spec = spec
+        self.mixed_precision = False
         self.register_buffer("mean", 255 * torch.tensor(spec.mean), persistent=False)
         self.register_buffer("std", 255 * torch.tensor(spec.std), persistent=False)
         self.encoder = Encoder(spec.encoder, spec.encoder_strides)  # E
@@ -59,21 +60,30 @@ class Network(nn.Module):
 
     def decouple(self, images: Tensor) -> Features:
         """Eq. 1."""
-        encoded = self.encoder(((images - self.mean) / self.std).permute(0, 3, 1, 2))
-        return Features(self.specific(encoded), self.invariant(encoded))
+        with self._precision():
+            encoded = self.encoder(((images - self.mean) / self.std).permute(0, 3, 1, 2))
+            return Features(self.specific(encoded).float(), self.invariant(encoded).float())
 
     def relate(self, features: Features) -> Tensor:
         """A domain's own graph, f_s or f_t. Without graphs, the decoder reads the invariant features."""
         return self._join(*features, features.invariant)
 
-    def bridge(self, source: Features, target: Features) -> Tensor:
-        """The inter-domain graph, f_m."""
-        return self._join(source.invariant, target.invariant, (source.invariant + target.invariant) / 2)
+    def relate_and_bridge(self, both: Features) -> Tensor:
+        """Of a source batch followed by a target batch: f_s, f_t and the inter-domain graph's f_m, in one pass."""
+        source, target = both.invariant.chunk(2)
+        first, second = torch.cat([both.specific, source]), torch.cat([both.invariant, target])
+        return self._join(first, second, torch.cat([both.invariant, (source + target) / 2]))
 
     def _join(self, first: Tensor, second: Tensor, shortcut: Tensor) -> Tensor:
         if self.graph is None:
             return shortcut
-        return self.graph(first, second) + shortcut if self.spec.shortcut else self.graph(first, second)
+        with self._precision():
+            related = self.graph(first, second).float()
+        return related + shortcut if self.spec.shortcut else related
+
+    def _precision(self) -> torch.autocast:
+        """For all but the decoder: counts, and everything that the losses see, are float32."""
+        return torch.autocast(self.mean.device.type, torch.bfloat16, enabled=self.mixed_precision)
 
     def graph_is_idle(self) -> bool:
         """Whether the decoder gets just the invariant features, as it does until a graph with a shortcut trains."""
