@@ -106,7 +106,7 @@ def world(stream=stream_on_threads, rank=0, size=1):
 
 
 def interrupt_at(monkeypatch, step):
-    descend = loop._descend
+    descend = loop.descend
 
     def until(state, *arguments):
         if state.step == step:
@@ -114,5 +114,5 @@ def interrupt_at(monkeypatch, step):
             raise KeyboardInterrupt
         return descend(state, *arguments)
 
-    monkeypatch.setattr(loop, "_descend", until)
+    monkeypatch.setattr(loop, "descend", until)
     return pytest.raises(KeyboardInterrupt)

@@ -11,7 +11,7 @@ from ifckt_ray.engine.state import TrainState
 from tests.helpers import job_for, world
 
 # SGD, because Adam turns the rounding errors of a vanishing gradient into whole steps.
-RECIPE = {"train.optimizer": "sgd", "train.batch_size": 5, "train.critic_lr": 1e-7}
+RECIPE = {"train.optimizer": "sgd", "train.batch_size": 5, "train.critic_lr": 1e-7, "data.crops_per_image": 3}
 
 
 def trained(job, rank=0, size=1):

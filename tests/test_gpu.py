@@ -1,8 +1,14 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
 from ifckt_ray import load_counter
-from tests.helpers import picture
+from ifckt_ray.data.batches import Batches
+from ifckt_ray.engine import loop
+from ifckt_ray.engine.enhancement import Enhancement
+from ifckt_ray.engine.state import TrainState
+from tests.helpers import job_for, picture, world
 
 pytestmark = pytest.mark.gpu
 
@@ -11,6 +17,22 @@ pytestmark = pytest.mark.gpu
 def test_a_gpu_trains_what_the_cpu_trains(adapt, finished, precision):
     result = adapt({"gpus_per_worker": 1, "train.precision": precision})
     assert result.score.target_mean_count == pytest.approx(finished.score.target_mean_count, rel=0.1)
+
+
+def test_a_step_never_waits_for_the_gpu(smoke, tmp_path):
+    job = job_for(smoke | {"output": tmp_path, "train.precision": "auto"})
+    place = replace(world(), device=torch.device("cuda"))
+    state = TrainState(job.cfg, place.device)
+    objective = Enhancement(state, job, place)
+    try:
+        for step, batch in enumerate(
+            place.batches(Batches(job.source, job.target, job.cfg.data, 0, 4, range(4)), range(3))
+        ):
+            norm = loop.descend(state, objective(batch, step), 1e-3, job.cfg)
+            torch.cuda.set_sync_debug_mode("error")  # from the second step on: the first sets things up
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert norm.isfinite()
 
 
 def test_a_gpu_counts_what_the_cpu_counts(finished):

@@ -45,6 +45,7 @@ def test_a_submitted_search_goes_from_s3_to_s3_on_two_workers(head, ifckt, finis
     assert (
         first["score"]["value"] == pytest.approx(finished.score.value, rel=0.01) and second["values"] != first["values"]
     )
+    assert (first["steps"], second["steps"]) == (12, 8)
     assert Location(f"{s3}/search/trials/000/unadapted/model.safetensors").is_file()
     assert ifckt("evaluate", f"{s3}/search", paths["target"], "--json").json()["images"] == 3
 
@@ -57,7 +58,13 @@ def test_tune_extends_a_search_with_trials_side_by_side(on_head, smoke, tmp_path
     outcome = python("-m", "ifckt_ray.tune", *assignments(settings), "--space", tmp_path / "lr.yaml", "--json")
     trials = outcome.json()["trials"]
     assert "2 at a time" in outcome.err and "Trial 0" not in outcome.err
+    assert "All trials, reusing up to warm-up" in outcome.err and [trial["steps"] for trial in trials] == [12, 8, 8]
     assert trials[0] == started.trials[0].model_dump() and len({trial["values"]["train.lr"] for trial in trials}) == 3
+
+
+def test_tune_starts_no_trial_once_the_hours_are_spent(on_head, smoke, tmp_path):
+    settings = {"runtime": "ray", "output": tmp_path, "search.hours": 1e-9, "search.concurrent": 1}
+    assert len(run_search(smoke | settings).trials) == 1
 
 
 def test_a_mistake_found_by_a_loader_reaches_the_user_as_one(on_head, scenes, smoke, tmp_path):

@@ -24,9 +24,9 @@ END_OF_STAGE_ONE = "stage I, step 8"
 @pytest.fixture(scope="module")
 def search(smoke, tmp_path_factory):
     """Nine trials, and the steps that were really taken."""
-    steps, descend = [], loop._descend
+    steps, descend = [], loop.descend
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(loop, "_descend", lambda state, *rest: steps.append(state.step) or descend(state, *rest))
+        patch.setattr(loop, "descend", lambda state, *rest: steps.append(state.step) or descend(state, *rest))
         return run_search(smoke | {"output": tmp_path_factory.mktemp("nine"), "search.trials": 9}), steps
 
 

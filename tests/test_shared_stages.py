@@ -29,6 +29,7 @@ CHANGES = {
         "model.shortcut": False,
         "model.critic_widths": [4],
         "data.crop": 32,
+        "data.crops_per_image": 2,
         "data.max_size": 64,
         "data.zoom": 2,
         "data.jitter": 0,

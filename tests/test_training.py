@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from ifckt_ray import TrainingError, run_adaptation
+from ifckt_ray.data import shards
 from ifckt_ray.data.batches import Batches
 from ifckt_ray.engine import loop
 from ifckt_ray.runs.checkpoints import Checkpoints
@@ -83,6 +84,15 @@ def test_a_target_batch_has_no_label_and_validation_images_are_held_back(smoke, 
     assert len(held) == 1 and sorted([*train.rows[:, 1], *held.rows[:, 1]]) == list(range(12))
 
 
+def test_several_crops_come_from_one_decoding_and_an_epoch_still_shows_every_image(smoke, tmp_path, monkeypatch):
+    job, decoded, decode = job_for(smoke | {"output": tmp_path, "data.crops_per_image": 3}), [], shards.decode
+    monkeypatch.setattr(shards, "decode", lambda *file: decoded.append(file) or decode(*file))
+    epoch = [Batches(job.source, job.target, job.cfg.data, 0, 6, range(6))(step) for step in range(4)]
+    assert len(decoded) == 8 + 8
+    assert sorted(index for batch in epoch for index in batch["target_index"]) == sorted([*range(8)] * 3)
+    assert len({crop.tobytes() for batch in epoch for crop in batch["target_images"]}) == 24
+
+
 @pytest.mark.parametrize("step", [2, 4, 7, 8, 11])
 def test_resumed_equals_uninterrupted(adapt, monkeypatch, step):
     often = {"train.checkpoint_every": 3, "model.train_batch_norm": True}
@@ -97,8 +107,8 @@ def test_resuming_repeats_no_saved_step(adapt, monkeypatch):
         adapt()
     with interrupt_at(monkeypatch, 8):
         adapt()
-    steps, descend = [], loop._descend
-    monkeypatch.setattr(loop, "_descend", lambda state, *rest: steps.append(state.step) or descend(state, *rest))
+    steps, descend = [], loop.descend
+    monkeypatch.setattr(loop, "descend", lambda state, *rest: steps.append(state.step) or descend(state, *rest))
     adapt()
     assert steps == [8, 9, 10, 11]
 

@@ -72,6 +72,7 @@ class Model(Section):
 
 class Data(Section):
     crop: int = Field(192, ge=32, multiple_of=32, description="Side of a training crop, in pixels")
+    crops_per_image: int = Field(1, ge=1, description="Crops in a row from one decoding, so that loading keeps up")
     max_size: int = Field(1024, ge=32, description="Longer images are shrunk to this; stored with the model")
     zoom: float = Field(1.3, ge=1, le=8, description="Crops are enlarged or shrunk by up to this factor")
     jitter: float = Field(0.2, ge=0, lt=1, description="Range of brightness, contrast and saturation changes")

@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from typing import TypeVar
 
 import numpy as np
+from PIL import Image
 
 from ifckt_ray.config.schema import Data
 from ifckt_ray.data.augment import View
@@ -54,29 +56,32 @@ class Batches:
     slots: range
 
     def __call__(self, step: int) -> Row:
-        crops, densities = [], []
-        for index, rng in self._draws(_SOURCE, len(self.source), step):
-            image = self.source.image(index)
-            view = View.draw(image, self.settings, rng)
-            crops.append(view.pixels(image))
-            densities.append(view.density(self.source.points(index), self.settings.sigma)[None])
+        crops: list[np.ndarray] = []
+        densities: list[np.ndarray] = []
+        for index, image, views in self._views(_SOURCE, self.source, step):
+            points = self.source.points(index)
+            crops += [view.pixels(image) for view in views]
+            densities += [view.density(points, self.settings.sigma)[None] for view in views]
         batch = {"source_images": np.stack(crops), "source_density": np.stack(densities)}
         return batch if self.target is None else batch | self._target(self.target, step)
 
     def _target(self, target: Images, step: int) -> Row:
-        crops, indices = [], []
-        for index, rng in self._draws(_TARGET, len(target), step):
-            image = target.image(index)
-            crops.append(View.draw(image, self.settings, rng).pixels(image))
-            indices.append(index)
+        crops: list[np.ndarray] = []
+        indices: list[int] = []
+        for index, image, views in self._views(_TARGET, target, step):
+            crops += [view.pixels(image) for view in views]
+            indices += [index] * len(views)
         return {"target_images": np.stack(crops), "target_index": np.array(indices)}
 
-    def _draws(self, domain: int, images: int, step: int) -> Iterator[tuple[int, np.random.Generator]]:
-        """For each slot, its image and the generator of its augmentation."""
-        for slot in self.slots:
-            epoch, place = divmod(step * self.batch_size + slot, images)
-            rng = np.random.default_rng([self.seed, domain, epoch, place + 1])
-            yield int(_order(self.seed, domain, epoch, images)[place]), rng
+    def _views(self, domain: int, images: Images, step: int) -> Iterator[tuple[int, Image.Image, list[View]]]:
+        """Each image that fills some of the slots, decoded once, and its crops."""
+        each = self.settings.crops_per_image
+        places = (divmod(step * self.batch_size + slot, each * len(images)) for slot in self.slots)
+        for (epoch, turn), group in groupby(places, lambda place: (place[0], place[1] // each)):
+            index = int(_order(self.seed, domain, epoch, len(images))[turn])
+            image = images.image(index)
+            generators = (np.random.default_rng([self.seed, domain, epoch, place + 1]) for _, place in group)
+            yield index, image, [View.draw(image, self.settings, rng) for rng in generators]
 
 
 @lru_cache(maxsize=8)

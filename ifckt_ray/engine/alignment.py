@@ -34,7 +34,8 @@ class Alignment(nn.Module):
         (f_s, f_t, *f_m), (p_s, p_t, *p_m) = related.split(crops), network.decoder(related).split(crops)
         alike = losses.likeness(p_s, p_t) if self.repaired else 1.0
         cells = p_s.shape[-2] * p_s.shape[-1]
-        shuffle = torch.from_numpy(np.random.default_rng([self.seed, step]).permutation(cells)).to(p_s.device)
+        shuffle = torch.from_numpy(np.random.default_rng([self.seed, step]).permutation(cells))
+        shuffle = shuffle.to(p_s.device, non_blocking=True)
         terms = {
             "density": losses.density_loss(self.distance, p_s, batch["source_density"] * network.spec.density_scale),
             "specific": losses.specific_loss(self.d1, *both.specific.chunk(2)),

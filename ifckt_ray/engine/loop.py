@@ -3,7 +3,6 @@
 import math
 import sys
 
-import torch
 from torch import Tensor, nn
 
 from ifckt_ray.config import Config
@@ -32,15 +31,14 @@ def _train_stage(stage: Stage, steps: range, state: TrainState, job: Job, world:
     batches = Batches(job.split_source()[0], target, cfg.data, cfg.seed, cfg.train.batch_size, slots)
     # Workers are averaged as equals; where the batch does not divide evenly, this makes every crop count once.
     weight = len(slots) * world.size / cfg.train.batch_size
-    for row in world.stream(batches, steps):
-        batch = {name: torch.tensor(array, device=world.device) for name, array in row.items()}
+    for batch in world.batches(batches, steps):
         terms = {name: weight * term for name, term in objective(batch, state.step).items()}
-        gradient_norm = _descend(state, terms, stage.rate(state.step), cfg)
+        gradient_norm = descend(state, terms, stage.rate(state.step), cfg)
         state.step += 1
         journal.record(stage, terms | {"gradient_norm": gradient_norm})
 
 
-def _descend(state: TrainState, terms: dict[str, Tensor], rate: float, cfg: Config) -> Tensor:
+def descend(state: TrainState, terms: dict[str, Tensor], rate: float, cfg: Config) -> Tensor:
     """One backward pass moves the counter and its critics, each its own way: see `losses.reverse`."""
     method = cfg.method
     total_loss(terms, method.gamma1, method.gamma2, method.gamma3, method.repaired).backward()

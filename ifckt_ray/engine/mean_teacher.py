@@ -6,6 +6,7 @@ if it hands their people to the others.
 
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from ifckt_ray.config import Config
 from ifckt_ray.engine.pseudo_labels import credible, propose
@@ -28,13 +29,12 @@ class MeanTeacher:
             state.mean_teacher = state.frozen_copy()
         self.student, self.network, self.anchor = state.network, state.mean_teacher, state.teacher
         self.totals, self.settings, self.world = state.totals, cfg.data, world
-        self.rate = min(1, RENEWALS / cfg.train.stage2_steps)
+        self.follow = get_ema_multi_avg_fn(decay=1 - min(1, RENEWALS / cfg.train.stage2_steps))
 
     @torch.no_grad()
     def __call__(self, images: Tensor) -> Tensor:
         """Take a step towards the student, then label the crops' mirror images, where its mistakes are others."""
-        for own, students in zip(self.network.parameters(), self.student.parameters(), strict=True):
-            own.lerp_(students, self.rate)
+        self.follow([*self.network.parameters()], [*self.student.parameters()], 0)
         mirrored = images.flip(2)
         labels = credible(self.network, mirrored, self.settings)
         _, anchored = propose(self.anchor, mirrored, self.settings)

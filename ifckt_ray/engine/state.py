@@ -22,12 +22,13 @@ class TrainState:
             self.network = initial_network(cfg).to(device)
         self.network.encoder.train_batch_norm = cfg.model.train_batch_norm
         self.network.mixed_precision = cfg.train.precision == "auto" and _has_bfloat16(device)
+        fused = device.type == "cuda"
         self.optimizer = (
-            torch.optim.SGD(self.network.parameters(), cfg.train.lr, SGD_MOMENTUM)
+            torch.optim.SGD(self.network.parameters(), cfg.train.lr, SGD_MOMENTUM, fused=fused)
             if cfg.train.optimizer == "sgd"
-            else torch.optim.Adam(self.network.parameters(), cfg.train.lr)
+            else torch.optim.Adam(self.network.parameters(), cfg.train.lr, fused=fused)
         )
-        self.critic_optimizer = torch.optim.Adam(self.critics.parameters(), cfg.train.critic_lr)
+        self.critic_optimizer = torch.optim.Adam(self.critics.parameters(), cfg.train.critic_lr, fused=fused)
         self.device = device
         self.step = self.reused_steps = 0
         self.seconds = 0.0

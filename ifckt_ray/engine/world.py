@@ -1,6 +1,7 @@
 """A worker's place among the others, and what its runtime provides."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,9 +11,12 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from ifckt_ray.console import Show, Update
-from ifckt_ray.data.batches import Row, Stream, WholeImages
+from ifckt_ray.data.batches import Row, Stream, WholeImages, map_ahead
 
 T = TypeVar("T")
+# Newer releases of torch renamed it.
+_RENAMED = "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
+_NO_BUFFER_SYNC: dict[str, Any] = {"forward_sync_buffers" if _RENAMED else "broadcast_buffers": False}
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,23 @@ class World:
             self.on_warning(message)
 
     def share(self, items: int) -> range:
-        return range(self.rank, items, self.size)
+        """Neighbours stay together, so that the crops of one image need one decoding."""
+        return range(items * self.rank // self.size, items * (self.rank + 1) // self.size)
+
+    def batches(self, load: Callable[[int], Row], steps: range) -> Iterator[dict[str, Tensor]]:
+        """On the device. For a GPU a thread pins them ahead, so that the host never waits for a copy."""
+        pins = self.device.type == "cuda"
+
+        def tensors(row: Row) -> dict[str, Tensor]:
+            return {name: torch.tensor(a).pin_memory() if pins else torch.tensor(a) for name, a in row.items()}
+
+        rows = self.stream(load, steps)
+        for batch in map_ahead(tensors, rows, threads=1, ahead=2) if pins else map(tensors, rows):
+            yield {name: tensor.to(self.device, non_blocking=True) for name, tensor in batch.items()}
 
     def parallel(self, module: nn.Module) -> nn.Module:
-        """`module`, with its gradients averaged over the workers."""
-        return DistributedDataParallel(module) if self.size > 1 else module
+        """`module`, with its gradients averaged over the workers. No step reads a buffer that can differ."""
+        return DistributedDataParallel(module, **_NO_BUFFER_SYNC) if self.size > 1 else module
 
     def mean(self, values: Tensor) -> Tensor:
         if self.size > 1:
@@ -56,7 +72,7 @@ class World:
         return not self.mean(torch.tensor(float(not yes), device=self.device))
 
     def follow_leader(self, module: nn.Module) -> None:
-        """Take the leader's buffers: batch-norm statistics, where they train, differ by the last batch."""
+        """Take the leader's buffers: batch-norm statistics, where they train, are each worker's own."""
         if self.size > 1:
             for buffer in module.buffers():
                 dist.broadcast(buffer, src=0)
@@ -72,4 +88,4 @@ class World:
         if self.size > 1:
             dist.all_gather_object(shares, mine)
         self.show(Update(task, total, total))
-        return [shares[index % self.size][index // self.size] for index in range(total)]
+        return [measured for share in shares for measured in share]

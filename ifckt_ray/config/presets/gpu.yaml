@@ -5,6 +5,7 @@ model:
   critic_widths: [256, 128, 64, 32]
 data:
   crop: 384
+  crops_per_image: 2
   max_size: 2048
 train:
   batch_size: 16

@@ -1,0 +1,88 @@
+"""Crops a second: Ray Data from shards, against torch's DataLoader from local files, taking turns in one process.
+
+    python -m benchmarks.loading RAW SHARDS --crops-per-image 2
+
+RAW is a local labelled folder. SHARDS, such as an ``s3://`` URI, is where it is ingested. Both sides make the same
+crops and density maps, on all cores, and nothing trains.
+"""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
+from typing import Any
+
+import numpy as np
+import typer
+from PIL import Image
+from torch.utils.data import DataLoader
+
+from ifckt_ray.config import Config
+from ifckt_ray.data.batches import Batches
+from ifckt_ray.data.images import decode
+from ifckt_ray.data.ingest import ingest
+from ifckt_ray.data.raw import RawData
+from ifckt_ray.data.shards import LabelledImages
+from ifckt_ray.on_ray import cluster
+from ifckt_ray.on_ray.stream import stream_on_ray
+from ifckt_ray.storage import Location
+
+
+@dataclass
+class Files:
+    """As `LabelledImages`, from plain files, with the points in memory."""
+
+    labels: list[tuple[Location, Any]]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def image(self, index: int) -> Image.Image:
+        return decode(self.labels[index][0].read(), "")
+
+    def points(self, index: int) -> np.ndarray:
+        return np.asarray(self.labels[index][1])
+
+
+@dataclass
+class Steps:
+    batches: Batches
+
+    def __getitem__(self, step: int) -> dict[str, np.ndarray]:
+        return self.batches(step)
+
+
+def crops_a_second(batches: Iterable[dict[str, Any]]) -> float:
+    start = time.perf_counter()
+    return sum(len(batch["source_images"]) for batch in batches) / (time.perf_counter() - start)
+
+
+def main(
+    raw: str, shards: str, preset: str = "cpu", crops_per_image: int = 1, steps: int = 256, turns: int = 3
+) -> None:
+    """Print each side's median rate."""
+    cfg = Config().changed({"preset": preset, "data.crops_per_image": crops_per_image})
+    data, root, crops = RawData.open(Location.of(raw)).only(["train"]), Location.of(shards), cfg.train.batch_size
+    stored = LabelledImages.of(root, ingest(data, root).splits["train"])
+    labels = data.reader.labels(data.listing, data.splits["train"])
+    files: Any = Files([(data.listing.root / name, labels[name]) for name in data.splits["train"]])
+    batches = partial(Batches, target=None, settings=cfg.data, seed=0, batch_size=crops, slots=range(crops))
+    plain: Any = Steps(batches(files))
+    loader = DataLoader(plain, None, sampler=range(steps), num_workers=os.cpu_count() or 1, persistent_workers=True)
+    crops_a_second(loader)  # its processes fork here, before Ray has threads
+
+    def on_ray() -> Iterator[dict[str, np.ndarray]]:
+        return stream_on_ray(batches(stored), range(steps))
+
+    with cluster.embedded(cluster.this_machine()):
+        crops_a_second(on_ray())
+        ours, theirs = map(
+            median, zip(*((crops_a_second(on_ray()), crops_a_second(loader)) for _ in range(turns)), strict=True)
+        )
+    print(f"Ray Data {ours:.0f} crops a second, DataLoader {theirs:.0f}: a ratio of {ours / theirs:.2f}")
+
+
+if __name__ == "__main__":
+    typer.run(main)

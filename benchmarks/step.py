@@ -1,0 +1,86 @@
+"""A stage I step against the literal one of ``tests/literal.py``, taking turns in one process.
+
+    python -m benchmarks.step --preset cpu
+    python -m benchmarks.step --preset gpu --device cuda --peak-tflops 989
+
+Both have the same network, batch and frozen layers, and take a whole step: forward, backward, clipping and Adam.
+"""
+
+import time
+from collections.abc import Callable
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import torch
+import typer
+from torch import Tensor
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks.scenes import generated_job
+from ifckt_ray.data.batches import Batches
+from ifckt_ray.engine.alignment import Alignment
+from ifckt_ray.engine.job import Job
+from ifckt_ray.engine.local import stream_on_threads
+from ifckt_ray.engine.loop import descend
+from ifckt_ray.engine.state import TrainState
+from ifckt_ray.engine.world import World
+from tests import literal
+
+UNTIMED = 2
+Forward = Callable[[Alignment, dict[str, Tensor], int], dict[str, Tensor]]
+
+
+def stepper(job: Job, world: World, forward: Forward, precision: str) -> Callable[[], None]:
+    cfg = job.cfg.changed({"train.precision": precision})
+    state, crops = TrainState(cfg, world.device), cfg.train.batch_size
+    if forward is literal.stage_one:
+        state.optimizer = torch.optim.Adam(state.network.parameters())
+        state.critic_optimizer = torch.optim.Adam(state.critics.parameters(), cfg.train.critic_lr)
+    objective = Alignment(state, job, world).train()
+    (batch,) = world.batches(Batches(job.source, job.target, cfg.data, 0, crops, range(crops)), range(1))
+
+    def step() -> None:
+        descend(state, forward(objective, batch, 0), cfg.train.lr, cfg).item()  # waits for a GPU
+
+    return step
+
+
+def median_seconds(sides: dict[str, Callable[[], None]], turns: int) -> dict[str, float]:
+    seconds: dict[str, list[float]] = {name: [] for name in sides}
+    for _ in range(UNTIMED + turns):
+        for name, side in sides.items():
+            start = time.perf_counter()
+            side()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: median(taken[UNTIMED:]) for name, taken in seconds.items()}
+
+
+def main(
+    preset: str = "cpu",
+    device: str = "cpu",
+    turns: int = 10,
+    peak_tflops: Annotated[float | None, typer.Option(help="The device's, to print the share that is used")] = None,
+) -> None:
+    """Print each side's median time, and the sizes from which traffic between workers follows."""
+    world = World(torch.device(device), stream_on_threads, lambda update: None, print)
+    with TemporaryDirectory() as scratch:
+        job = generated_job(scratch, {"preset": preset})
+        sides = {
+            "literal": stepper(job, world, literal.stage_one, "fp32"),
+            "tuned, float32": stepper(job, world, Alignment.forward, "fp32"),
+            "tuned": stepper(job, world, Alignment.forward, "auto"),
+        }
+    with FlopCounterMode(display=False) as counter:
+        sides["tuned"]()
+    seconds, tflop = median_seconds(sides, turns), counter.get_total_flops() / 1e12
+    for name, taken in seconds.items():
+        print(f"{name:<15} {taken:.3f} s  {seconds['literal'] / taken:.2f} times as fast")
+    share = f", {tflop / seconds['tuned'] / peak_tflops:.0%} of the peak" if peak_tflops else ""
+    trained = Alignment(TrainState(job.cfg, torch.device("cpu")), job, world).parameters()
+    megabytes = sum(p.numel() * p.element_size() for p in trained if p.requires_grad) / 1e6
+    print(f"A step is {tflop:.3f} TFLOP{share}; its gradients are {megabytes:.1f} MB.")
+
+
+if __name__ == "__main__":
+    typer.run(main)
