@@ -1,6 +1,7 @@
 """The failures that the command line explains without a traceback."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 
 class IfcktError(Exception):
@@ -22,3 +23,12 @@ class TrainingError(IfcktError):
 def bullets(heading: str, items: Sequence[str]) -> str:
     """One message out of many problems."""
     return "\n  - ".join([heading, *items])
+
+
+@contextmanager
+def needs_extra(extra: str, reason: str) -> Iterator[None]:
+    """Around the imports of an optional part."""
+    try:
+        yield
+    except ImportError as error:
+        raise UserError(f"{reason} ({error}). In the clone, run: pip install '.[{extra}]'") from None

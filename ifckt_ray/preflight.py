@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ifckt_ray.config import Config
 from ifckt_ray.config.loading import REQUIRED
+from ifckt_ray.config.schema import FPS
 from ifckt_ray.console import say
 from ifckt_ray.data.ingest import ingest, open_data
 from ifckt_ray.data.manifest import Manifest, Split
@@ -29,7 +30,7 @@ def check_paths(cfg: Config) -> Inputs:
     """Look at every path in the config, write nothing, and list all that are wrong."""
     checks: dict[str, Callable[[Location], Any]] = {
         "source": lambda root: _one_split(root, ("train",), labels=True),
-        "target": lambda root: _one_split(root, ("train",), labels=False),
+        "target": lambda root: _one_split(root, ("train",), labels=False, fps=cfg.data.fps),
         "target_validation": lambda root: _one_split(root, ("val", "train"), labels=True),
         "output": Location.check_writable,
         "cache": Location.check_writable,
@@ -47,9 +48,9 @@ def check_paths(cfg: Config) -> Inputs:
     return Inputs(found["source"], found["target"], found.get("target_validation"))
 
 
-def _one_split(root: Location, wanted: Sequence[str], labels: bool) -> Manifest | RawData:
+def _one_split(root: Location, wanted: Sequence[str], labels: bool, fps: float = FPS) -> Manifest | RawData:
     """The first of the `wanted` splits that there is."""
-    data = open_data(root, labels)
+    data = open_data(root, labels, fps)
     for split in wanted:
         if split in data.splits:
             return data.only([split])
@@ -101,9 +102,9 @@ def claim(cfg: Config, inputs: Inputs, folder: Folder, search_space: dict[str, A
     source_root, source = _shards("source", inputs.source, Location.of(str(cfg.source)), folder)
     if source.labelled and source.outside is None:
         raise UserError(f"source: {cfg.source} has counts but no points. Training needs a points.csv (image,x,y).")
-    if source.labelled < 2 or not source.heads:
+    if source.labelled < 2 or not source.counted:
         raise UserError(
-            f"source: {cfg.source} has {source.labelled} labelled images and {source.heads or 0} heads in its "
+            f"source: {cfg.source} has {source.labelled} labelled images and {source.counted} heads in its "
             "train split. It needs two images at least, with people in them: add a points.csv (image,x,y)."
         )
     target_root, target = _shards("target", inputs.target, Location.of(str(cfg.target)), folder)
@@ -127,7 +128,7 @@ def claim(cfg: Config, inputs: Inputs, folder: Folder, search_space: dict[str, A
         cfg=cfg,
         folder=RunFolder(folder.root),
         source=LabelledImages.of(source_root, source),
-        source_mean=source.heads / source.labelled,
+        source_mean=source.counted / source.labelled,
         target=Images.of(target_root, target),
         target_validation=validation,
         compares=cfg.score.unadapted,

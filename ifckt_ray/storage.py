@@ -108,12 +108,10 @@ class Location:
             raise UserError(f"{self} is not UTF-8 text. Save it as UTF-8 (in Excel: 'CSV UTF-8').") from None
 
     @contextmanager
-    def open(self, size: int) -> Iterator[BinaryIO]:
-        """Open for random access. On S3 each read is one request, and knowing `size` saves another."""
-        with (
-            self._explained(),
-            _s3().open(self.uri, size=size, cache_type="none") if self.remote else open(self.uri, "rb") as file,
-        ):
+    def open(self, size: int | None = None) -> Iterator[BinaryIO]:
+        """Open to read. S3 is read ahead; or, given the file's `size`, by just one request for each read."""
+        exact = {} if size is None else {"size": size, "cache_type": "none"}
+        with self._explained(), _s3().open(self.uri, **exact) if self.remote else open(self.uri, "rb") as file:
             yield file
 
     def write(self, content: bytes | str) -> None:

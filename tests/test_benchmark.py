@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+import yaml
 
-from benchmarks import accuracy, candidates, rows, runs, selection
+from benchmarks import accuracy, candidates, paper_tables, rows, runs, selection
+from ifckt_ray.config import load_config
+from tests.layouts import WRITERS
 
 RECIPES = """
 no-adapt: {preset: smoke, method.variant: no-adapt}
@@ -53,3 +56,20 @@ def test_a_score_is_judged_by_the_true_errors():
     assert judged["map_inconsistency"] == judged["ten labelled counts"] == judged["the best model"] == (2, 1)
     assert (judged["source_error"], judged["a random pick"]) == ((9, -1), (5, 0))
     assert judged["ensemble_distance"].mae == 4
+
+
+def test_the_papers_tables_from_sets_in_their_layouts(tmp_path):
+    document = yaml.safe_load(paper_tables.TABLES.read_text())
+    for row in document["rows"]:
+        load_config(paper_tables.COMMON | row.get("settings", {}))
+    WRITERS["gcc"](tmp_path / document["source"])
+    for name, target in document["targets"].items():
+        WRITERS[name.removesuffix("-b")](tmp_path / target["folder"])
+    document["rows"] = [row for row in document["rows"] if row["name"] in ("IF-CKT+", "ranking")]
+    (tmp_path / "tables.yaml").write_text(yaml.safe_dump(document))
+    quick = ["preset=smoke", "runtime=local"]
+    for table in ([2], None):
+        paper_tables.main(tmp_path, tmp_path / "work", quick, table, tables=tmp_path / "tables.yaml")
+    scores = rows.read(tmp_path / "work/tables.csv")
+    assert [row["target"] for row in scores] == ["ucf-qnrf", "shanghaitech-b", "worldexpo", "ucf-qnrf", "mall"]
+    assert scores[0]["mae"] == scores[3]["mae"] and len(list(tmp_path.glob("work/runs/*"))) == 4

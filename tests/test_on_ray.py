@@ -7,7 +7,7 @@ import sys
 import pytest
 import ray
 
-from ifckt_ray import UserError, run_search
+from ifckt_ray import UserError, prediction, run_search
 from ifckt_ray.storage import Location
 from tests import services
 from tests.helpers import assignments, ingested, metrics, python, run_program, same_weights
@@ -73,6 +73,17 @@ def test_a_mistake_found_by_a_loader_reaches_the_user_as_one(on_head, scenes, sm
     with pytest.raises(UserError, match=f"{shard.name} is damaged"):
         run_search(smoke | {"runtime": "ray", "source": tmp_path / "source", "output": tmp_path / "search"})
     assert not ray.is_initialized()
+
+
+def test_ray_data_counts_what_one_process_counts(on_head, ifckt, finished, scenes, s3, monkeypatch):
+    for file in scenes.glob("dusk/test/*"):
+        Location(f"{s3}/in/{file.name}").write(file.read_bytes())
+    Location(f"{s3}/in/empty.jpg").write(b"")
+    small = ifckt("predict", finished.output, f"{s3}/in")
+    monkeypatch.setattr(prediction, "LARGE_JOB", 4)
+    large = ifckt("predict", finished.output, f"{s3}/in", "--maps", f"{s3}/maps")
+    assert "Ray Data" in large.err and "Ray Data" not in small.err and not ray.is_initialized()
+    assert large.out == small.out and "empty.jpg" in large.refusal() and len(Location(f"{s3}/maps").files()) == 3
 
 
 def test_a_run_that_cannot_fit_is_refused(on_head, adapt, tmp_path):

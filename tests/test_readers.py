@@ -1,90 +1,34 @@
 """One contract for every reader, then what is particular to each benchmark."""
 
+import h5py
 import numpy as np
 import pytest
 from scipy.io import loadmat, savemat
 
-from ifckt_ray.data.readers import READERS, jhu_crowd, matlab
+from ifckt_ray import load_counter
+from ifckt_ray.data.readers import READERS, gcc, jhu_crowd, matlab
+from ifckt_ray.data.readers.base import Listing
 from ifckt_ray.storage import Location
-from tests.helpers import picture, stored_counts, stored_points
-
-TRAIN = [[[10.5, 20.0], [63.0, 1.0], [64.0, 48.0], [70.0, 5.0], [3.0, 4.0]], [], [[7.0, 9.0]]]
-TEST = [[[1.5, 2.0], [30.0, 40.0]]]
-NUMBERED = [("train", n, points) for n, points in enumerate(TRAIN, 1)] + [("test", 1, TEST[0])]
-
-
-def struct(**fields):
-    return {name: np.array(value, dtype=float).reshape(-1, 2) for name, value in fields.items()}
-
-
-def write_images(root):
-    for split, n, _ in NUMBERED:
-        picture(root / f"{split}/camera/{n}.jpg", seed=n)
-
-
-def write_points_csv(root):
-    write_images(root)
-    rows = [f"{split}/camera/{n}.jpg,{x},{y}" for split, n, points in NUMBERED for x, y in points or [("", "")]]
-    (root / "points.csv").write_text("\n".join(["image,x,y", *rows]))
-
-
-def write_counts_csv(root):
-    write_images(root)
-    rows = [f"{split}/camera/{n}.jpg,{len(points)}" for split, n, points in NUMBERED]
-    (root / "counts.csv").write_text("\n".join(["image,count", *rows]))
-
-
-def write_shanghaitech(root, labels="ground_truth"):
-    for split, n, points in NUMBERED:
-        picture(root / f"{split}_data/images/IMG_{n}.jpg", seed=n)
-        (root / f"{split}_data/{labels}").mkdir(exist_ok=True)
-        info = np.array([struct(location=points) | {"number": len(points)}], dtype=object)
-        savemat(root / f"{split}_data/{labels}/GT_IMG_{n}.mat", {"image_info": info})
-
-
-def write_mall(root):
-    frames = [struct(loc=[])] * 801
-    for split, n, points in NUMBERED:
-        number = n if split == "train" else 800 + n
-        picture(root / f"frames/seq_{number:06d}.jpg", seed=n)
-        frames[number - 1] = struct(loc=points)
-    savemat(root / "mall_gt.mat", {"frame": np.array(frames, dtype=object)})
-
-
-def write_ucf(root, stem="{Split}/img_{n:04}"):
-    for split, n, points in NUMBERED:
-        name = stem.format(Split=split.title(), n=n)
-        picture(root / f"{name}.jpg", seed=n)
-        savemat(root / f"{name}_ann.mat", struct(annPoints=points))
-
-
-def write_jhu_crowd(root):
-    for split, n, points in NUMBERED:
-        picture(root / f"{split}/images/{n:04}.jpg", seed=n)
-        (root / f"{split}/gt").mkdir(exist_ok=True)
-        (root / f"{split}/gt/{n:04}.txt").write_text("".join(f"{x} {y} 8 9 1 0\n" for x, y in points))
-        (root / f"{split}/image_labels.txt").touch()
-
-
-def write_nwpu_crowd(root, folder="images"):
-    (root / "mats").mkdir(parents=True)
-    for number, (split, n, points) in enumerate(NUMBERED, 1):
-        picture(root / f"{folder.format(number)}/{number:04}.jpg", seed=n)
-        savemat(root / f"mats/{number:04}.mat", struct(annPoints=points))
-        with (root / f"{split}.txt").open("a") as listed:
-            listed.write(f"{number:04} 1 1\n")
-
-
-WRITERS = {"images": write_images, "points-csv": write_points_csv, "shanghaitech": write_shanghaitech}
-WRITERS |= {"mall": write_mall, "counts-csv": write_counts_csv, "ucf-qnrf": write_ucf, "jhu-crowd": write_jhu_crowd}
-WRITERS |= {"ucf-cc-50": lambda root: write_ucf(root, "{Split}/{n}"), "nwpu-crowd": write_nwpu_crowd}
+from tests.helpers import ingested, picture, stored_counts, stored_points
+from tests.layouts import (
+    TEST,
+    TRAIN,
+    WRITERS,
+    write_gcc,
+    write_jhu_crowd,
+    write_nwpu_crowd,
+    write_shanghaitech,
+    write_worldexpo,
+)
 
 
 def summary(layout, labelled):
     totals = {"train": (3, 6, 1), "test": (1, 2, 0)}
     located = labelled and layout != "counts-csv"
+    defaults = {name: choices[0] for name, choices in READERS[layout].options.items()}
     return {
         "format": layout,
+        **({"options": defaults} if defaults else {}),
         "splits": {
             split: {"images": images, "heads": heads if labelled else None, "outside": outside if located else None}
             for split, (images, heads, outside) in totals.items()
@@ -115,15 +59,17 @@ class TestContract:
 
     def test_without_labels_no_label_file_is_opened(self, ifckt, tmp_path, layout):
         WRITERS[layout](tmp_path / "raw")
-        for file in (*tmp_path.rglob("*.mat"), *tmp_path.rglob("*.csv"), *tmp_path.rglob("gt/*.txt")):
+        for file in (
+            file for kind in ("*.mat", "*.csv", "gt/*.txt", "*.json", "*.xml") for file in tmp_path.rglob(kind)
+        ):
             file.write_bytes(b"\xff")
         outcome = ifckt("ingest", tmp_path / "raw", tmp_path / "shards", "--no-labels", "--json")
-        assert outcome.json() == summary(layout, labelled=False)
+        assert outcome.json() == summary("images" if READERS[layout].by_content else layout, labelled=False)
 
     def test_damaged_images_are_all_named_and_nothing_is_published(self, ifckt, tmp_path, layout):
         raw, shards = tmp_path / "raw", tmp_path / "shards"
         WRITERS[layout](raw)
-        cut, empty = sorted(raw.rglob("*[23].jpg"))
+        cut, empty = sorted(raw.rglob("*[23].[jp][pn]g"))
         cut.write_bytes(cut.read_bytes()[:-200])
         empty.write_bytes(b"")
         message = ifckt("ingest", raw, shards).refusal()
@@ -136,7 +82,7 @@ def test_shanghaitech_with_a_hyphen_in_ground_truth(ifckt, tmp_path):
     assert ifckt("inspect", tmp_path, "--json").json() == summary("shanghaitech", labelled=True)
 
 
-@pytest.mark.parametrize("layout", ["shanghaitech", "ucf-qnrf", "ucf-cc-50", "jhu-crowd", "nwpu-crowd"])
+@pytest.mark.parametrize("layout", ["shanghaitech", "ucf-qnrf", "ucf-cc-50", "jhu-crowd", "nwpu-crowd", "worldexpo"])
 def test_a_benchmark_that_lacks_an_image_is_read_with_a_warning(ifckt, tmp_path, layout):
     WRITERS[layout](tmp_path)
     next(tmp_path.rglob("*3.jpg")).unlink()
@@ -144,11 +90,9 @@ def test_a_benchmark_that_lacks_an_image_is_read_with_a_warning(ifckt, tmp_path,
     assert outcome.json()["splits"]["train"]["heads"] == 5 and "1 of 4 label files lack an image" in outcome.err
 
 
-@pytest.mark.parametrize(
-    ("layout", "write"), [("jhu-crowd", write_jhu_crowd), ("nwpu-crowd", write_nwpu_crowd)], ids=["jhu", "nwpu"]
-)
-def test_text_files_saved_on_windows(ifckt, tmp_path, layout, write):
-    write(tmp_path)
+@pytest.mark.parametrize("layout", ["jhu-crowd", "nwpu-crowd", "gcc"])
+def test_text_files_saved_on_windows(ifckt, tmp_path, layout):
+    WRITERS[layout](tmp_path)
     for file in tmp_path.rglob("*.txt"):
         file.write_text(file.read_text().replace(" ", "\t") + " \n\n", "utf-8-sig", newline="\r\n")
     assert ifckt("inspect", tmp_path, "--json").json() == summary(layout, labelled=True)
@@ -207,3 +151,53 @@ def test_the_real_mall_agrees_with_its_own_counts(ifckt, real_data):
     splits = ifckt("inspect", real_data / "mall", "--json").json()["splits"]
     for name, frames in (("train", present[present <= 800]), ("test", present[present > 800])):
         assert splits[name] == {"images": len(frames), "heads": counts[frames - 1].sum(), "outside": 0}
+
+
+def test_gcc_from_its_mat_files_by_another_split_and_filtered(ifckt, tmp_path):
+    write_gcc(tmp_path / "raw", "mat")
+    ifckt("ingest", tmp_path / "raw", tmp_path / "shards", "--option", "split=cross-camera", "--json").json()
+    assert stored_points(tmp_path / "shards", "test") == [TRAIN[0], TEST[0]]
+    assert "ingested otherwise" in ifckt("inspect", tmp_path / "shards", "--option", "split=random").refusal()
+    filtered = ifckt("inspect", tmp_path / "raw", "--option", "like=mall", "--json").json()
+    assert filtered["splits"]["train"]["images"] == 2 and filtered["options"]["like"] == "mall"
+    assert "lacks the lists" in ifckt("inspect", tmp_path / "raw", "--option", "split=cross-location").refusal()
+    assert "like=any|shanghaitech-b" in ifckt("inspect", tmp_path / "raw", "--option", "like=paris").refusal()
+
+
+def test_the_real_lists_of_gcc(real_data):
+    root = Location.of(real_data / "formats/gcc_lists")
+    rows = gcc.listed(Listing(root, root.files(), {"split": "random"})).values()
+    assert [sum(row.split == split for row in rows) for split in ("train", "test")] == [11_444, 3_768]
+    assert (sum(row.people for row in rows), sum(not row.people for row in rows)) == (7_625_843, 48)
+    assert [sum(map(like.keeps, rows)) for like in gcc.LIKE.values()] == [3_361, 1_219, 5_920, 3_577]
+
+
+def test_worldexpo_counts_within_its_regions_and_weighs_its_scenes_alike(ifckt, finished, tmp_path):
+    write_worldexpo(tmp_path, corners=[(0, 0), (31, 0), (31, 48), (0, 48)])
+    counter, left = load_counter(finished.output), np.arange(64)[None].repeat(48, 0) < 32
+    predicted = [counter.count(file, left) for file in sorted(tmp_path.glob("train_frame/*"))]
+    first, *second = np.abs(np.array(predicted) - [2, 0, 1])
+    scores = ifckt("evaluate", finished.output, tmp_path, "--split", "train", "--json").json()
+    assert scores["scenes"] == pytest.approx({"104201": first, "104202": np.mean(second)})
+    assert scores["mae"] == pytest.approx((first + np.mean(second)) / 2)
+
+
+def test_a_mat_file_of_version_7_3(ifckt, tmp_path):
+    WRITERS["ucf-qnrf"](tmp_path / "raw")
+    for n, points in enumerate(TRAIN, 1):
+        file = tmp_path / f"raw/Train/img_{n:04}_ann.mat"
+        with h5py.File(file, "w", userblock_size=512) as stored:
+            stored["annPoints"] = np.array(points).T if points else np.zeros(2, np.uint64)
+            stored["annPoints"].attrs.update({} if points else {"MATLAB_empty": 1})
+        with file.open("r+b") as header:
+            header.write(b"MATLAB 7.3 MAT-file")
+    assert stored_points(ingested(tmp_path / "raw", tmp_path / "shards")) == TRAIN
+
+
+def test_the_real_malls_mask_is_a_choice_that_is_printed(ifckt, real_data):
+    mask = loadmat(real_data / "mall/perspective_roi.mat", simplify_cells=True)["roi"]["mask"]
+    frames = loadmat(real_data / "mall/mall_gt.mat", simplify_cells=True)["frame"]
+    present = [int(file.stem[4:]) for file in (real_data / "mall/frames").glob("*.jpg")]
+    x, y = np.concatenate([frames[n - 1]["loc"] for n in present if n > 800]).clip(0, (639, 479)).astype(int).T
+    printed = ifckt("inspect", real_data / "mall", "--option", "mask=yes").out
+    assert "mall mask=yes" in printed and f"120 have a region, and {(mask[y, x] != 0).sum():,} heads count" in printed

@@ -4,7 +4,9 @@ import math
 import os
 import shutil
 
+import optuna
 import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from ifckt_ray import Config, run_adaptation, run_search
 from ifckt_ray.config import load_config
@@ -147,3 +149,16 @@ def test_a_dry_run_on_ray_starts_no_cluster(ifckt, smoke, tmp_path):
     outcome = ifckt("tune", "--dry-run", *assignments(settings))
     assert "2 trials at a time, each with 2 workers, 3 CPUs" in outcome.out
     assert "Starting Ray" not in outcome.err and not ray.is_initialized()
+
+
+def test_optuna_opens_the_study_and_the_report_gives_each_keys_importance(search):
+    result, _ = search
+    study = optuna.load_study(
+        study_name="ifckt", storage=JournalStorage(JournalFileBackend(f"{result.output}/study.log"))
+    )
+    assert (study.best_trial.number, study.best_value) == (result.best_trial, result.score.value)
+    assert [(t.params, t.state.name == "PRUNED") for t in study.trials] == [
+        (t.values, bool(t.stopped)) for t in result.trials
+    ]
+    assert result.importance.keys() == study.best_params.keys() and sum(result.importance.values()) == pytest.approx(1)
+    assert Location.of(f"{result.output}/report.html").read_text().count(", importance ") == 2 * 6  # caption and alt

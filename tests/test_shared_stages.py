@@ -82,7 +82,7 @@ def test_every_setting_of_the_recipe_is_tried_below(smoke, tmp_path):
     cfg = job_for(smoke | {"output": tmp_path}).cfg
     recipe = {key for key in DEFAULTS if key.startswith(("seed", "method.", "model.", "data.", "train."))}
     inert = {key for key in recipe if first_stage(key, cfg) is None}
-    assert inert == {"train.log_every", "train.checkpoint_every"}
+    assert inert == {"data.fps", "train.log_every", "train.checkpoint_every"}
     assert recipe - inert == {key for changes in CHANGES.values() for key in changes}
 
 

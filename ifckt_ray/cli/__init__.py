@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import typer
 
-from ifckt_ray.cli import adapt, demo, evaluate, ingest, inspect, predict, report, tune
+from ifckt_ray.cli import adapt, demo, evaluate, export, ingest, inspect, predict, report, tune
 from ifckt_ray.console import complain
 from ifckt_ray.errors import IfcktError
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (demo, ingest, inspect, adapt, tune, evaluate, predict, report):
+for module in (demo, ingest, inspect, adapt, tune, evaluate, predict, export, report):
     app.command(module.__name__.rpartition(".")[2])(module.command)
 
 

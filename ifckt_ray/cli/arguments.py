@@ -1,19 +1,38 @@
 """The arguments that several commands share."""
 
+import math
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from ifckt_ray.config import Config, load_config
 from ifckt_ray.config.loading import REQUIRED, is_assignment
 
-Data = Annotated[str, Argument(metavar="DATA", help="An ingested data set or a raw folder, local or s3://")]
+
+def _rate(fps: float) -> float:
+    if not 0 < fps < math.inf:
+        raise BadParameter("it must be above 0")
+    return fps
+
+
+Data = Annotated[str, Argument(metavar="DATA", help="An ingested data set, a raw folder or a video; local or s3://")]
 Model = Annotated[str, Argument(metavar="MODEL", help="A model.safetensors, or a run or search folder")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output")]
+Fps = Annotated[float, Option(metavar="RATE", callback=_rate, help="Frames a second to take from videos")]
+Roi = Annotated[
+    str | None, Option(metavar="MASK", help="Count only where this image is not black; by default, roi.png")
+]
+Options = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="For a benchmark's reader, such as mask=yes; see docs/data.md")
+]
 Settings = Annotated[
     list[str] | None,
     Argument(metavar="[CONFIG.yaml] [KEY=VALUE ...]", help="Such as source=DIR target=DIR output=DIR"),
 ]
+
+
+def options_from(given: list[str] | None) -> dict[str, str]:
+    return dict(option.lower().partition("=")[::2] for option in given or ())
 
 
 def config_from(settings: list[str], otherwise: str | None = None) -> Config:

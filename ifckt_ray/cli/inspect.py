@@ -1,12 +1,29 @@
 """``ifckt inspect``"""
 
-from ifckt_ray.cli.arguments import Data, Json
+from typing import Annotated
+
+from typer import Option
+
+from ifckt_ray.cli.arguments import Data, Fps, Json, Options, options_from
 from ifckt_ray.cli.printing import print_data
+from ifckt_ray.config.schema import FPS
 from ifckt_ray.storage import Location
 
 
-def command(data: Data, as_json: Json = False) -> None:
-    """Say what a data set holds: its format, splits, images and heads."""
-    from ifckt_ray.data.ingest import describe
+def command(
+    data: Data,
+    preview: Annotated[str | None, Option(metavar="PNG", help="Draw the points on a few of the images")] = None,
+    option: Options = None,
+    fps: Fps = FPS,
+    as_json: Json = False,
+) -> None:
+    """Check a data set, and say what it holds: its format, splits, images and heads."""
+    from ifckt_ray.data.ingest import open_data
+    from ifckt_ray.data.preview import write_preview
+    from ifckt_ray.data.raw import RawData
 
-    print_data(describe(Location.of(data)), as_json)
+    root = Location.of(data)
+    opened = open_data(root, fps=fps, options=options_from(option))
+    if preview is not None:
+        write_preview(opened, root, Location.of(preview))
+    print_data(opened.read() if isinstance(opened, RawData) else opened, as_json)

@@ -1,32 +1,44 @@
 """``ifckt predict``"""
 
 import json
-from typing import Annotated
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from ifckt_ray.cli.arguments import Json, Model
+from ifckt_ray.cli.arguments import Fps, Json, Model, Roi
+from ifckt_ray.config.schema import FPS
 from ifckt_ray.errors import UserError, bullets
 from ifckt_ray.storage import Location
 
 
 def command(
     model: Model,
-    inputs: Annotated[list[str], Argument(metavar="INPUT ...", help="Images, or folders of them")],
-    csv: Annotated[str | None, Option(metavar="FILE", help="Write a row an image: path, count")] = None,
-    maps: Annotated[str | None, Option(metavar="DIR", help="Write each image's density map, as .npy")] = None,
+    inputs: Annotated[list[str], Argument(metavar="INPUT ...", help="Images, videos, or folders of them")],
+    csv: Annotated[str | None, Option(metavar="FILE", help="Write a row an image or frame")] = None,
+    maps: Annotated[str | None, Option(metavar="DIR", help="Write each density map, as .npy")] = None,
+    overlays: Annotated[str | None, Option(metavar="DIR", help="Write each image under its heat map")] = None,
+    roi: Roi = None,
+    fps: Fps = FPS,
+    runtime: Annotated[
+        Literal["ray", "local"] | None, Option(help="By default ray for a large job on S3, if a cluster is running")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Count the people in images."""
-    from ifckt_ray.inference.counter import load_counter
-    from ifckt_ray.inference.predict import find_images, predict
+    """Count the people in images and videos."""
+    from ifckt_ray.inference.inputs import find_inputs
+    from ifckt_ray.inference.predict import Predictor
+    from ifckt_ray.prediction import predict
 
-    table, folder = (Location.of(given) if given is not None else None for given in (csv, maps))
-    predictions = predict(load_counter(model), find_images(inputs), table, folder)
+    table, *folders = (Location.of(given) if given is not None else None for given in (csv, maps, overlays))
+    with redirect_stdout(sys.stderr):  # Ray prints there too
+        predictions, failures = predict(model, find_inputs(inputs, roi), Predictor(fps, *folders), table, runtime)
     if as_json:
-        print(json.dumps([{"path": path, "count": count} for path, count in predictions.counts.items()], indent=2))
+        rows = [{"path": p, "count": n} | ({} if at is None else {"seconds": at}) for p, n, at in predictions]
+        print(json.dumps(rows, indent=2))
     else:
-        for path, count in predictions.counts.items():
-            print(f"{count:9.1f}  {path}")
-    if predictions.failures:
-        raise UserError(bullets("These could not be counted:", predictions.failures))
+        for path, count, seconds in predictions:
+            print(f"{count:9.1f}  {path}" + ("" if seconds is None else f"  at {seconds:.2f} s"))
+    if failures:
+        raise UserError(bullets("These could not be counted:", failures))

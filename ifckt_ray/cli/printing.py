@@ -13,11 +13,12 @@ def print_data(manifest: "Manifest", as_json: bool) -> None:
     if as_json:
         print(json.dumps(manifest.summary(), indent=2))
         return
-    print(f"Format: {manifest.format}")
+    print(f"Format: {manifest.format}", *(f"{key}={value}" for key, value in manifest.options.items()))
     for name, split in manifest.splits.items():
         points = "as counts" if split.outside is None else f"{split.outside:,} outside their image"
         labels = "no labels" if split.heads is None else f"{split.heads:,} heads, {points}"
-        print(f"{name}: {split.images:,} images, {labels}")
+        regions = f"; {split.regions:,} have a region, and {split.counted:,} heads count" if split.regions else ""
+        print(f"{name}: {split.images:,} images, {labels}{regions}")
 
 
 def print_plan(plan: SearchPlan, as_json: bool) -> None:

@@ -11,6 +11,7 @@ from ifckt_ray.config.documents import flatten, nest, parse
 
 STRIDE = 8
 """Image pixels to one cell of a feature map or a density map, along each side."""
+FPS = 1.0
 
 Preset = Literal["paper", "gpu", "cpu", "smoke"]
 PathText = Annotated[str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v)]
@@ -78,6 +79,7 @@ class Data(Section):
     jitter: float = Field(0.2, ge=0, lt=1, description="Range of brightness, contrast and saturation changes")
     sigma: float = Field(8.0, gt=0, description="Width of a head's Gaussian, in pixels; narrower in crowds")
     density_scale: float = Field(10.0, gt=0, description="The network predicts densities times this")
+    fps: float = Field(FPS, gt=0, description="Frames a second that are taken from a target's videos")
     val_share: float = Field(0.1, gt=0, lt=1, description="Share of the source held back for validation")
 
 

@@ -18,7 +18,7 @@ class StageId(IntEnum):
 
 _RESOURCES = ("runtime", "workers", "gpus_per_worker", "cpus_per_worker")
 _PATHS = ("source", "target", "target_validation", "output", "init", "cache")
-_TRAIN_NOTHING = (*_RESOURCES, *_PATHS, "preset", "train.log_every", "train.checkpoint_every")
+_TRAIN_NOTHING = (*_RESOURCES, *_PATHS, "preset", "data.fps", "train.log_every", "train.checkpoint_every")
 _GRAPH = ("method.graphs", "method.N", "method.K")
 _ADAPTATION = ("method.gamma1", "method.gamma2", "method.repaired", "method.bridge", "train.critic_lr")
 _FROM_ALIGNMENT = (*_ADAPTATION, "method.variant", "train.stage1_steps", "train.lr")

@@ -9,6 +9,7 @@ from PIL import Image, ImageEnhance
 from ifckt_ray.config.schema import STRIDE, Data
 from ifckt_ray.data.density import density_map, head_widths
 from ifckt_ray.data.images import cap_factor
+from ifckt_ray.data.region import Region
 from ifckt_ray.data.sample import inside
 
 PADDING = (124, 116, 104)
@@ -63,3 +64,8 @@ class View:
             heads[:, 0] = self.size[0] - heads[:, 0]
         density = density_map(heads, widths, self.size, STRIDE)
         return np.pad(density, [(0, self.side // STRIDE - cells) for cells in density.shape])
+
+
+def blank_outside(image: Image.Image, region: Region) -> Image.Image:
+    """People there have no points, and would teach the counter to overlook people."""
+    return Image.composite(image, Image.new("RGB", image.size, PADDING), region.mask(image.size))

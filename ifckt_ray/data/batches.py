@@ -4,19 +4,16 @@ Step t's global batch depends on the seed and on t alone, and each worker loads 
 number of workers does not change what is trained on, and resuming needs nothing but the step.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image
 
 from ifckt_ray.config.schema import Data
-from ifckt_ray.data.augment import View
+from ifckt_ray.data.augment import View, blank_outside
 from ifckt_ray.data.images import cap_factor, resized
 from ifckt_ray.data.shards import Images, LabelledImages
 
@@ -25,20 +22,6 @@ Stream = Callable[[Callable[[int], Row], range], Iterator[Row]]
 """``map``, in order, wherever the runtime does its loading: on threads, or on Ray Data."""
 
 _SOURCE, _TARGET = 0, 1
-T = TypeVar("T")
-R = TypeVar("R")
-
-
-def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int, ahead: int) -> Iterator[R]:
-    """``map`` on threads, at most `ahead` items beyond the one in use."""
-    pending: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
 
 @dataclass(frozen=True)
@@ -59,8 +42,9 @@ class Batches:
         crops: list[np.ndarray] = []
         densities: list[np.ndarray] = []
         for index, image, views in self._views(_SOURCE, self.source, step):
-            points = self.source.points(index)
-            crops += [view.pixels(image) for view in views]
+            points, region = self.source.points(index), self.source.region(index)
+            seen = image if region is None else blank_outside(image, region)
+            crops += [view.pixels(seen) for view in views]
             densities += [view.density(points, self.settings.sigma)[None] for view in views]
         batch = {"source_images": np.stack(crops), "source_density": np.stack(densities)}
         return batch if self.target is None else batch | self._target(self.target, step)
@@ -91,7 +75,7 @@ def _order(seed: int, domain: int, epoch: int, images: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class WholeImages:
-    """Each `image` as a counter sees it, within the size cap; with its true `count`, if they are labelled."""
+    """Each `image` as a counter sees it, within the size cap; if labelled, with its `count` and `region`."""
 
     images: Images
     max_size: int
@@ -101,4 +85,7 @@ class WholeImages:
         row = {"image": np.asarray(resized(image, cap_factor(image, self.max_size)))}
         if isinstance(self.images, LabelledImages):
             row["count"] = np.array([self.images.count(index)])
+            region, size = self.images.region(index), row["image"].shape[1::-1]
+            if self.images.has_regions:
+                row["region"] = np.ones(size[::-1], bool) if region is None else np.asarray(region.mask(size)) >= 128
         return row

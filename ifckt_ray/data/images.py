@@ -1,6 +1,7 @@
 """Image files to upright RGB pixels."""
 
 import io
+from collections.abc import Callable
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -43,12 +44,13 @@ def is_image(name: str) -> bool:
     return PurePosixPath(name).suffix.lower() in SUFFIXES
 
 
-def decode(content: bytes, name: str) -> Image.Image:
+def decode(content: bytes, name: str, convert: Callable[[Image.Image], Image.Image] | None = None) -> Image.Image:
+    """Upright and in RGB, unless `convert` makes something else of it."""
     try:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        return upright_rgb(image)
+        return (convert or upright_rgb)(image)
     except Image.DecompressionBombError:
         raise UserError(f"{name}: over the limit of {MAX_PIXELS // 10**6} megapixels") from None
     except UnidentifiedImageError:

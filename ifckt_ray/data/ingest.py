@@ -1,7 +1,8 @@
 """Raw folders to ingested data sets, and opening either."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from ifckt_ray.config.schema import FPS
 from ifckt_ray.data.manifest import MANIFEST, Manifest, Shard
 from ifckt_ray.data.raw import RawData
 from ifckt_ray.data.sample import Sample
@@ -10,14 +11,13 @@ from ifckt_ray.errors import UserError
 from ifckt_ray.storage import Location
 
 
-def open_data(root: Location, labels: bool = True) -> Manifest | RawData:
-    return Manifest.find(root) or RawData.open(root, labels=labels)
-
-
-def describe(root: Location) -> Manifest:
-    """A raw folder is read and checked as `ingest` would, and nothing is written."""
-    data = open_data(root)
-    return data.read() if isinstance(data, RawData) else data
+def open_data(
+    root: Location, labels: bool = True, fps: float = FPS, options: Mapping[str, str] | None = None
+) -> Manifest | RawData:
+    manifest = Manifest.find(root)
+    if manifest and not (options or {}).items() <= manifest.options.items():
+        raise UserError(f"--option: {root} was ingested otherwise. Give the raw folder.")
+    return manifest or RawData.open(root, labels=labels, fps=fps, options=options)
 
 
 def ingest(raw: RawData, destination: Location) -> Manifest:

@@ -28,6 +28,10 @@ class Split(BaseModel):
     """Every labelled person; None without labels."""
     outside: int | None
     """The points that lie outside their image; None without points."""
+    regions: int
+    """The labelled images that have one."""
+    counted: int
+    """The `heads` that lie within their image's region, or have none."""
     images_sha256: str
     labels_sha256: str
     shards: list[Shard]
@@ -36,6 +40,8 @@ class Split(BaseModel):
 class Manifest(BaseModel):
     format: str
     """The layout that was ingested."""
+    options: dict[str, str]
+    """Those of its reader."""
     splits: dict[str, Split]
 
     @classmethod
@@ -63,5 +69,6 @@ class Manifest(BaseModel):
         totals = {"images", "heads", "outside"}
         return {
             "format": self.format,
+            **({"options": self.options} if self.options else {}),
             "splits": {n: s.model_dump(include=totals) for n, s in self.splits.items()},
         }

@@ -1,21 +1,31 @@
-"""A folder in one of the readers' layouts, read and checked one image at a time."""
+"""A folder in one of the readers' layouts, or a video, read and checked a few images at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from PIL import Image
+
+from ifckt_ray.config.schema import FPS
 from ifckt_ray.console import Update, progress, warn
+from ifckt_ray.data.ahead import map_on_cores
+from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import decode
 from ifckt_ray.data.manifest import Manifest, Shard
-from ifckt_ray.data.readers import choose_reader, list_folder
+from ifckt_ray.data.readers import choose_reader, list_folder, settle_options
 from ifckt_ray.data.readers.base import Listing, Reader
-from ifckt_ray.data.sample import SPLITS, Sample
+from ifckt_ray.data.region import Outline
+from ifckt_ray.data.sample import SPLITS, Framed, Label, Sample
 from ifckt_ray.data.tally import Tally
+from ifckt_ray.data.video import frames, is_video
 from ifckt_ray.errors import UserError, bullets
 from ifckt_ray.storage import Location
 
 Store = Callable[[str, Iterator[Sample]], list[Shard]]
 """Consumes one split's samples, and returns the shards that it wrote."""
+Labels = Mapping[str, Label | Framed]
+
+FRAME_QUALITY = 95
 
 
 def _discard(split: str, samples: Iterator[Sample]) -> list[Shard]:
@@ -29,49 +39,98 @@ class RawData:
     listing: Listing
     reader: Reader
     splits: dict[str, list[str]]
-    """The names of each split's images."""
+    """The names of each split's images and videos."""
     labels: bool = True
     skip_damaged: bool = False
+    fps: float = FPS
 
     @classmethod
-    def open(cls, root: Location, layout: str | None = None, labels: bool = True, skip_damaged: bool = False) -> Self:
-        """Look at file names only. With `labels` false, no label file is ever opened."""
+    def open(
+        cls,
+        root: Location,
+        layout: str | None = None,
+        labels: bool = True,
+        skip_damaged: bool = False,
+        fps: float = FPS,
+        options: Mapping[str, str] | None = None,
+    ) -> Self:
+        """Find the images, and open none. With `labels` false, no label file is ever opened."""
         listing = list_folder(root)
-        reader = choose_reader(listing, layout)
+        reader = choose_reader(listing, layout, labels)
+        listing = replace(listing, options=settle_options(reader, options or {}))
         images = reader.images(listing)
         if not images:
             raise UserError(f"{root} holds no images, and is not an ingested data set. Check the path.")
         splits = {split: [name for name in images if images[name] == split] for split in SPLITS}
-        return cls(listing, reader, {s: names for s, names in splits.items() if names}, labels, skip_damaged)
+        return cls(listing, reader, {s: names for s, names in splits.items() if names}, labels, skip_damaged, fps)
 
     def only(self, splits: Sequence[str]) -> Self:
         return replace(self, splits={split: self.splits[split] for split in splits})
 
+    def names(self) -> list[str]:
+        return [name for names in self.splits.values() for name in names]
+
+    def read_labels(self) -> Labels:
+        return self.reader.labels(self.listing, self.names()) if self.labels else {}
+
+    def samples(self, names: Sequence[str], labels: Labels) -> Iterator[Sample | UserError]:
+        """In order, decoded on several threads; for a file that cannot be used, the reason."""
+        regions = self.reader.regions(self.listing, [name for name in names if name in labels]) if labels else {}
+
+        def photo(name: str) -> Sample:
+            content, label, region = (self.listing.root / name).read(), labels.get(name), regions.get(name)
+            size = decode(content, name).size
+            label = label.in_pixels(size, name) if isinstance(label, Framed) else label
+            region = region.region(size) if isinstance(region, Outline) else region
+            return Sample(name, content, size, label, region, self.reader.scene(name))
+
+        def attempt(item: str | tuple[str, Image.Image] | UserError) -> Sample | UserError:
+            if isinstance(item, tuple):
+                return Sample(item[0], encoded(item[1], quality=FRAME_QUALITY), item[1].size, None)
+            try:
+                return photo(item) if isinstance(item, str) else item
+            except UserError as error:
+                return error
+
+        return map_on_cores(attempt, self._photos_and_frames(names))
+
+    def _photos_and_frames(self, names: Iterable[str]) -> Iterator[str | tuple[str, Image.Image] | UserError]:
+        for name in names:
+            try:
+                if is_video(name):
+                    yield from ((f"{name}#t={at}", frame) for at, frame in frames(self.listing.root / name, self.fps))
+                else:
+                    yield name
+            except UserError as error:
+                yield error
+
     def read(self, store: Store = _discard) -> Manifest:
         """Decode every image and check the labels. Raises, after the last image, if anything is wrong."""
-        root = self.listing.root
-        every = [name for names in self.splits.values() for name in names]
-        labels = self.reader.labels(self.listing, every) if self.labels else {}
+        root, labels = self.listing.root, self.read_labels()
         tallies = {split: Tally() for split in self.splits}
         damaged: list[str] = []
 
-        def samples(split: str) -> Iterator[Sample]:
-            for done, name in enumerate(self.splits[split], start=1):
+        def checked(split: str) -> Iterator[Sample]:
+            task, names = f"Reading {root.name}, {split}", self.splits[split]
+            places = {name: place for place, name in enumerate(names)}
+            for sample in self.samples(names, labels):
                 try:
-                    content = (root / name).read()
-                    sample = Sample(name, content, decode(content, name).size, labels.get(name))
+                    if isinstance(sample, UserError):
+                        raise sample
                     tallies[split].add(sample)
                 except UserError as error:
                     damaged.append(str(error))
                 else:
                     yield sample
-                show(Update(f"Reading {root.name}, {split}", done, len(self.splits[split])))
+                    file = sample.name if sample.name in places else sample.name.rpartition("#")[0]
+                    show(Update(task, places[file], len(names), f"{tallies[split].images:,} images"))
+            show(Update(task, len(names), len(names)))
 
         with progress() as show:
-            shards = {split: store(split, samples(split)) for split in self.splits}
-        if damaged and (not self.skip_damaged or len(damaged) == len(every)):
+            shards = {split: store(split, checked(split)) for split in self.splits}
+        if damaged and not (self.skip_damaged and any(tally.images for tally in tallies.values())):
             heading = f"{root} holds files that cannot be used. Remove them, or ingest with --skip-damaged:"
-            raise UserError(bullets(heading, damaged))
+            raise UserError(bullets(heading, list(dict.fromkeys(damaged))))
         if damaged:
             warn(bullets(f"Skipped in {root}:", damaged))
         for split, tally in tallies.items():
@@ -82,4 +141,4 @@ class RawData:
                 missing = f"{tally.images - tally.labelled:,} of {tally.images:,} {split} images"
                 warn(f"{root}: {missing} have no label, such as {example}.")
         splits = {split: tally.split(shards[split]) for split, tally in tallies.items() if tally.images}
-        return Manifest(format=self.reader.NAME, splits=splits)
+        return Manifest(format=self.reader.name, options=dict(self.listing.options), splits=splits)

@@ -1,14 +1,37 @@
 """One image and its heads. Points are [n, 2] arrays of (x, y): pixels from the top left, as displayed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
+
+from ifckt_ray.data.region import Region, same_shape
+from ifckt_ray.errors import UserError
 
 SPLITS = ("train", "val", "test")
 MAX_POINTS = 1_000_000
 
 Label = np.ndarray | int
 """The points, or only their number."""
+Frame = tuple[int, int] | Literal["pixels", "percent"]
+"""What points are measured in. A size is that of the image when it was labelled."""
+
+
+def frame_of(width: int, height: int) -> Frame:
+    return (width, height) if width > 0 and height > 0 else "pixels"
+
+
+class Framed(NamedTuple):
+    points: np.ndarray
+    frame: Frame
+
+    def in_pixels(self, size: tuple[int, int], image: str) -> np.ndarray:
+        if isinstance(self.frame, str):
+            return self.points if self.frame == "pixels" else self.points * size / 100
+        if not same_shape(self.frame, size):
+            then, now = (f"{width} x {height}" for width, height in (self.frame, size))
+            raise UserError(f"{image}: it is {now}, and was {then} when labelled. Was it rotated or cropped?")
+        return self.points * (np.array(size) / self.frame)
 
 
 @dataclass(frozen=True)
@@ -18,6 +41,16 @@ class Sample:
     """The image file, as it came."""
     size: tuple[int, int]
     label: Label | None
+    region: Region | None = None
+    scene: str | None = None
+
+    def within_region(self) -> Self:
+        """Without the points outside it. A bare count is taken to be of the region."""
+        if self.region is None:
+            return self
+        points = np.empty((0, 2)) if self.points is None else self.points
+        held = points[self.region.holds(points, self.size)]  # which also checks the region's shape
+        return self if self.points is None else replace(self, label=held)
 
     @property
     def points(self) -> np.ndarray | None:

@@ -17,6 +17,7 @@ from PIL import Image
 
 from ifckt_ray.data.images import decode
 from ifckt_ray.data.manifest import Shard, Split
+from ifckt_ray.data.region import Region
 from ifckt_ray.data.sample import Sample
 from ifckt_ray.errors import UserError
 from ifckt_ray.storage import Location
@@ -31,6 +32,8 @@ SCHEMA = pa.schema(
         ("height", pa.int32()),
         ("count", pa.int32()),
         ("points", pa.list_(pa.list_(pa.float32()))),
+        ("region", pa.binary()),
+        ("scene", pa.string()),
         ("image", pa.large_binary()),
     ]
 )
@@ -38,12 +41,15 @@ SCHEMA = pa.schema(
 
 def write_shard(samples: Sequence[Sample], root: Location, split: str) -> Shard:
     """The file is named after its content, so it never overwrites a shard that a reader may be using."""
+    samples = [sample.within_region() for sample in samples]
     columns = [
         [sample.name.encode(errors="backslashreplace").decode() for sample in samples],
         [sample.size[0] for sample in samples],
         [sample.size[1] for sample in samples],
         [sample.count for sample in samples],
         [None if sample.points is None else sample.points.tolist() for sample in samples],
+        [None if sample.region is None else sample.region.png for sample in samples],
+        [sample.scene for sample in samples],
         [sample.content for sample in samples],
     ]
     sink = pa.BufferOutputStream()
@@ -71,11 +77,13 @@ class Images:
     """Each shard and its size."""
     rows: np.ndarray
     """[n, 2]: each image's shard, and its row there."""
+    has_regions: bool
 
     @classmethod
     def of(cls, root: Location, split: Split) -> Self:
         rows = [(number, row) for number, shard in enumerate(split.shards) for row in cls._rows(shard)]
-        return cls(tuple((root / s.file, s.size) for s in split.shards), np.array(rows, np.int32).reshape(-1, 2))
+        files = tuple((root / shard.file, shard.size) for shard in split.shards)
+        return cls(files, np.array(rows, np.int32).reshape(-1, 2), split.regions > 0)
 
     @staticmethod
     def _rows(shard: Shard) -> Sequence[int]:
@@ -114,6 +122,14 @@ class LabelledImages(Images):
 
     def count(self, index: int) -> int:
         return int(self._cell(index, "count"))
+
+    def region(self, index: int) -> Region | None:
+        """Its points and its count are those within."""
+        png = self._cell(index, "region") if self.has_regions else None
+        return Region(png) if png else None
+
+    def scene(self, index: int) -> str | None:
+        return self._cell(index, "scene") or None
 
     def points(self, index: int) -> np.ndarray:
         return np.array(self._cell(index, "points"), dtype=np.float64).reshape(-1, 2)

@@ -14,7 +14,7 @@ MOST_OUTSIDE = 0.2
 class Tally:
     def __init__(self) -> None:
         self.images = self.labelled = self.heads = self.outside = 0
-        self.outside_if_swapped = self.in_unit_square = 0
+        self.regions = self.counted = self.outside_if_swapped = self.in_unit_square = 0
         self.has_points = False
         self._images_hash, self._labels_hash = hashlib.sha256(), hashlib.sha256()
 
@@ -24,11 +24,16 @@ class Tally:
             raise UserError(f"{sample.name}: over the limit of {MAX_POINTS:,} points")
         if points is not None and not np.isfinite(points).all():
             raise UserError(f"{sample.name}: its label holds a point that is not a number")
+        counted = sample.within_region().count
         self.images += 1
+        if sample.region is not None:
+            self.regions += 1
+            self._labels_hash.update(sample.region.png)
         self._images_hash.update(hashlib.sha256(sample.content).digest())
         if sample.count is not None:
             self.labelled += 1
             self.heads += sample.count
+            self.counted += counted or 0
             self._labels_hash.update(f"{self.images} {sample.count} ".encode())
         if points is not None:
             self.has_points = True
@@ -56,6 +61,8 @@ class Tally:
             labelled=self.labelled,
             heads=self.heads if self.labelled else None,
             outside=self.outside if self.has_points else None,
+            regions=self.regions,
+            counted=self.counted,
             images_sha256=self._images_hash.hexdigest(),
             labels_sha256=self._labels_hash.hexdigest(),
             shards=shards,

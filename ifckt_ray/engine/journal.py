@@ -17,6 +17,7 @@ from ifckt_ray.engine.state import TrainState
 from ifckt_ray.engine.world import World
 from ifckt_ray.errors import TrainingError
 from ifckt_ray.runs.checkpoints import Checkpoints
+from ifckt_ray.runs.tensorboard import write_events
 
 
 class Journal:
@@ -25,6 +26,7 @@ class Journal:
         self._checkpoints = Checkpoints(job.folder.root)
         self._pending: dict[str, list[Tensor]] = defaultdict(list)
         self._rows: list[dict[str, Any]] = []
+        self._rows_saved = 0
         self._note = ""
         self._clock = time.monotonic()
 
@@ -33,6 +35,7 @@ class Journal:
         if (saved := self._checkpoints.newest(self._world.warn)) is not None:
             self._state.load_state_dict(saved)
             self._rows = [row for row in self._job.folder.metrics() if row["step"] <= self._state.step]
+            self._rows_saved = len(self._rows)
             return
         for stage in shared_stages(self._job):
             saved = find_stage(stage, self._job, self._world.warn)
@@ -52,6 +55,8 @@ class Journal:
         if saves and self._world.leads:
             if step == stage.steps.stop and stage.id in shared_stages(self._job):
                 store_stage(stage.id, self._job, self._state.state_dict() | {"rows": self._rows})
+            write_events(self._job.folder.root, self._rows[self._rows_saved :])
+            self._rows_saved = len(self._rows)
             self._checkpoints.save(step, self._state.state_dict())
         self._world.show(Update(stage.name, step - stage.steps.start, len(stage.steps), self._note))
 

@@ -1,12 +1,12 @@
 """``runtime=local``: the engine in this process, on one device, with threads to load its batches."""
 
-import os
 from collections.abc import Callable, Iterator
 
 import torch
 
 from ifckt_ray.console import Show, warn
-from ifckt_ray.data.batches import Row, map_ahead
+from ifckt_ray.data.ahead import map_on_cores
+from ifckt_ray.data.batches import Row
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.worker import run_worker
 from ifckt_ray.engine.world import World
@@ -23,5 +23,4 @@ def train_locally(job: Job, show: Show) -> None:
 
 
 def stream_on_threads(load: Callable[[int], Row], items: range) -> Iterator[Row]:
-    threads = max(1, min(8, (os.cpu_count() or 1) // 2))
-    return map_ahead(load, items, threads, ahead=2 * threads)
+    return map_on_cores(load, items, share=0.5)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import torch
 
+from ifckt_ray.engine.gallery import gallery
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.journal import Journal
 from ifckt_ray.engine.loop import train
@@ -28,7 +29,7 @@ def run_worker(job: Job, world: World) -> None:
         if (unadapted := job.unadapted()) and not unadapted.folder.finished():
             _run_unadapted(unadapted, world)
         if not (stopped := _train_past_milestones(state, job, world, journal)):
-            score = score_model(state.network, job, world)
+            score, evidence = score_model(state.network, job, world)
     except TrainingError as error:
         failure = str(error)
     except torch.OutOfMemoryError:  # on this worker alone, perhaps, so the runtime must stop the others
@@ -38,6 +39,7 @@ def run_worker(job: Job, world: World) -> None:
     if world.leads:
         if score:
             save_model(state.network, job.folder.root / MODEL)
+            job.folder.write_evidence(evidence.model_copy(update=gallery(state, job)))
         result = job.result(state.step, journal.tick(), score, failure)
         job.folder.write_result(result.model_copy(update={"reused_steps": state.reused_steps, "stopped": stopped}))
 
@@ -47,7 +49,7 @@ def _train_past_milestones(state: TrainState, job: Job, world: World, journal: J
     for milestone in job.milestones:
         train(state, job, world, journal, until=milestone.step)
         if state.step == milestone.step and job.goes_on:
-            score = score_model(state.network, job, world)
+            score, _ = score_model(state.network, job, world)
             value = None if _collapse(score, job) else score.value
             if not world.unanimous(not world.leads or job.goes_on(milestone, value)):
                 return str(milestone)

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from ifckt_ray.console import Show, Update
-from ifckt_ray.data.batches import Row, Stream, WholeImages, map_ahead
+from ifckt_ray.data.ahead import map_ahead
+from ifckt_ray.data.batches import Row, Stream, WholeImages
 
 T = TypeVar("T")
 # Newer releases of torch renamed it.

@@ -1,13 +1,13 @@
 """MAE and RMSE on a labelled split. True counts come from the labels, never from sums of maps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 
-from ifckt_ray.console import Update, progress
+from ifckt_ray.console import Update, progress, say
 from ifckt_ray.data.ingest import ingest, open_data
 from ifckt_ray.data.raw import RawData
 from ifckt_ray.data.shards import LabelledImages
@@ -19,8 +19,11 @@ from ifckt_ray.storage import Location
 class Errors(NamedTuple):
     images: int
     mae: float
+    """With `scenes`, the unweighted mean of theirs."""
     rmse: float
     """The paper calls this MSE."""
+    scenes: dict[str, float] | None = None
+    """The MAE of each, where the data set is scored by scene."""
 
 
 def count_errors(predicted: np.ndarray, true: np.ndarray) -> Errors:
@@ -28,19 +31,24 @@ def count_errors(predicted: np.ndarray, true: np.ndarray) -> Errors:
     return Errors(len(errors), float(np.abs(errors).mean()), float(np.sqrt(np.square(errors).mean())))
 
 
-def evaluate(counter: Counter, data: Location, split: str | None = None) -> Errors:
+def evaluate(
+    counter: Counter, data: Location, split: str | None = None, options: Mapping[str, str] | None = None
+) -> Errors:
     """Score `split`: by default `test`, or the only one there is."""
-    counts = []
-    with _labelled_images(data, split) as images, progress() as show:
+    by_scene: dict[str | None, list[tuple[float, int]]] = {}
+    with _labelled_images(data, split, options) as images, progress() as show:
         for index in range(len(images)):
-            counts.append((counter.count(images.image(index)), images.count(index)))
+            predicted = counter.count(images.image(index), images.region(index))
+            by_scene.setdefault(images.scene(index), []).append((predicted, images.count(index)))
             show(Update("Evaluating", index + 1, len(images)))
-    return count_errors(*np.array(counts).T)
+    errors = count_errors(*np.concatenate(list(by_scene.values())).T)
+    scenes = {scene: count_errors(*np.array(counts).T).mae for scene, counts in by_scene.items() if scene}
+    return errors._replace(mae=float(np.mean(list(scenes.values()))), scenes=scenes) if scenes else errors
 
 
 @contextmanager
-def _labelled_images(root: Location, split: str | None) -> Iterator[LabelledImages]:
-    data = open_data(root)
+def _labelled_images(root: Location, split: str | None, options: Mapping[str, str] | None) -> Iterator[LabelledImages]:
+    data = open_data(root, options=options)
     chosen = split or (next(iter(data.splits)) if len(data.splits) == 1 else "test")
     if chosen not in data.splits:
         raise UserError(f"{root} has no {chosen} split. Choose with --split: {', '.join(data.splits)}.")
@@ -49,4 +57,6 @@ def _labelled_images(root: Location, split: str | None) -> Iterator[LabelledImag
         manifest = ingest(data.only([chosen]), shards) if isinstance(data, RawData) else data
         if not manifest.splits[chosen].labelled:
             raise UserError(f"{root} has no labels in its {chosen} split. To count without them, use predict.")
+        extent = "within their regions" if manifest.splits[chosen].regions else "whole"
+        say(" ".join([f"Counting the {chosen} images {extent}.", *map("=".join, manifest.options.items())]))
         yield LabelledImages.of(shards, manifest.splits[chosen])

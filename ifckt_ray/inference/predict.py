@@ -1,85 +1,65 @@
-"""Counting many files: finding them, and naming their density maps."""
+"""Counting one file, an image or a video, and writing its maps and overlays."""
 
-import collections
 import io
-import os
-import posixpath
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from ifckt_ray.console import Update, progress
-from ifckt_ray.data.images import is_clutter, is_image
+from ifckt_ray.data.drawing import encoded
+from ifckt_ray.data.images import decode
+from ifckt_ray.data.video import frames, is_video
 from ifckt_ray.errors import UserError
 from ifckt_ray.inference.counter import Counter
-from ifckt_ray.runs.tables import to_csv
+from ifckt_ray.inference.inputs import OVERLAY, Input
+from ifckt_ray.inference.overlay import overlay
 from ifckt_ray.storage import Location
 
 
-@dataclass
-class Predictions:
-    counts: dict[str, float] = field(default_factory=dict)
-    failures: list[str] = field(default_factory=list)
+class Prediction(NamedTuple):
+    path: str
+    people: float
+    seconds: float | None
+    """From the start, if it is a video's frame."""
 
 
-def find_images(inputs: Sequence[str]) -> list[str]:
-    """The files given and the images in the folders given, each once, spelled as the user spelled them."""
-    found: dict[Location, str] = {}
-    for given in inputs:
-        place = Location.of(given).reach()
-        if place.is_file():
-            found.setdefault(place, given)
-            continue
-        names = [name for name in place.files() if is_image(name) and not is_clutter(name)]
-        if not names:
-            raise UserError(f"{given} does not exist or holds no images. Check the path.")
-        for name in names:
-            found.setdefault(place / name, posixpath.join(given, name))
-    return list(found.values())
+class Counted(NamedTuple):
+    predictions: list[Prediction]
+    failure: str | None
+    """A video that breaks off keeps the frames before."""
 
 
-def predict(
-    counter: Counter, paths: Sequence[str], table: Location | None = None, maps: Location | None = None
-) -> Predictions:
-    """Count every image that can be read. Write the counts to the CSV file `table`, the maps under `maps`."""
-    if table is not None:
-        _check_table(table)
-    if maps is not None:
-        maps.check_writable()
-    predictions = Predictions()
-    with progress() as show:
-        for done, (path, map_name) in enumerate(zip(paths, map_names(paths), strict=True), start=1):
-            try:
-                density = counter.density(path)
-            except UserError as error:
-                predictions.failures.append(str(error))
-            else:
-                predictions.counts[path] = float(density.sum(dtype=np.float64))
-                if maps is not None:
-                    content = io.BytesIO()
-                    np.save(content, density)
-                    (maps / map_name).write(content.getvalue())
-            show(Update("Counting", done, len(paths)))
-    if table is not None:
-        table.write(to_csv(("path", "count"), predictions.counts.items()))
-    return predictions
+@dataclass(frozen=True)
+class Predictor:
+    fps: float
+    maps: Location | None
+    overlays: Location | None
 
+    def __call__(self, counter: Counter, one: Input, on_frame: Callable[[float], None] = lambda _: None) -> Counted:
+        predictions = []
+        try:
+            for seconds, picture in self._pictures(one):
+                density = counter.density(picture, one.region)
+                self._write(one.stem if seconds is None else f"{one.stem}/{seconds:010.3f}", picture, density)
+                predictions.append(Prediction(one.path, float(density.sum(dtype=np.float64)), seconds))
+                if seconds is not None:
+                    on_frame(seconds)
+        except UserError as error:
+            return Counted(predictions, str(error) if str(one.file) in str(error) else f"{one.file}: {error}")
+        return Counted(predictions, None)
 
-def _check_table(table: Location) -> None:
-    """``--csv frames/*.jpg`` would otherwise overwrite the first frame."""
-    table.parent.check_writable()
-    if is_image(table.name) or table.name.lower() == "points.csv" or table.name.endswith(".safetensors"):
-        raise UserError(f"--csv: {table} is the name of an input. Give a file such as counts.csv.")
-    if not table.remote and os.path.isdir(table.uri):
-        raise UserError(f"--csv: {table} is a folder. Give a file such as {table / 'counts.csv'}.")
+    def _pictures(self, one: Input) -> Iterator[tuple[float | None, Image.Image]]:
+        if is_video(one.file.name):
+            yield from frames(one.file, self.fps)
+        else:
+            yield None, decode(one.file.read(), str(one.file))
 
-
-def map_names(paths: Sequence[str]) -> list[str]:
-    """Each image's path from the folder that all share, ending in ``.npy``. Names that clash keep their suffix."""
-    whole = ["/" + Location.of(path).uri.replace("://", "/").lstrip("/") for path in paths]
-    shared = posixpath.commonpath([posixpath.dirname(path) for path in whole])
-    names = [posixpath.relpath(path, shared) for path in whole]
-    stems = [posixpath.splitext(name)[0] for name in names]
-    uses = collections.Counter(name.casefold() for name in stems + names)
-    return [f"{stem if uses[stem.casefold()] == 1 else name}.npy" for stem, name in zip(stems, names, strict=True)]
+    def _write(self, stem: str, picture: Image.Image, density: np.ndarray) -> None:
+        if self.maps is not None:
+            content = io.BytesIO()
+            np.save(content, density)
+            (self.maps / f"{stem}.npy").write(content.getvalue())
+        if self.overlays is not None:
+            (self.overlays / f"{stem}{OVERLAY}").write(encoded(overlay(picture, density)))

@@ -3,7 +3,6 @@
 Shapes: images [B, 3, 8H, 8W], normalised; features [B, C, H, W].
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -41,7 +40,7 @@ class Encoder(nn.Module):
         maps = self.backbone(padded.contiguous(memory_format=torch.channels_last))
         size = (padded.shape[-2] // STRIDE, padded.shape[-1] // STRIDE)
         features = torch.cat([F.interpolate(one.float(), size, mode="bilinear") for one in maps], dim=1)
-        return features[..., : math.ceil(height / STRIDE), : math.ceil(width / STRIDE)]
+        return features[..., : (height + STRIDE - 1) // STRIDE, : (width + STRIDE - 1) // STRIDE]
 
 
 def offered_strides(name: str) -> dict[int, int]:

@@ -27,7 +27,7 @@ def pyramid(features: Tensor, scales: int) -> Tensor:
     height, width = features.shape[-2:]
     levels = [features]
     for stride in (2**level for level in range(1, scales)):
-        pooled = F.avg_pool2d(features, stride, ceil_mode=True)
+        pooled = F.avg_pool2d(features, stride, ceil_mode=True, count_include_pad=False)
         levels.append(F.interpolate(pooled, scale_factor=stride, mode="bilinear")[..., :height, :width])
     return torch.stack([level.transpose(0, 1) for level in levels], dim=1)
 
@@ -75,7 +75,8 @@ class RelationGraph(nn.Module):
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         """The graph's output features f."""
         nodes = self.nodes(first, second)
-        blocks = [block.contiguous() for block in nodes.split(CELLS_A_BLOCK, dim=3)] if nodes.is_cpu else [nodes]
+        whole = not nodes.is_cpu or torch.compiler.is_compiling()
+        blocks = [nodes] if whole else [block.contiguous() for block in nodes.split(CELLS_A_BLOCK, dim=3)]
         cells = torch.cat([self.read_out(self.propagate(block)).T for block in blocks]).contiguous()
         return cells.view(first.shape[0], *first.shape[2:], -1).permute(0, 3, 1, 2)
 

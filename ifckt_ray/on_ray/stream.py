@@ -8,11 +8,13 @@ by the trainer, and Ray Data's scheduler, a thread of this process, spins while 
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 
 import ray.data
 from ray.exceptions import RayTaskError
 
-from ifckt_ray.data.batches import Row, map_ahead
+from ifckt_ray.data.ahead import map_ahead
+from ifckt_ray.data.batches import Row
 from ifckt_ray.errors import IfcktError
 
 ITEMS_A_BLOCK = 4
@@ -35,9 +37,14 @@ def _plan(load: Callable[[int], Row], items: range) -> ray.data.Dataset:
     def load_item(row: dict[str, int]) -> Row:
         return load(items[row["id"]])
 
+    with quiet_and_ordered():
+        return ray.data.range(len(items), override_num_blocks=-(-len(items) // ITEMS_A_BLOCK)).map(load_item)
+
+
+def quiet_and_ordered() -> AbstractContextManager[object]:
+    """For the plans that are made within."""
     context = ray.data.DataContext.get_current().copy()
     context.execution_options.preserve_order = True
     context.raise_original_map_exception = True
     context.enable_progress_bars = context.print_on_execution_start = False
-    with ray.data.DataContext.current(context):
-        return ray.data.range(len(items), override_num_blocks=-(-len(items) // ITEMS_A_BLOCK)).map(load_item)
+    return ray.data.DataContext.current(context)

@@ -1,5 +1,6 @@
 """``report.html``: one self-contained page, made from nothing but what its folder holds."""
 
+import shlex
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -22,16 +23,19 @@ def write_report(folder: RunFolder | SearchFolder) -> Location:
 
     if not folder.finished():
         raise UserError(f"{folder.root} has not finished. Run its command again to resume it.")
-    page: dict[str, Any] = {"config": (folder.root / CONFIG).read_text()}
+    run = folder.best if isinstance(folder, SearchFolder) else folder
+    after, before = run.evidence(), run.unadapted.evidence()
+    page: dict[str, Any] = {
+        "result": folder.result(),
+        "config": (folder.root / CONFIG).read_text(),
+        "after": after,
+        "before": before,
+        "errors": plots.errors(after, before) if after else None,
+        "losses": plots.losses(run.metrics()),
+        "repeat": shlex.join(["ifckt", "adapt", str(run.root / CONFIG), f"output={folder.root}-again"]),
+    }
     if isinstance(folder, SearchFolder):
-        search = folder.result()
-        page |= {
-            "result": search,
-            "scores": plots.scores(search.trials),
-            "losses": plots.losses(folder.best.metrics()),
-        }
-    else:
-        page |= {"result": folder.result(), "losses": plots.losses(folder.metrics())}
+        page |= {"scores": plots.scores(page["result"]), "effects": plots.effects(page["result"])}
     file = folder.root / REPORT
     file.write(_TEMPLATES.get_template(f"{folder.job}.html").render(page))
     return file

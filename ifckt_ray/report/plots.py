@@ -1,53 +1,109 @@
-"""The report's figures, as data URIs."""
+"""The report's figures, as data URIs. Each is small, so that the page can lay them out for any width."""
 
 import base64
 import io
-import math
 from itertools import accumulate, groupby
 from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
-from ifckt_ray.runs.results import Trial
+from ifckt_ray.runs.evidence import Evidence
+from ifckt_ray.runs.results import SearchResult, Trial
+from ifckt_ray.runs.tensorboard import NOT_SCALARS
 
-_COLUMNS = 3
+Figures = dict[str, str]
+"""By caption."""
+
+STAGE_COLOURS = ("#777777", "#1f77b4", "#e8710a")
+_GREY, _BLUE = STAGE_COLOURS[:2]
+_SPANS_DECADES = 30
 
 
-def losses(rows: list[dict[str, Any]]) -> str | None:
-    """A panel for each logged value, and a colour for each stage."""
-    names = [
-        name for name in dict.fromkeys(key for row in rows for key in row) if name not in ("step", "stage", "seconds")
-    ]
-    if not names:
-        return None
-    lines = math.ceil(len(names) / _COLUMNS)
-    figure = Figure(figsize=(10, 2.3 * lines + 0.4), layout="constrained")
+def losses(rows: list[dict[str, Any]]) -> Figures:
+    """A figure for each logged value, and a colour for each stage."""
     stages = [(stage, list(group)) for stage, group in groupby(rows, lambda row: row["stage"])]
-    for place, name in enumerate(names, start=1):
-        axes = figure.add_subplot(lines, _COLUMNS, place, title=name.replace("_", " "), xlabel="step")
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-        for colour, (stage, group) in enumerate(stages):
+    figures = {}
+    for name in dict.fromkeys(key for row in rows for key in row if key not in NOT_SCALARS):
+        axes = _axes("step")
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        for (stage, group), colour in zip(stages, STAGE_COLOURS[-len(stages) :], strict=True):
             if name in group[0]:
                 steps, values = [row["step"] for row in group], [row[name] for row in group]
-                axes.plot(steps, values, ".-", color=f"C{colour}", markersize=3, label=stage)
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
-    return _data_uri(figure)
+                axes.plot(steps, values, ".-", color=colour, markersize=3, label=stage)
+        if not figures:
+            axes.legend(frameon=False)
+        figures[name.replace("_", " ")] = _data_uri(axes)
+    return figures
 
 
-def scores(trials: list[Trial]) -> str:
-    """Each trial's score, and the best so far."""
-    scored = {trial.number: trial.score.value for trial in trials if trial.score and not trial.failure}
-    figure = Figure(figsize=(10, 2.8), layout="constrained")
-    axes = figure.add_subplot(xlabel="trial", ylabel="score")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.plot(list(scored), list(scored.values()), "o", label="trial")
-    axes.step(list(scored), list(accumulate(scored.values(), min)), where="post", label="best so far")
+def errors(after: Evidence, before: Evidence | None) -> Figures:
+    """Predicted against true counts, wherever there are labels."""
+    figures = {}
+    for field, caption in (("target_counts", "target_validation"), ("source_counts", "The source's validation slice")):
+        if getattr(after, field):
+            axes = _axes("true count", "predicted")
+            axes.axline((0, 0), slope=1, color="#cccccc", zorder=0)
+            for evidence, label, colour in ((before, "unadapted", _GREY), (after, "this model", _BLUE)):
+                if evidence:
+                    predicted, true = zip(*getattr(evidence, field), strict=True)
+                    axes.plot(true, predicted, ".", color=colour, label=label)
+            axes.legend(frameon=False)
+            figures[caption] = _data_uri(axes)
+    return figures
+
+
+def scores(search: SearchResult) -> Figures:
+    """Each trial's score, and the best so far, against the training time spent up to its end."""
+    minutes = accumulate(trial.seconds / 60 for trial in search.trials)
+    scored = [
+        (at, score) for at, trial in zip(minutes, search.trials, strict=True) if (score := _score(trial)) is not None
+    ]
+    if not scored:
+        return {}
+    (times, values), axes = zip(*scored, strict=True), _axes("minutes of training", "score")
+    axes.plot(times, values, "o", color=_BLUE)
+    axes.step(times, list(accumulate(values, min)), where="post", color=_BLUE, label="best so far")
+    if search.unadapted_score:
+        axes.axhline(search.unadapted_score.value, color=_GREY, linestyle="--", label="unadapted")
     axes.legend(frameon=False)
-    return _data_uri(figure)
+    return {"Scores over time": _data_uri(axes)}
 
 
-def _data_uri(figure: Figure) -> str:
+def effects(search: SearchResult) -> Figures:
+    """For each searched key, the scores against its values. Trials without a score are crosses along the top."""
+    figures, scored = {}, [_score(trial) for trial in search.trials]
+    for key in search.trials[0].values:
+        values, axes = [trial.values[key] for trial in search.trials], _axes("", "score")
+        if not all(type(value) in (int, float) for value in values):
+            values = [str(value).replace("$", r"\$") for value in values]
+        elif 0 < min(values) < max(values) / _SPANS_DECADES:
+            axes.set_xscale("log")
+            axes.xaxis.set_minor_formatter(NullFormatter())
+        elif isinstance(values[0], int):
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.plot(values, [float("nan") if score is None else score for score in scored], "o", color=_BLUE)
+        others = [value for value, score in zip(values, scored, strict=True) if score is None]
+        axes.plot(others, [1] * len(others), "x", color=_GREY, transform=axes.get_xaxis_transform(), clip_on=False)
+        share = f", importance {search.importance[key]:.0%}" if key in search.importance else ""
+        figures[key + share] = _data_uri(axes)
+    return figures
+
+
+def _score(trial: Trial) -> float | None:
+    return trial.score.value if trial.score and not trial.failure else None
+
+
+def _axes(across: str, up: str = "") -> Axes:
+    """Fixed margins: a layout engine would draw each figure twice."""
+    axes = Figure(figsize=(3.6, 2.5)).add_axes((0.22, 0.18, 0.74, 0.75), xlabel=across, ylabel=up)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.locator_params(nbins=4)
+    return axes
+
+
+def _data_uri(axes: Any) -> str:
     content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=120, metadata={"Software": None})
+    axes.figure.savefig(content, format="png", dpi=130, metadata={"Software": None})
     return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()

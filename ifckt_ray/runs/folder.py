@@ -6,20 +6,24 @@ from typing import Any, ClassVar
 
 import yaml
 
-from ifckt_ray.config import Config
+from ifckt_ray.config import Config, load_config
 from ifckt_ray.errors import UserError, bullets
+from ifckt_ray.runs import formats
+from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.formats import FOLDER, RUN_RESULT, SEARCH_RESULT
 from ifckt_ray.runs.results import RunResult, Score, SearchResult
 from ifckt_ray.storage import Location
 
 CLAIM = "run.json"
 CONFIG = "config.yaml"
+EVIDENCE = "evidence.json"
 METRICS = "metrics.jsonl"
 MODEL = "model.safetensors"
 REPORT = "report.html"
 RESULT = "result.json"
 SPACE = "space.yaml"
 STAGES = "stages"
+STUDY_FILE = "study.log"
 TRIALS = "trials.csv"
 UNADAPTED = "unadapted"
 
@@ -60,7 +64,8 @@ class Folder:
         """Refuse to mix two experiments, or to overwrite files that no experiment wrote."""
         before = self.claimed()
         if before is None:
-            names = (CONFIG, METRICS, MODEL, REPORT, RESULT, SPACE, TRIALS, f"best/{MODEL}", f"{UNADAPTED}/{MODEL}")
+            names = [CONFIG, EVIDENCE, METRICS, MODEL, REPORT, RESULT, SPACE, STUDY_FILE, TRIALS]
+            names += [f"best/{MODEL}", f"{UNADAPTED}/{MODEL}"]
             if taken := [name for name in names if (self.root / name).is_file()]:
                 raise UserError(f"{self.root} already holds {', '.join(taken)}. Choose another output.")
             return
@@ -105,14 +110,29 @@ class RunFolder(Folder):
     def write_result(self, result: RunResult) -> None:
         (self.root / RESULT).write(result.moved(str(self.root)).to_json())
 
-    def replace_with(self, other: "RunFolder", cfg: Config) -> None:
-        """Become a copy of a finished run, without its checkpoints. The result marks it whole, so it comes last."""
-        (self.root / RESULT).remove()
-        for name in (CLAIM, MODEL):
+    def evidence(self) -> Evidence | None:
+        file = self.root / EVIDENCE
+        return Evidence(**formats.EVIDENCE.read(file)) if file.is_file() else None
+
+    def write_evidence(self, evidence: Evidence) -> None:
+        (self.root / EVIDENCE).write(formats.EVIDENCE.dumps(evidence.model_dump()))
+
+    def replace_with(self, other: "RunFolder", unadapted: "RunFolder | None" = None) -> None:
+        """Become a copy of a finished run, without its checkpoints, and of the run that it has beaten.
+
+        The result marks it whole, so it comes last.
+        """
+        for name in (RESULT, f"{UNADAPTED}/{EVIDENCE}"):
+            (self.root / name).remove()
+        for name in (CLAIM, MODEL, EVIDENCE):
             (self.root / name).write((other.root / name).read())
-        self.write_config(cfg)
+        self.write_config(load_config(str(other.root / CONFIG)))
         self.write_metrics(other.metrics())
-        self.write_result(other.result())
+        result = other.result()
+        if unadapted and (score := unadapted.usable_score()):
+            self.unadapted.replace_with(unadapted)
+            result = result.model_copy(update={"unadapted_score": score})
+        self.write_result(result)
 
     def metrics(self) -> list[dict[str, Any]]:
         file = self.root / METRICS

@@ -96,6 +96,8 @@ class SearchResult(Result):
     best_values: dict[str, Any]
     score: Score
     trials: list[Trial]
+    importance: dict[str, float]
+    """Of each searched key; empty if the trials are too few."""
 
 
 class PlannedStage(BaseModel):

@@ -8,6 +8,7 @@ from ifckt_ray.runs.folder import MODEL, RESULT, TRIALS
 from ifckt_ray.runs.results import Score, SearchResult, Trial
 from ifckt_ray.runs.tables import to_csv
 from ifckt_ray.tune.ledger import Ledger
+from ifckt_ray.tune.study import importance, write_study
 
 
 def announce(ledger: Ledger, number: int) -> None:
@@ -44,7 +45,7 @@ def conclude(ledger: Ledger) -> SearchResult:
         reasons = [f"trial {trial.number}: {trial.failure}" for trial in trials if trial.failure]
         raise TrainingError(bullets(f"Every trial in {folder.root} that ran on failed:", reasons))
     score, best, job = min(usable, key=lambda candidate: candidate[0].value)
-    folder.best.replace_with(job.folder, job.cfg)
+    folder.best.replace_with(job.folder, unadapted.folder if unadapted and best else None)
     write_report(folder.best)
     result = SearchResult(
         output=str(folder.root),
@@ -58,7 +59,9 @@ def conclude(ledger: Ledger) -> SearchResult:
         best_values=best.values if best else {},
         score=score,
         trials=trials,
+        importance=importance(ledger, trials),
     )
+    write_study(ledger, trials)
     (folder.root / RESULT).write(result.to_json())
     write_report(folder)
     if result.unadapted_wins:

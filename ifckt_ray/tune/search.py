@@ -42,9 +42,9 @@ def run_search(cfg: ConfigLike, space: SpaceLike = None) -> SearchResult:
             from ifckt_ray.tune.tuner import tune_on_ray
 
             tune_on_ray(ledger, runtime.start(cfg, remaining))
-    if remaining := ledger.remaining():
-        say(f"search.hours is spent, with {remaining} trials to go. The same command again goes on.")
-    return conclude(ledger)
+        if remaining := ledger.remaining():
+            say(f"search.hours is spent, with {remaining} trials to go. The same command again goes on.")
+        return conclude(ledger)
 
 
 def _search_locally(ledger: Ledger, runtime: LocalRuntime) -> None:

@@ -29,7 +29,7 @@ Params = dict[str, Any]
 
 _KINDS = ("float", "log_float", "int", "choice")
 # With these fixed, all trials read the same files, fit the same placement, and are scored alike.
-_FIXED = (*FREE_KEYS, "preset", "source", "target", "target_validation", "init", "model.weights")
+_FIXED = (*FREE_KEYS, "preset", "source", "target", "target_validation", "init", "model.weights", "data.fps")
 _SCORING = ("data.val_share", *(key for key in DEFAULTS if key.startswith(("score.", "search."))))
 
 

@@ -1,41 +1,59 @@
 """One reader a layout, and the choice between them."""
 
+from collections.abc import Mapping
+
 from ifckt_ray.data.images import is_clutter
 from ifckt_ray.data.readers import (
+    coco,
     counts_csv,
+    cvat,
     folder,
+    gcc,
     jhu_crowd,
+    label_studio,
     mall,
     nwpu_crowd,
     points_csv,
     shanghaitech,
     ucf_cc_50,
     ucf_qnrf,
+    worldexpo,
 )
 from ifckt_ray.data.readers.base import Listing, Reader
+from ifckt_ray.data.video import is_video
 from ifckt_ray.errors import UserError
 from ifckt_ray.storage import Location
 
 # The first that recognises a listing reads it.
-READERS: dict[str, Reader] = {}
-for _reader in (points_csv, shanghaitech, mall, ucf_qnrf, ucf_cc_50, jhu_crowd, nwpu_crowd, counts_csv, folder):
-    READERS[_reader.NAME] = _reader
+_BENCHMARKS = (shanghaitech, mall, gcc, worldexpo, ucf_qnrf, ucf_cc_50, jhu_crowd, nwpu_crowd)
+_ORDER = (points_csv, *_BENCHMARKS, coco, cvat, label_studio, counts_csv, folder)
+READERS: dict[str, Reader] = {module.READER.name: module.READER for module in _ORDER}
 
 
 def list_folder(root: Location) -> Listing:
     if root.reach().is_file():
-        raise UserError(f"{root} is a file. Give the folder that holds the images.")
+        if is_video(root.name):
+            return Listing(root.parent, [root.name])
+        raise UserError(f"{root} is a file. Give the folder that holds the images, or a video.")
     names = [name for name in root.files() if not is_clutter(name)]
     if not names:
         raise UserError(f"{root} does not exist or is empty. Check the path.")
     return Listing(root, names)
 
 
-def choose_reader(listing: Listing, name: str | None = None) -> Reader:
+def choose_reader(listing: Listing, name: str | None, labels: bool) -> Reader:
     if name is None:
-        return next(reader for reader in READERS.values() if reader.recognises(listing))
+        return next(one for one in READERS.values() if (labels or not one.by_content) and one.recognises(listing))
     if name not in READERS:
         raise UserError(f"There is no format {name}. Choose from {', '.join(READERS)}.")
     if not READERS[name].recognises(listing):
         raise UserError(f"{listing.root} is not in the {name} layout. Leave --format out to detect it.")
     return READERS[name]
+
+
+def settle_options(reader: Reader, given: Mapping[str, str]) -> dict[str, str]:
+    for key, value in given.items():
+        if value not in reader.options.get(key, ()):
+            offered = ", ".join(f"{name}={'|'.join(choices)}" for name, choices in reader.options.items())
+            raise UserError(f"--option {key}={value}: the {reader.name} format takes {offered or 'no options'}.")
+    return {key: given.get(key, choices[0]) for key, choices in reader.options.items()}

@@ -1,10 +1,10 @@
 """What a reader is given, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from ifckt_ray.data.sample import Label
+from ifckt_ray.data.region import Outline, Region, regions_among
+from ifckt_ray.data.sample import Framed, Label
 from ifckt_ray.storage import Location
 
 
@@ -13,18 +13,28 @@ class Listing:
     root: Location
     names: Sequence[str]
     """The files under `root`, relative and sorted, without clutter."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    """A value for each of the reader's."""
 
 
-class Reader(Protocol):
-    """A layout of files. Each module beside this one is a reader; `__init__` lists them."""
+def region_files(listing: Listing, images: Sequence[str]) -> Mapping[str, Region]:
+    return regions_among(listing.root, listing.names, images)
 
-    NAME: str
 
-    def recognises(self, listing: Listing) -> bool:
-        """Whether the file names alone show this layout."""
+@dataclass(frozen=True)
+class Reader:
+    """A layout of files. Each has a module beside this one; `__init__` lists them."""
 
-    def images(self, listing: Listing) -> Mapping[str, str]:
-        """Each image's name, to its split. Opens no label file, so labels cannot affect the answer."""
-
-    def labels(self, listing: Listing, images: Sequence[str]) -> Mapping[str, Label]:
-        """The labels of those `images` that have one."""
+    name: str
+    recognises: Callable[[Listing], bool]
+    images: Callable[[Listing], Mapping[str, str]]
+    """Each image's name, to its split. Opens no label file, so labels cannot affect the answer."""
+    labels: Callable[[Listing, Sequence[str]], Mapping[str, Label | Framed]]
+    """The labels of those images that have one."""
+    regions: Callable[[Listing, Sequence[str]], Mapping[str, Region | Outline]] = region_files
+    scene: Callable[[str], str | None] = lambda image: None
+    """Where images have scenes, the MAE is the mean of the scenes'."""
+    options: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The choices of each, the default first."""
+    by_content: bool = False
+    """Its label files have no fixed name, so recognising it opens them."""

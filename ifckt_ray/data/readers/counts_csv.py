@@ -4,12 +4,10 @@ An image without a row, or with an empty count, has no label.
 """
 
 from ifckt_ray.data.readers import folder
-from ifckt_ray.data.readers.base import Listing
+from ifckt_ray.data.readers.base import Reader
 from ifckt_ray.data.readers.label_files import LabelFiles
 from ifckt_ray.data.readers.table import Table
 from ifckt_ray.data.sample import MAX_POINTS, Label
-
-NAME = "counts-csv"
 
 
 def _counts(table: Table, meant: list[str]) -> dict[str, Label]:
@@ -27,8 +25,4 @@ def _counts(table: Table, meant: list[str]) -> dict[str, Label]:
 
 _FILES = LabelFiles("counts.csv", ("count",), _counts)
 
-images, labels = folder.images, _FILES.read
-
-
-def recognises(listing: Listing) -> bool:
-    return bool(_FILES.among(listing))
+READER = Reader("counts-csv", lambda listing: bool(_FILES.among(listing)), folder.images, _FILES.read)

@@ -1,32 +1,25 @@
-"""Images at any depth, without labels. A folder named train, val or test on an image's path is its split."""
+"""Images and videos at any depth, without labels. A folder named train, val or test on a file's path is its split."""
 
-from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-import numpy as np
-
-from ifckt_ray.console import warn
 from ifckt_ray.data.images import is_image
-from ifckt_ray.data.readers.base import Listing
-from ifckt_ray.data.sample import SPLITS
+from ifckt_ray.data.readers.base import Listing, Reader
+from ifckt_ray.data.region import is_region_file
+from ifckt_ray.data.video import is_video
 
-NAME = "images"
+_SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 
-def recognises(listing: Listing) -> bool:
-    return True
+def _split(name: str) -> str:
+    return next(filter(None, map(_SPLITS.get, PurePosixPath(name.lower()).parent.parts)), "train")
 
 
 def images(listing: Listing) -> dict[str, str]:
-    found = {}
-    for name in filter(is_image, listing.names):
-        *folders, file = PurePosixPath(name.lower()).parts
-        if file == "roi.png":
-            warn(f"{listing.root / name} is left out: region masks are not applied.")
-        else:
-            found[name] = next((folder for folder in folders if folder in SPLITS), "train")
-    return found
+    return {name: _split(name) for name in listing.names if is_image(name) and not is_region_file(name)}
 
 
-def labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
-    return {}
+def _images_and_videos(listing: Listing) -> dict[str, str]:
+    return images(listing) | {name: _split(name) for name in listing.names if is_video(name)}
+
+
+READER = Reader("images", lambda listing: True, _images_and_videos, lambda listing, images: {})

@@ -8,28 +8,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ifckt_ray.data.readers.base import Listing
+from ifckt_ray.data.readers.base import Listing, Reader
 from ifckt_ray.data.readers.sidecars import Sidecars
 from ifckt_ray.errors import UserError
 from ifckt_ray.storage import Location
-
-NAME = "jhu-crowd"
 
 _FOLDER = r"(?P<folder>(?:.*?/)??(?:(?P<split>train|val|test)/)?)"
 _FILES = Sidecars(_FOLDER + r"images/(?P<n>\d+)\.jpg", _FOLDER + r"gt/(?P<n>\d+)\.txt")
 
 
-def recognises(listing: Listing) -> bool:
+def _recognises(listing: Listing) -> bool:
     """The index is asked for because other tools also leave numbered text files in ``gt/``."""
     indexes = {label["folder"] + "image_labels.txt" for label in _FILES.labels(listing)}
     return not indexes.isdisjoint(listing.names)
 
 
-def images(listing: Listing) -> dict[str, str]:
+def _images(listing: Listing) -> dict[str, str]:
     return {image.string: (image["split"] or "train").lower() for image in _FILES.images(listing)}
 
 
-def labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
+def _labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
     return {image: heads(file) for image, file in _FILES.files(listing, images).items()}
 
 
@@ -45,3 +43,6 @@ def heads(file: Location) -> np.ndarray:
                 raise UserError(f"{file}, line {number}: not six numbers, x y w h occlusion blur. Download it again.")
             points.append((x, y))
     return np.array(points).reshape(-1, 2)
+
+
+READER = Reader("jhu-crowd", _recognises, _images, _labels)

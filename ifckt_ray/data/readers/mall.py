@@ -1,17 +1,19 @@
-"""Mall (Chen et al., BMVC 2012): ``frames/seq_000001.jpg`` and ``mall_gt.mat``. Whole frames are counted."""
+"""Mall (Chen et al., BMVC 2012): ``frames/seq_000001.jpg`` and ``mall_gt.mat``.
+
+Papers differ on whether they count whole frames, or within the mask in ``perspective_roi.mat``.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 import numpy as np
 
 from ifckt_ray.console import warn
-from ifckt_ray.data.readers.base import Listing
+from ifckt_ray.data.readers.base import Listing, Reader, region_files
 from ifckt_ray.data.readers.matlab import as_points, open_mat
+from ifckt_ray.data.region import Region
 from ifckt_ray.errors import UserError
-
-NAME = "mall"
 
 _LAST_TRAINING_FRAME = 800
 _FRAME = re.compile(r"(?:.*/)?seq_(\d{6})\.jpg", re.IGNORECASE)
@@ -25,16 +27,16 @@ def _frames(names: Sequence[str]) -> dict[str, int]:
     return {name: int(match[1]) for name in names if (match := _FRAME.fullmatch(name))}
 
 
-def recognises(listing: Listing) -> bool:
+def _recognises(listing: Listing) -> bool:
     return bool(_named(listing, "mall_gt.mat") or _named(listing, "perspective_roi.mat"))
 
 
-def images(listing: Listing) -> dict[str, str]:
+def _images(listing: Listing) -> dict[str, str]:
     frames = _frames(listing.names)
     return {name: "train" if number <= _LAST_TRAINING_FRAME else "test" for name, number in frames.items()}
 
 
-def labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
+def _labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
     files = _named(listing, "mall_gt.mat")
     if not files:
         return {}
@@ -45,3 +47,14 @@ def labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
     if (present := len(_frames(listing.names))) < len(points):
         warn(f"{listing.root} holds {present:,} of the {len(points):,} frames that {files[0]} labels.")
     return {name: points[number] for name, number in _frames(images).items() if number in points}
+
+
+def _regions(listing: Listing, images: Sequence[str]) -> Mapping[str, Region]:
+    if listing.options["mask"] == "no":
+        return region_files(listing, images)
+    file = listing.root / next(iter(_named(listing, "perspective_roi.mat")), "perspective_roi.mat")
+    with open_mat(file, "roi.mask") as variables:
+        return dict.fromkeys(images, Region.of(variables["roi"]["mask"], str(file)))
+
+
+READER = Reader("mall", _recognises, _images, _labels, _regions, options={"mask": ("no", "yes")})

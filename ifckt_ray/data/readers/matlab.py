@@ -19,9 +19,19 @@ def open_mat(file: Location, expected: str) -> Iterator[dict[str, Any]]:
 
     content = file.read()
     try:
-        yield loadmat(io.BytesIO(content), simplify_cells=True)
+        hdf5 = content.startswith(b"MATLAB 7.3")
+        yield _matrices(content) if hdf5 else loadmat(io.BytesIO(content), simplify_cells=True)
     except (MatReadError, zlib.error, OSError, RuntimeError, LookupError, TypeError, ValueError) as error:
         raise UserError(f"{file}: cannot read {expected} from it ({error!r}). Download it again.") from None
+
+
+def _matrices(content: bytes) -> dict[str, np.ndarray]:
+    """Version 7.3 is HDF5. It stores a matrix transposed, and in place of an empty one its size."""
+    import h5py
+
+    with h5py.File(io.BytesIO(content)) as stored:
+        matrices = {name: item for name, item in stored.items() if isinstance(item, h5py.Dataset)}
+        return {name: np.empty(0) if m.attrs.get("MATLAB_empty") else m[()].T for name, m in matrices.items()}
 
 
 def as_points(value: Any) -> np.ndarray:

@@ -3,7 +3,7 @@
 import posixpath
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 
 def _parts(name: str) -> tuple[str, ...]:
@@ -13,10 +13,14 @@ def _parts(name: str) -> tuple[str, ...]:
 
 
 class Names:
-    def __init__(self, images: Iterable[str]) -> None:
+    def __init__(self, images: Iterable[str], alias: Callable[[str], str] = str) -> None:
+        """An image also answers to its `alias`, where none has that name."""
         self._whole: dict[tuple[str, ...], list[str]] = defaultdict(list)
         self._ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._aliases: dict[str, list[str]] = defaultdict(list)
         for image in images:
+            if (other := alias(posixpath.basename(image))) != posixpath.basename(image):
+                self._aliases[other].append(image)
             parts = _parts(image)
             self._whole[parts].append(image)
             for start in range(len(parts)):
@@ -38,4 +42,4 @@ class Names:
             for start in range(1, len(parts)):
                 if fits := self._whole.get(_parts(posixpath.join(folder, *parts[start:]))):
                     return fits
-        return []
+        return self._aliases.get(name, [])

@@ -9,12 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ifckt_ray.console import warn
-from ifckt_ray.data.readers.base import Listing
+from ifckt_ray.data.readers.base import Listing, Reader
 from ifckt_ray.data.readers.matlab import ann_points
 from ifckt_ray.data.readers.sidecars import Sidecars
 from ifckt_ray.errors import UserError
-
-NAME = "nwpu-crowd"
 
 _FOLDER = r"(?P<folder>(?:.*?/)??)"
 _FILES = Sidecars(_FOLDER + r"(?:images(?:_part\d)?/)+(?P<n>\d+)\.jpg", _FOLDER + r"(?:mats/)+(?P<n>\d+)\.mat")
@@ -26,11 +24,11 @@ def _lists(listing: Listing) -> list[re.Match[str]]:
     return [found for name in listing.names if (found := _LIST.fullmatch(name)) and found["folder"] in folders]
 
 
-def recognises(listing: Listing) -> bool:
+def _recognises(listing: Listing) -> bool:
     return bool(_lists(listing))
 
 
-def images(listing: Listing) -> dict[str, str]:
+def _images(listing: Listing) -> dict[str, str]:
     """A list's rows begin with an image's number."""
     splits: dict[tuple[str, str], str] = {}
     for found in _lists(listing):
@@ -44,5 +42,8 @@ def images(listing: Listing) -> dict[str, str]:
     return {name: split for name, split in every.items() if split}
 
 
-def labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
+def _labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
     return {image: ann_points(file) for image, file in _FILES.files(listing, images).items()}
+
+
+READER = Reader("nwpu-crowd", _recognises, _images, _labels)

@@ -6,12 +6,10 @@ A row is a head. A row without x and y marks an image with nobody in it. An imag
 import numpy as np
 
 from ifckt_ray.data.readers import folder
-from ifckt_ray.data.readers.base import Listing
+from ifckt_ray.data.readers.base import Reader
 from ifckt_ray.data.readers.label_files import LabelFiles
 from ifckt_ray.data.readers.table import Table
 from ifckt_ray.data.sample import Label
-
-NAME = "points-csv"
 
 
 def _points(table: Table, meant: list[str]) -> dict[str, Label]:
@@ -26,8 +24,4 @@ def _points(table: Table, meant: list[str]) -> dict[str, Label]:
 
 _FILES = LabelFiles("points.csv", ("x", "y"), _points)
 
-images, labels = folder.images, _FILES.read
-
-
-def recognises(listing: Listing) -> bool:
-    return bool(_FILES.among(listing))
+READER = Reader("points-csv", lambda listing: bool(_FILES.among(listing)), folder.images, _FILES.read)

@@ -7,22 +7,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ifckt_ray.data.readers.base import Listing
+from ifckt_ray.data.readers.base import Listing, Reader
 from ifckt_ray.data.readers.matlab import as_points, open_mat
 from ifckt_ray.data.readers.sidecars import Sidecars
 from ifckt_ray.errors import UserError
-
-NAME = "shanghaitech"
 
 _FOLDER = r"(?P<folder>(?P<part>(?:.*?/)??)(?:(?P<split>train|test)_data/)?)"
 _FILES = Sidecars(_FOLDER + r"images/IMG_(?P<n>\d+)\.jpg", _FOLDER + r"ground[-_]truth/GT_IMG_(?P<n>\d+)\.mat")
 
 
-def recognises(listing: Listing) -> bool:
+def _recognises(listing: Listing) -> bool:
     return bool(_FILES.labels(listing)) or any(image["split"] for image in _FILES.images(listing))
 
 
-def images(listing: Listing) -> dict[str, str]:
+def _images(listing: Listing) -> dict[str, str]:
     found = _FILES.images(listing)
     parts = sorted({match["part"].rstrip("/") for match in found})
     if len(parts) > 1:
@@ -31,9 +29,12 @@ def images(listing: Listing) -> dict[str, str]:
     return {match.string: (match["split"] or "train").lower() for match in found}
 
 
-def labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
+def _labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
     points = {}
     for image, file in _FILES.files(listing, images).items():
         with open_mat(file, "image_info.location") as variables:
             points[image] = as_points(variables["image_info"]["location"])
     return points
+
+
+READER = Reader("shanghaitech", _recognises, _images, _labels)

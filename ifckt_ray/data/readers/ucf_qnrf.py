@@ -4,23 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ifckt_ray.data.readers.base import Listing
+from ifckt_ray.data.readers.base import Listing, Reader
 from ifckt_ray.data.readers.matlab import ann_points
 from ifckt_ray.data.readers.sidecars import Sidecars
-
-NAME = "ucf-qnrf"
 
 _STEM = r"(?P<folder>(?:.*?/)??(?:(?P<split>train|test)/)?)img_(?P<n>\d+)"
 _FILES = Sidecars(_STEM + r"\.jpg", _STEM + r"_ann\.mat")
 
 
-def recognises(listing: Listing) -> bool:
+def _recognises(listing: Listing) -> bool:
     return bool(_FILES.labels(listing))
 
 
-def images(listing: Listing) -> dict[str, str]:
+def _images(listing: Listing) -> dict[str, str]:
     return {image.string: (image["split"] or "train").lower() for image in _FILES.images(listing)}
 
 
-def labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
+def _labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
     return {image: ann_points(file) for image, file in _FILES.files(listing, images).items()}
+
+
+READER = Reader("ucf-qnrf", _recognises, _images, _labels)

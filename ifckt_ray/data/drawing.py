@@ -1,0 +1,19 @@
+"""Pictures for people to look at."""
+
+import io
+
+from PIL import Image, ImageDraw
+
+
+def captioned(image: Image.Image, text: str) -> Image.Image:
+    size = max(12, image.width // 32)
+    ImageDraw.Draw(image).text(
+        (size // 3, size // 4), text, "white", font_size=size, stroke_width=2, stroke_fill="black"
+    )
+    return image
+
+
+def encoded(image: Image.Image, kind: str = "JPEG", quality: int = 90) -> bytes:
+    content = io.BytesIO()
+    image.save(content, kind, quality=quality)
+    return content.getvalue()

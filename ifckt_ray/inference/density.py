@@ -1,0 +1,42 @@
+"""From pixels to people a cell: all that a counter computes, and so all that is exported."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ifckt_ray.config.schema import STRIDE
+from ifckt_ray.model.network import Network
+
+FLAT_CELLS = 5
+FLAT_LEVELS = 3
+
+
+class Density(nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor) -> Tensor:
+        """RGB [8H, 8W, 3], uint8, to [H, W]."""
+        pixels = image.float()
+        density = self.network(pixels[None])[0, 0] / self.network.spec.density_scale * _has_contrast(pixels)
+        # The last row and column of cells may reach past the image, where nobody can be.
+        return density * _filled(image.shape[0], image.device)[:, None] * _filled(image.shape[1], image.device)
+
+
+def _has_contrast(pixels: Tensor) -> Tensor:
+    """False for a cell amid one flat colour, as in a blank frame, a black bar or a privacy mask.
+
+    The network's output is small there but never zero, and over a whole frame it would add up to several people.
+    """
+
+    def greatest_nearby(channels: Tensor) -> Tensor:
+        return F.max_pool2d(F.max_pool2d(channels, STRIDE, ceil_mode=True), FLAT_CELLS, 1, FLAT_CELLS // 2)
+
+    channels = pixels.permute(2, 0, 1)[None]
+    return (greatest_nearby(channels) + greatest_nearby(-channels))[0].amax(0) > FLAT_LEVELS
+
+
+def _filled(length: int, device: torch.device) -> Tensor:
+    """The share of each cell along a side that lies within the image."""
+    return (length - torch.arange(0, length, STRIDE, device=device)).clamp(max=STRIDE) / STRIDE

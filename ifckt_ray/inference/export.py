@@ -1,0 +1,83 @@
+"""A counter as ONNX, for images of any size. It is written only once onnxruntime has counted as PyTorch does."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ifckt_ray.data.synthetic import DAY, scene
+from ifckt_ray.errors import IfcktError, UserError, needs_extra
+from ifckt_ray.inference.density import Density
+from ifckt_ray.model.file import load_model
+from ifckt_ray.runs.formats import ONNX
+from ifckt_ray.storage import Location
+
+TOLERANCE = 1e-3
+TRACED_SIZE = (523, 389)
+CHECKED_SIZES = ((17, 33), (192, 128), (301, 415))
+
+
+class _Outputs(Density):
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        density = super().forward(image)
+        return density.sum(), density
+
+
+def export(model: Location, file: Location) -> float:
+    """Returns the greatest difference from PyTorch's maps, as a share of the count."""
+    if not file.name.lower().endswith(".onnx"):
+        raise UserError(f"{file}: give a name that ends in .onnx.")
+    file.parent.check_writable()
+    with needs_extra("onnx", "Exporting needs ONNX"):
+        import onnxruntime
+        import onnxscript  # noqa: F401
+
+    counter = _Outputs(load_model(model)).eval().requires_grad_(False)
+    content = _converted(counter)
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    differences = []
+    for image in map(_sample, CHECKED_SIZES):
+        (count, density), (_, exported) = counter(image), session.run(None, {"image": image.numpy()})
+        differences.append(np.abs(exported - density.numpy()).sum() / max(count.item(), TOLERANCE))
+    if not (worst := float(np.max(differences))) <= TOLERANCE:
+        raise IfcktError(f"The exported model differs from PyTorch by {worst:.2%}, so {file} was not written.")
+    file.write(content)
+    return worst
+
+
+def _converted(counter: _Outputs) -> bytes:
+    any_size = torch.export.Dim.DYNAMIC
+    with _exporter_quiet():
+        program: Any = torch.onnx.export(
+            counter,
+            (_sample(TRACED_SIZE),),
+            input_names=["image"],
+            output_names=["count", "density"],
+            dynamic_shapes=({0: any_size, 1: any_size},),
+            verbose=False,
+        )
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with this machine's paths
+    facts = ONNX.stamp({"max_size": counter.network.spec.max_size})
+    program.model.metadata_props.update({key: str(value) for key, value in facts.items()})
+    return bytes(program.model_proto.SerializeToString())
+
+
+def _sample(size: tuple[int, int]) -> Tensor:
+    return torch.from_numpy(np.array(scene(DAY, np.random.default_rng(size))[0].resize(size)))
+
+
+@contextmanager
+def _exporter_quiet() -> Iterator[None]:
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)

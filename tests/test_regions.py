@@ -1,0 +1,86 @@
+"""``roi.png``, and the preview."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from ifckt_ray import load_counter
+from ifckt_ray.data.augment import PADDING
+from ifckt_ray.data.batches import Batches
+from tests.helpers import ingested, job_for, picture, stored_points
+
+LEFT = np.arange(64)[None].repeat(48, 0) < 32
+
+
+@pytest.fixture
+def camera(tmp_path):
+    """Two images with two heads on the left and one on the right, and a mask of the left half."""
+    for n in (1, 2):
+        picture(tmp_path / f"camera/day/{n}.png", seed=n)
+    rows = [f"{n}.png,{x},24" for n in (1, 2) for x in (9, 20, 50)]
+    (tmp_path / "camera/points.csv").write_text("\n".join(["image,x,y", *rows]))
+    Image.fromarray(LEFT).save(tmp_path / "camera/roi.png")
+    return tmp_path / "camera"
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [
+        Image.fromarray(LEFT.astype(np.uint8)),
+        Image.fromarray(LEFT.astype(np.uint16)),
+        Image.fromarray(np.dstack([0 * LEFT, 0 * LEFT, LEFT]).astype(np.uint8)),
+        Image.fromarray(np.dstack([np.full((48, 64, 3), 255), 255 * LEFT]).astype(np.uint8)),
+        Image.fromarray(LEFT).resize((640, 480)),
+    ],
+    ids=["ones", "16 bits", "faint blue", "transparent", "larger"],
+)
+def test_only_the_non_zero_pixels_are_counted(finished, tmp_path, mask):
+    mask.save(tmp_path / "mask.png")
+    counter = load_counter(finished.output)
+    assert counter.count(picture(), tmp_path / "mask.png") == pytest.approx(counter.density(picture())[:, :4].sum())
+
+
+def test_predict_evaluate_and_validation_agree_on_the_region(ifckt, adapt, finished, camera, tmp_path):
+    counter = load_counter(finished.output)
+    expected = [counter.count(picture(seed=n), LEFT) for n in (1, 2)]
+    for given in ([camera], [camera / "day", "--roi", camera / "roi.png"]):
+        rows = ifckt("predict", finished.output, *given, "--json").json()
+        assert [row["count"] for row in rows] == pytest.approx(expected)
+    mae = np.abs(np.array(expected) - 2).mean()
+    assert ifckt("evaluate", finished.output, camera, "--json").json()["mae"] == pytest.approx(mae)
+    assert adapt({"target_validation": camera}).score.target_mae == pytest.approx(mae)
+    assert ifckt("inspect", camera, "--json").json()["splits"]["train"] == {"images": 2, "heads": 6, "outside": 0}
+
+
+def test_the_nearest_mask_counts(camera, tmp_path):
+    Image.fromarray(~LEFT).save(camera / "day/ROI.PNG")
+    assert stored_points(ingested(camera, tmp_path / "shards")) == [[[50, 24]]] * 2
+
+
+def test_a_source_shows_nothing_outside_its_region(smoke, camera, tmp_path):
+    job = job_for(smoke | {"source": camera, "output": tmp_path / "run", "data": {"zoom": 1, "jitter": 0}})
+    batch = Batches(job.source, None, job.cfg.data, 0, 2, range(2))(0)
+    assert batch["source_density"].sum() == pytest.approx(4)
+    assert ((batch["source_images"][:, :48] == PADDING).all((1, 3)).sum(1) == 32).all()
+
+
+@pytest.mark.parametrize(("mask", "expected"), [(LEFT.T, "of another shape"), (LEFT & False, "nothing to count")])
+def test_an_unusable_mask_is_named(ifckt, finished, camera, mask, expected):
+    Image.fromarray(mask).save(camera / "roi.png")
+    for command in (["inspect"], ["predict", finished.output]):
+        message = ifckt(*command, camera).refusal()
+        assert expected in message and "roi.png" in message
+
+
+def red_at(file, x, y):
+    """In the first panel, where an image of 64 x 48 is enlarged to a height of 472."""
+    return Image.open(file).getpixel((round(x * 472 / 48), round(y * 472 / 48))) == (255, 0, 0)
+
+
+def test_the_preview_draws_the_points_even_if_they_are_refused(ifckt, camera, tmp_path):
+    preview = tmp_path / "preview.png"
+    assert ifckt("inspect", ingested(camera, tmp_path / "shards"), "--preview", preview).status == 0
+    assert red_at(preview, 9, 24) and not red_at(preview, 24, 9)
+    (camera / "points.csv").write_text("image,x,y\n1.png,24,9\n1.png,24,60\n")
+    assert "swapped" in ifckt("inspect", camera, "--preview", preview).refusal() and red_at(preview, 24, 9)
+    assert "one of the data set's images" in ifckt("inspect", camera, "--preview", camera / "day/1.png").refusal()

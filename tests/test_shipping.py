@@ -1,0 +1,56 @@
+"""Tiles, overlays and ONNX."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from PIL import Image
+
+from ifckt_ray import load_counter
+from ifckt_ray.inference import tiling
+from ifckt_ray.inference.overlay import overlay
+from ifckt_ray.model.network import Network
+from tests.helpers import picture
+
+
+def test_tiles_are_small_and_give_the_whole_images_map(adapt, monkeypatch):
+    counter, image = load_counter(adapt({"data.max_size": 9999}).output), picture(size=(1003, 645))
+    whole, seen, forward = counter.density(image), [], Network.forward
+    monkeypatch.setattr(Network, "forward", lambda self, images: seen.append(images.shape) or forward(self, images))
+    monkeypatch.setattr(tiling, "CORE", 256)
+    monkeypatch.setattr(tiling, "MARGIN", 128)
+    np.testing.assert_allclose(counter.density(image), whole, rtol=1e-4)
+    assert len(seen) == 4 * 3 and max(max(shape) for shape in seen) == 512
+
+
+@pytest.mark.parametrize(
+    ("size", "cells", "place"), [((203, 101), (13, 26), (164, 84)), ((416, 202), (13, 26), (328, 168))]
+)
+def test_the_heat_lies_where_the_people_are_also_on_an_image_over_the_cap(size, cells, place):
+    density = np.zeros(cells, np.float32)
+    density[10, 20] = 1
+    y, x = np.nonzero(np.asarray(overlay(Image.new("RGB", size), density))[..., 0] > 150)
+    below_the_caption = y > 30
+    assert (x[below_the_caption].mean(), y[below_the_caption].mean()) == pytest.approx(place, abs=1)
+
+
+def test_onnx_counts_as_pytorch_does_at_any_size_and_by_the_manual(ifckt, adapt, tmp_path, monkeypatch):
+    run = adapt({"method.N": 2, "method.K": 2, "model.encoder_strides": [8, 16]}).output
+    monkeypatch.chdir(tmp_path)
+    assert ifckt("export", run, "counter.onnx").status == 0
+    counter, session = load_counter(run), onnxruntime.InferenceSession("counter.onnx")
+    for image in (*(picture(size=size) for size in [(1, 1), (8, 8), (101, 77), (256, 9)]), Image.new("RGB", (64, 48))):
+        count, density = session.run(None, {"image": np.asarray(image)})
+        assert count == pytest.approx(counter.count(image), rel=1e-3)
+        np.testing.assert_allclose(density, counter.density(image), rtol=1e-3, atol=1e-7)
+
+    picture(tmp_path / "frame.jpg", (721, 1281))
+    manual, names = (Path(__file__).parents[1] / "docs/deploying.md").read_text(), {}
+    exec(re.search(r"```python\n(import numpy.*?)```", manual, re.DOTALL)[1], names)
+    assert names["count"] == pytest.approx(counter.count("frame.jpg"), rel=1e-3)
+
+    assert not any(node.metadata_props for node in onnx.load("counter.onnx").graph.node)
+    assert "ends in .onnx" in ifckt("export", run, f"{run}/model.safetensors").refusal()
