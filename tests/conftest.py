@@ -9,6 +9,7 @@ from hypothesis import settings
 from ifckt_ray import run_adaptation
 from ifckt_ray.cli import main
 from ifckt_ray.data.synthetic import DAY, DUSK, write_scenes
+from ifckt_ray.report import plots
 from ifckt_ray.storage import Location
 from tests import services
 from tests.helpers import Outcome, ingested
@@ -27,6 +28,15 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def draw_losses():
+    """The real function. Reports go without it, since drawing takes longer than a smoke run's training."""
+    real = plots.losses
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plots, "losses", lambda rows: {})
+        yield real
 
 
 @pytest.fixture(scope="session")

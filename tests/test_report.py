@@ -9,12 +9,14 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from ifckt_ray import load_counter
+from ifckt_ray.report import plots
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.storage import Location
 from tests.helpers import interrupt_at, metrics, picture
 
 
-def test_a_runs_report_stands_alone_with_its_verdict_pictures_and_command(ifckt, adapt, scenes):
+def test_a_runs_report_stands_alone_with_its_verdict_pictures_and_command(ifckt, adapt, scenes, draw_losses, monkeypatch):
+    monkeypatch.setattr(plots, "losses", draw_losses)
     result = adapt({"score.unadapted": True, "target_validation": scenes / "dusk"}, "it's $HOME; <b>")
     page = Path(result.output, "report.html").read_text()
     assert page.index(f"{result.score.value:.3f} against the unadapted") < page.index("<img")
