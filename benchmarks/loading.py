@@ -42,6 +42,9 @@ class Files:
     def image(self, index: int) -> Image.Image:
         return decode(self.labels[index][0].read(), "")
 
+    def region(self, index: int) -> None:
+        return None
+
     def points(self, index: int) -> np.ndarray:
         return np.asarray(self.labels[index][1])
 

@@ -2,8 +2,8 @@
 
     python -m benchmarks.search SOURCE TARGET WORK [KEY=VALUE ...]
 
-The three searches take turns, a few trials at a time, so that a change in the machine's speed meets all alike. TARGET's
-train labels judge each pick afterwards.
+With ``--turns`` the three searches alternate, so that a change in the machine's speed meets all alike; each is then a
+small search that was extended. TARGET's train labels judge each pick afterwards. After a kill -9, the time is too low.
 """
 
 import json
@@ -38,10 +38,11 @@ def main(
     work: Path,
     settings: Annotated[list[str] | None, typer.Argument(help="Changes to the config")] = None,
     trials: int = 24,
-    turns: int = 2,
+    turns: int = 1,
 ) -> None:
     """Run each search, and print its steps, its time and its pick's true error."""
     base = load_config({"source": source, "target": target}, settings or [])
+    work.mkdir(parents=True, exist_ok=True)
     clock = work / "seconds.json"
     seconds = json.loads(clock.read_text("utf-8")) if clock.exists() else dict.fromkeys(SEARCHES, 0.0)
     folders = {name: SearchFolder(Location.of(work / name.replace(" ", "-"))) for name in SEARCHES}
@@ -49,9 +50,11 @@ def main(
         for name, folder in folders.items():
             if not folder.finished() or len(folder.result().trials) < budget:
                 start = time.perf_counter()
-                run_search(base.changed(SEARCHES[name] | {"output": str(folder.root), "search.trials": budget}))
-                seconds[name] += time.perf_counter() - start
-                clock.write_text(json.dumps(seconds), "utf-8")
+                try:
+                    run_search(base.changed(SEARCHES[name] | {"output": str(folder.root), "search.trials": budget}))
+                finally:
+                    seconds[name] += time.perf_counter() - start
+                    clock.write_text(json.dumps(seconds), "utf-8")
     print("| Search | Steps | Minutes | The pick's score | Its MAE |\n|---|---|---|---|---|")
     for name, folder in folders.items():
         mae = evaluate(load_counter(str(folder.root)), Location.of(target), "train").mae

@@ -59,13 +59,14 @@ def median_seconds(sides: dict[str, Callable[[], None]], turns: int) -> dict[str
 def main(
     preset: str = "cpu",
     device: str = "cpu",
+    weights: str = "pretrained",
     turns: int = 10,
     peak_tflops: Annotated[float | None, typer.Option(help="The device's, to print the share that is used")] = None,
 ) -> None:
     """Print each side's median time, and the sizes from which traffic between workers follows."""
     world = World(torch.device(device), stream_on_threads, lambda update: None, print)
     with TemporaryDirectory() as scratch:
-        job = generated_job(scratch, {"preset": preset})
+        job = generated_job(scratch, {"preset": preset, "model.weights": weights})
         sides = {
             "literal": stepper(job, world, literal.stage_one, "fp32"),
             "tuned, float32": stepper(job, world, Alignment.forward, "fp32"),

@@ -7,7 +7,6 @@ from importlib.util import find_spec
 from typing import Literal
 
 from ifckt_ray.console import Show, Update, progress, say
-from ifckt_ray.data.images import is_image
 from ifckt_ray.data.video import is_video
 from ifckt_ray.errors import UserError
 from ifckt_ray.inference.counter import load_counter
@@ -19,6 +18,7 @@ from ifckt_ray.storage import Location
 
 LARGE_JOB = 1000
 """Images, of which a video is taken to be a quarter."""
+_HEADER = b"path,count"
 
 
 def predict(
@@ -73,10 +73,9 @@ def _suits_a_cluster(inputs: Sequence[Input], outputs: Sequence[Location]) -> bo
 
 
 def _check_table(table: Location) -> None:
-    """``--csv frames/*.jpg`` would otherwise overwrite the first frame."""
+    """``--csv frames/*.jpg`` would otherwise overwrite the first frame, and ``--csv counts.csv`` someone's labels."""
     table.parent.check_writable()
-    name = table.name.lower()
-    if is_image(name) or is_video(name) or name == "points.csv" or name.endswith(".safetensors"):
-        raise UserError(f"--csv: {table} is the name of an input. Give a file such as predicted.csv.")
+    if table.is_file() and table.read(limit=len(_HEADER)) not in (b"", _HEADER):
+        raise UserError(f"--csv: {table} exists, and predict did not write it. Give a file such as predicted.csv.")
     if not table.remote and os.path.isdir(table.uri):
         raise UserError(f"--csv: {table} is a folder. Give a file such as {table / 'predicted.csv'}.")

@@ -74,15 +74,17 @@ class Location:
             except FileNotFoundError:
                 return False
 
-    def files(self) -> list[str]:
-        """The sorted relative names of the files at any depth; empty if the folder does not exist."""
+    def files(self, deep: bool = True) -> list[str]:
+        """The sorted relative names of the files, by default at any depth; empty if the folder does not exist."""
         with self._explained():
             if self.remote:
                 prefix = self.uri.removeprefix(_S3) + "/"
-                keys = [key for key in _s3().find(self.uri) if key.startswith(prefix)]
+                keys = [key for key in _s3().find(self.uri, maxdepth=None if deep else 1) if key.startswith(prefix)]
                 return sorted(key.removeprefix(prefix) for key in keys if not key.endswith("/"))
             if not os.path.isdir(self.uri):
                 return []
+            if not deep:
+                return sorted(entry.name for entry in os.scandir(self.uri) if entry.is_file())
             return sorted(
                 Path(folder, name).relative_to(self.uri).as_posix()
                 for folder, _, names in os.walk(self.uri, onerror=_raise, followlinks=True)

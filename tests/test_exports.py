@@ -32,6 +32,14 @@ def coco(*annotations, categories=({"id": 1, "name": "person"},), **image):
     return {"images": [image], "annotations": rows, "categories": categories}
 
 
+def studio(*results):
+    return [{"data": {"image": "a b.png"}, "annotations": [{"result": results}]}]
+
+
+DOT = {"type": "keypoint", "value": {"x": 25, "y": 25}}
+BOX = {"type": "rectangle", "value": {"x": 50, "y": 50, "width": 25, "height": 50}}
+
+
 @pytest.mark.parametrize("layout", EXPORTS)
 def test_saved_on_windows_and_beside_other_files(ifckt, tmp_path, layout):
     WRITERS[layout](raw := tmp_path / "raw")
@@ -71,7 +79,7 @@ def test_a_skeleton_counts_once_at_its_head(read):
 def test_of_several_classes_the_heads_count(read, capsys):
     boxes = [{"category_id": n, "bbox": [n, n, 2, 2]} for n in (1, 2, 3)]
     classes = [{"id": n, "name": name} for n, name in enumerate(("person", "Head", "car"), 1)]
-    assert read(coco(*boxes, categories=classes)) == [[[3, 3]]] and "only Head is counted" in capsys.readouterr().err
+    assert read(coco(*boxes, categories=classes)) == [[[3, 3]]] and "only head is counted" in capsys.readouterr().err
 
 
 def test_points_follow_an_image_that_was_resized_after_labelling(read):
@@ -86,8 +94,13 @@ def test_points_follow_an_image_that_was_resized_after_labelling(read):
         (coco({}), "neither a labelled keypoint nor a box"),
         (coco({"bbox": [1, 1, 2, 2], "iscrowd": 1}), "iscrowd"),
         (coco({"image_id": 8}), "no image has the id 8"),
-        (coco({"keypoints": [1, 1, 2, 3, 3, 2]}), "several keypoints"),
+        (coco({"keypoints": [1, 1, 2, 3, 3, 2]}), "no keypoint named head"),
         (coco(*({"bbox": [1, 1, 2, 2], "category_id": n} for n in (5, 6))), "several classes: 5, 6"),
+        (coco(), "marks nobody"),
+        ([studio_task("/data/local-files/?d=other/a b.png", [(1, 1)])], "there is no image"),
+        (studio({"type": "ellipselabels", "value": {"x": 9, "y": 9}}), "of the shape ellipse"),
+        (studio(DOT | {"original_width": 48, "original_height": 64}), "rotated or cropped"),
+        (studio(DOT, BOX), "as keypoint and as rectangle"),
         ([{"img": "a b.png", "kp": [{"x": 1, "original_width": 64}]}], "JSON-MIN"),
     ],
 )
@@ -99,7 +112,7 @@ def test_what_is_ambiguous_is_refused(read, document, expected):
 
 @pytest.mark.parametrize(
     "address",
-    ["/data/upload/3/8a3f2b1c-a_b.png", "s3://bucket/site/a%20b.png", "/data/local-files/?d=x/images/a%20b.png"],
+    ["/data/upload/3/8a3f2b1c-a_b.png", "s3://bucket/site/images/a%20b.png", "/data/local-files/?d=x/images/a%20b.png"],
 )
 def test_label_studios_names_for_an_image(read, address):
     assert read([studio_task(address, [(16, 12)])]) == [[[16, 12]]]
@@ -107,14 +120,34 @@ def test_label_studios_names_for_an_image(read, address):
 
 def test_label_studios_last_annotation_counts_and_a_skipped_task_has_no_label(read):
     first, last, skipped = (studio_task("a b.png", [(x, 12)])["annotations"][0] for x in (8, 16, 32))
-    last["result"].append(
-        {"type": "rectanglelabels", "value": {"x": 50, "y": 50, "width": 25, "height": 50, "rectanglelabels": ["Head"]}}
-    )
     skipped["was_cancelled"] = True
-    assert read([{"data": {"image": "a b.png"}, "annotations": [first, last, skipped]}]) == [[[16, 12], [40, 36]]]
+    assert read([{"data": {"image": "a b.png"}, "annotations": [first, last, skipped]}]) == [[[16, 12]]]
     assert read([{"data": {"image": "a b.png"}, "annotations": [skipped]}]) == []
 
 
 def test_cvats_boxes_count_by_their_centres(read):
     box = '<box label="head" xtl="2" ytl="4" xbr="6" ybr="10"/>'
     assert read(f'<annotations><image name="a b.png">{box}</image></annotations>', "a.xml") == [[[4, 7]]]
+
+
+def test_label_studios_separate_labels_tag_gives_the_class(read):
+    named = [{"id": n, "type": "labels", "value": BOX["value"] | {"labels": [n]}} for n in ("head", "car")]
+    assert read(studio(BOX | {"id": "head"}, BOX | {"id": "car"}, *named)) == [[[40, 36]]]
+
+
+def test_what_is_not_counted_may_have_any_shape(read):
+    classes = [{"id": 1, "name": "head"}, {"id": 2, "name": "ignore"}, {"id": 3, "name": "Head"}]
+    marks = [{"category_id": n, "bbox": [n, n, 2, 2], "iscrowd": n == 2} for n in (1, 2, 3)]
+    document = coco(*marks, categories=classes, width=None, file_name="..\\..\\media\\upload\\4\\a b.png")
+    assert read(document) == [[[2, 2], [4, 4]]]
+
+
+def test_cvats_frames_and_subsets_are_found(ifckt, tmp_path):
+    for name in ("images/frame_000000.PNG", "images/Train/a.jpg", "images/Test/a.jpg"):
+        picture(tmp_path / name)
+    names = 'name="frame_000000"', 'name="a.jpg" subset="Train"', 'name="a.jpg" subset="Test"'
+    document = "".join(f'<image {name}><tag label="rain"/><points points="3,3"/></image>' for name in names)
+    (tmp_path / "a.xml").write_text(f"<annotations>{document}</annotations>")
+    assert [split["heads"] for split in ifckt("inspect", tmp_path, "--json").json()["splits"].values()] == [2, 1]
+    (tmp_path / "a.xml").write_text(f"<annotations>{document.replace('<points ', '<polygon ')}</annotations>")
+    assert "of the shape polygon" in ifckt("inspect", tmp_path).refusal()

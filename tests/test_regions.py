@@ -30,14 +30,16 @@ def camera(tmp_path):
         Image.fromarray(LEFT.astype(np.uint16)),
         Image.fromarray(np.dstack([0 * LEFT, 0 * LEFT, LEFT]).astype(np.uint8)),
         Image.fromarray(np.dstack([np.full((48, 64, 3), 255), 255 * LEFT]).astype(np.uint8)),
+        Image.fromarray(LEFT).convert("RGBA"),
         Image.fromarray(LEFT).resize((640, 480)),
     ],
-    ids=["ones", "16 bits", "faint blue", "transparent", "larger"],
+    ids=["ones", "16 bits", "faint blue", "transparent", "opaque", "larger"],
 )
 def test_only_the_non_zero_pixels_are_counted(finished, tmp_path, mask):
     mask.save(tmp_path / "mask.png")
     counter = load_counter(finished.output)
-    assert counter.count(picture(), tmp_path / "mask.png") == pytest.approx(counter.density(picture())[:, :4].sum())
+    for roi in (tmp_path / "mask.png", np.asarray(mask)):
+        assert counter.count(picture(), roi) == pytest.approx(counter.density(picture())[:, :4].sum())
 
 
 def test_predict_evaluate_and_validation_agree_on_the_region(ifckt, adapt, finished, camera, tmp_path):
@@ -52,9 +54,13 @@ def test_predict_evaluate_and_validation_agree_on_the_region(ifckt, adapt, finis
     assert ifckt("inspect", camera, "--json").json()["splits"]["train"] == {"images": 2, "heads": 6, "outside": 0}
 
 
-def test_the_nearest_mask_counts(camera, tmp_path):
+def test_the_nearest_mask_counts(ifckt, finished, camera, tmp_path):
     Image.fromarray(~LEFT).save(camera / "day/ROI.PNG")
     assert stored_points(ingested(camera, tmp_path / "shards")) == [[[50, 24]]] * 2
+    by_folder, by_file = (
+        ifckt("predict", finished.output, *given).out for given in ([camera], sorted(camera.glob("day/*")))
+    )
+    assert by_folder == by_file
 
 
 def test_a_source_shows_nothing_outside_its_region(smoke, camera, tmp_path):

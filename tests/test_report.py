@@ -15,7 +15,9 @@ from ifckt_ray.storage import Location
 from tests.helpers import interrupt_at, metrics, picture
 
 
-def test_a_runs_report_stands_alone_with_its_verdict_pictures_and_command(ifckt, adapt, scenes, draw_losses, monkeypatch):
+def test_a_runs_report_stands_alone_with_its_verdict_pictures_and_command(
+    ifckt, adapt, scenes, draw_losses, monkeypatch
+):
     monkeypatch.setattr(plots, "losses", draw_losses)
     result = adapt({"score.unadapted": True, "target_validation": scenes / "dusk"}, "it's $HOME; <b>")
     page = Path(result.output, "report.html").read_text()

@@ -145,7 +145,7 @@ def test_a_dry_run_writes_nothing_and_foretells_the_steps(ifckt, smoke, tmp_path
 def test_a_dry_run_on_ray_starts_no_cluster(ifckt, smoke, tmp_path):
     import ray
 
-    settings = smoke | {"output": tmp_path, "runtime": "ray", "workers": 2, "search.concurrent": 2}
+    settings = smoke | {"output": tmp_path, "runtime": "ray", "workers": 2, "search.concurrent": 9, "search.trials": 3}
     outcome = ifckt("tune", "--dry-run", *assignments(settings))
     assert "2 trials at a time, each with 2 workers, 3 CPUs" in outcome.out
     assert "Starting Ray" not in outcome.err and not ray.is_initialized()

@@ -135,6 +135,20 @@ def test_a_diverged_run_stops_with_the_reason_and_its_last_good_checkpoint(adapt
     assert not (tmp_path / "run/model.safetensors").exists()
 
 
+def test_running_out_of_memory_in_the_unadapted_run_ends_the_worker(adapt, monkeypatch, tmp_path):
+    descend = loop.descend
+
+    def short_of_memory(state, terms, rate, cfg):
+        if cfg.method.variant == "no-adapt":
+            raise torch.OutOfMemoryError
+        return descend(state, terms, rate, cfg)
+
+    monkeypatch.setattr(loop, "descend", short_of_memory)
+    with pytest.raises(TrainingError, match="out of memory"):
+        adapt({"score.unadapted": True})
+    assert not (tmp_path / "run/result.json").exists()
+
+
 def test_a_collapsed_run_fails(adapt):
     with pytest.raises(TrainingError, match="collapsed"):
         adapt(COLLAPSING)

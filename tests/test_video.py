@@ -37,6 +37,37 @@ def test_frames_are_taken_by_their_time_stamps(tmp_path, suffix, fps, expected):
     assert [seconds for seconds, _ in frames(Location.of(file), fps)] == expected
 
 
+def steady_film(file, codec):
+    """Eight seconds at five frames each, some of them stored out of order."""
+    with av.open(str(file), "w") as container:
+        stream = container.add_stream(codec, rate=5, width=64, height=48, options={"bf": "2"})
+        for n in range(40):
+            container.mux(stream.encode(av.VideoFrame.from_image(picture(seed=n))))
+        container.mux(stream.encode())
+    return file
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.avi", "h264"), ("a.avi", "mpeg4"), ("a.mkv", "h264")])
+def test_every_frame_has_its_time_and_a_cut_file_is_named(ifckt, tmp_path, name, codec):
+    file = steady_film(tmp_path / name, codec)
+    assert [seconds for seconds, _ in frames(Location.of(file), 5)] == [n / 5 for n in range(40)]
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    assert name in ifckt("inspect", file).refusal()
+
+
+def test_joined_recordings_run_on(tmp_path):
+    file = steady_film(tmp_path / "a.ts", "h264")
+    file.write_bytes(3 * file.read_bytes())
+    assert [seconds for seconds, _ in frames(Location.of(file), 1)] == list(range(24))
+
+
+def test_labels_beside_a_video_do_not_hide_it(ifckt, tmp_path):
+    film(tmp_path / "gate.mp4", [0, 1000])
+    picture(tmp_path / "val/a.jpg")
+    (tmp_path / "counts.csv").write_text("image,count\na.jpg,3")
+    assert ifckt("inspect", tmp_path, "--json").json()["splits"]["train"]["images"] == 2
+
+
 def test_a_phones_video_is_read_upright(tmp_path):
     ((_, frame),) = frames(Location.of(film(tmp_path / "a.mov", [0], rotation=-90)), 1)
     assert np.array_equal(frame, np.rot90(picture(), -1))
@@ -55,6 +86,7 @@ def test_predict_counts_each_frame_with_its_time_map_and_overlay(ifckt, finished
     assert [row["seconds"] for row in table] == ["0.0", "0.5", "1.0", ""]
     assert np.load(tmp_path / "maps/gate/000000.500.npy").sum() == pytest.approx(filmed[1]["count"])
     assert len(list(tmp_path.glob("in/**/*.overlay.jpg"))) == 4
+    assert ifckt("inspect", tmp_path / "in", "--json").json()["splits"]["train"]["images"] == 1 + 2
 
 
 def test_a_video_is_a_data_set_and_a_target(ifckt, adapt, tmp_path):

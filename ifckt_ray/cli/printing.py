@@ -17,7 +17,8 @@ def print_data(manifest: "Manifest", as_json: bool) -> None:
     for name, split in manifest.splits.items():
         points = "as counts" if split.outside is None else f"{split.outside:,} outside their image"
         labels = "no labels" if split.heads is None else f"{split.heads:,} heads, {points}"
-        regions = f"; {split.regions:,} have a region, and {split.counted:,} heads count" if split.regions else ""
+        regions = f"; {split.regions:,} have a region" if split.regions else ""
+        regions += f", and {split.counted:,} heads count" if split.regions and split.labelled else ""
         print(f"{name}: {split.images:,} images, {labels}{regions}")
 
 

@@ -29,7 +29,7 @@ class Split(BaseModel):
     outside: int | None
     """The points that lie outside their image; None without points."""
     regions: int
-    """The labelled images that have one."""
+    """The images that have one."""
     counted: int
     """The `heads` that lie within their image's region, or have none."""
     images_sha256: str

@@ -75,7 +75,7 @@ class RawData:
 
     def samples(self, names: Sequence[str], labels: Labels) -> Iterator[Sample | UserError]:
         """In order, decoded on several threads; for a file that cannot be used, the reason."""
-        regions = self.reader.regions(self.listing, [name for name in names if name in labels]) if labels else {}
+        regions = self.reader.regions(self.listing, names) if self.labels else {}
 
         def photo(name: str) -> Sample:
             content, label, region = (self.listing.root / name).read(), labels.get(name), regions.get(name)

@@ -27,16 +27,19 @@ class Region:
     origin: str = "the region"
 
     @classmethod
-    def of(cls, inside: np.ndarray, origin: str) -> Self:
+    def of(cls, mask: np.ndarray, origin: str) -> Self:
+        """Where a grey, RGB or RGBA array is neither black nor transparent."""
+        channels = np.atleast_3d(mask) != 0
+        inside = channels[..., :3].any(2) & channels[..., 3:].all(2)
         if inside.ndim != 2 or not inside.any():
             raise UserError(f"{origin} leaves nothing to count. Make the region white, and the rest black.")
         content = io.BytesIO()
-        Image.fromarray(inside != 0).save(content, "PNG")
+        Image.fromarray(inside).save(content, "PNG")
         return cls(content.getvalue(), origin)
 
     @classmethod
     def read(cls, file: Location) -> Self:
-        return cls.of(np.asarray(decode(file.reach().read(), str(file), _neither_black_nor_clear)), str(file))
+        return cls.of(np.asarray(decode(file.reach().read(), str(file), _upright_unscaled)), str(file))
 
     def mask(self, size: tuple[int, int]) -> Image.Image:
         """Greys from 0 to 255, of this width and height."""
@@ -87,9 +90,7 @@ def regions_among(root: Location, names: Collection[str], images: Iterable[str])
     return {image: read(file) for image, file in nearest.items() if file}
 
 
-def _neither_black_nor_clear(image: Image.Image) -> Image.Image:
+def _upright_unscaled(image: Image.Image) -> Image.Image:
+    """Of 16 bits, a 1 must not become 0."""
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):
-        return Image.fromarray(np.asarray(image) != 0)
-    pixels = np.asarray(image.convert("RGBA"))
-    return Image.fromarray(pixels[..., :3].any(2) & (pixels[..., 3] > 0))
+    return image if image.mode.startswith("I") else image.convert("RGBA")

@@ -17,8 +17,8 @@ Frame = tuple[int, int] | Literal["pixels", "percent"]
 """What points are measured in. A size is that of the image when it was labelled."""
 
 
-def frame_of(width: int, height: int) -> Frame:
-    return (width, height) if width > 0 and height > 0 else "pixels"
+def frame_of(width: int | None, height: int | None) -> Frame:
+    return (width, height) if width and height and min(width, height) > 0 else "pixels"
 
 
 class Framed(NamedTuple):

@@ -22,9 +22,9 @@ class TrainState:
             self.network = initial_network(cfg).to(device)
         self.network.encoder.train_batch_norm = cfg.model.train_batch_norm
         self.network.mixed_precision = cfg.train.precision == "auto" and _has_bfloat16(device)
-        fused = device.type == "cuda"
+        fused = device.type == "cuda"  # not SGD, whose fused step fails when parameters join after the warm-up
         self.optimizer = (
-            torch.optim.SGD(self.network.parameters(), cfg.train.lr, SGD_MOMENTUM, fused=fused)
+            torch.optim.SGD(self.network.parameters(), cfg.train.lr, SGD_MOMENTUM)
             if cfg.train.optimizer == "sgd"
             else torch.optim.Adam(self.network.parameters(), cfg.train.lr, fused=fused)
         )

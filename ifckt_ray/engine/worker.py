@@ -19,6 +19,13 @@ from ifckt_ray.runs.results import Score
 
 
 def run_worker(job: Job, world: World) -> None:
+    try:
+        _run(job, world)
+    except torch.OutOfMemoryError:  # on this worker alone, perhaps, so the runtime must stop the others
+        raise TrainingError("A GPU ran out of memory. Add workers, or lower train.batch_size.") from None
+
+
+def _run(job: Job, world: World) -> None:
     """A model that diverges or collapses is an outcome like any other: the result records it as a failure."""
     state = TrainState(job.cfg, world.device)
     journal = Journal(state, job, world)
@@ -32,8 +39,6 @@ def run_worker(job: Job, world: World) -> None:
             score, evidence = score_model(state.network, job, world)
     except TrainingError as error:
         failure = str(error)
-    except torch.OutOfMemoryError:  # on this worker alone, perhaps, so the runtime must stop the others
-        raise TrainingError("A GPU ran out of memory. Add workers, or lower train.batch_size.") from None
     if score and (reason := _collapse(score, job)):
         failure = f"The model collapsed: {reason}. Train for longer, or set score.guard=false to accept it."
     if world.leads:
@@ -65,4 +70,4 @@ def _run_unadapted(job: Job, world: World) -> None:
     if world.leads:
         job.folder.claim(job.cfg, job.contents)
     named = replace(world, on_progress=lambda update: world.show(update._replace(task=f"unadapted, {update.task}")))
-    run_worker(job, named)
+    _run(job, named)

@@ -57,5 +57,5 @@ def _as_picture(image: ImageLike) -> Image.Image:
 
 def _as_region(roi: PathLike | np.ndarray | Region) -> Region:
     if isinstance(roi, np.ndarray):
-        return Region.of(np.atleast_3d(roi).any(2), "roi")
+        return Region.of(roi, "roi")
     return roi if isinstance(roi, Region) else Region.read(Location.of(roi))

@@ -7,13 +7,10 @@ from functools import cache
 from typing import NamedTuple
 
 from ifckt_ray.data.images import is_clutter, is_image
-from ifckt_ray.data.region import REGION_FILE, Region, is_region_file, regions_among
-from ifckt_ray.data.video import is_video
+from ifckt_ray.data.readers.folder import is_footage
+from ifckt_ray.data.region import Region, regions_among
 from ifckt_ray.errors import UserError
 from ifckt_ray.storage import Location
-
-OVERLAY = ".overlay.jpg"
-"""An ending of its own, so that an overlay neither replaces a photo nor is counted as one."""
 
 
 class Input(NamedTuple):
@@ -35,11 +32,11 @@ def find_inputs(given: Sequence[str], roi: str | None = None) -> list[Input]:
     for path in given:
         place = Location.of(path).reach()
         if place.is_file():
-            if _is_media(place.name) or not is_image(place.name):  # `frames/*` may bring a mask along
+            if is_footage(place.name) or not is_image(place.name):  # `frames/*` may bring a mask along
                 found.setdefault(place, Input(path, place, chosen or beside(place.parent)))
             continue
         names = [name for name in place.files() if not is_clutter(name)]
-        if not (media := [name for name in names if _is_media(name)]):
+        if not (media := [name for name in names if is_footage(name)]):
             raise UserError(f"{path} does not exist or holds no images or videos. Check the path.")
         regions = {} if chosen else regions_among(place, names, media)
         for name in media:
@@ -49,12 +46,8 @@ def find_inputs(given: Sequence[str], roi: str | None = None) -> list[Input]:
     return [one._replace(stem=stem) for one, stem in zip(found.values(), _stems(list(found)), strict=True)]
 
 
-def _is_media(name: str) -> bool:
-    return (is_image(name) or is_video(name)) and not is_region_file(name) and not name.endswith(OVERLAY)
-
-
 def _region_in(folder: Location) -> Region | None:
-    return Region.read(folder / REGION_FILE) if (folder / REGION_FILE).is_file() else None
+    return regions_among(folder, folder.files(deep=False), ["image"]).get("image")
 
 
 def _stems(files: Sequence[Location]) -> list[str]:

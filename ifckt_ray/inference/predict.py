@@ -10,10 +10,11 @@ from PIL import Image
 
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import decode
+from ifckt_ray.data.readers.folder import OVERLAY
 from ifckt_ray.data.video import frames, is_video
 from ifckt_ray.errors import UserError
 from ifckt_ray.inference.counter import Counter
-from ifckt_ray.inference.inputs import OVERLAY, Input
+from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.overlay import overlay
 from ifckt_ray.storage import Location
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import ray.data
 
-from ifckt_ray.console import Show, Update, say
+from ifckt_ray.console import Show, Update, say, warn
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.predict import Counted, Predictor
@@ -31,6 +31,9 @@ def count_on_ray(model: Location, inputs: Sequence[Input], predictor: Predictor,
         cpus, gpus = total(cluster.possible_nodes())
         actors = max(1, min(len(inputs), int(gpus or cpus)))
         say(f"Counting with Ray Data, on up to {actors} {'GPUs' if gpus else 'CPUs'}.")
+        local = [folder for folder in (predictor.maps, predictor.overlays) if folder and not folder.remote]
+        if local and cluster.possible_nodes() != cluster.present_nodes()[:1]:
+            warn(f"{local[0]} must be on a disk that all nodes share, or each will keep its own part.")
         with quiet_and_ordered():
             rows = [{"number": number} for number in range(len(inputs))]
             plan = ray.data.from_items(rows, override_num_blocks=min(len(rows), MOST_BLOCKS)).map(

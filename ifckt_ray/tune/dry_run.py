@@ -20,7 +20,7 @@ def plan_search(cfg: ConfigLike, space: SpaceLike = None) -> SearchPlan:
         extremes = searched.extremes(cfg)
         preflight.check_recipes(extremes)
         runtime.check(cfg)
-        resources = runtime.describe(cfg, cfg.search.trials)
+        resources = runtime.describe(cfg, sharing.most_at_once(searched, cfg))
     steps = {stage: max(len(steps_of(extreme)[stage]) for extreme in extremes) for stage in StageId}
     keys = sharing.keys_by_stage(searched, cfg)
     stages = [

@@ -16,6 +16,7 @@ from ifckt_ray.runtime import LocalRuntime, open_runtime
 from ifckt_ray.storage import Location
 from ifckt_ray.tune.ledger import Ledger
 from ifckt_ray.tune.outcome import announce, conclude
+from ifckt_ray.tune.sharing import most_at_once
 from ifckt_ray.tune.space import Space, SpaceLike
 
 
@@ -41,7 +42,7 @@ def run_search(cfg: ConfigLike, space: SpaceLike = None) -> SearchResult:
         elif remaining:
             from ifckt_ray.tune.tuner import tune_on_ray
 
-            tune_on_ray(ledger, runtime.start(cfg, remaining))
+            tune_on_ray(ledger, runtime.start(cfg, min(remaining, most_at_once(searched, cfg))))
         if remaining := ledger.remaining():
             say(f"search.hours is spent, with {remaining} trials to go. The same command again goes on.")
         return conclude(ledger)

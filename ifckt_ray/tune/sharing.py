@@ -35,6 +35,11 @@ def exploring_trials(cfg: Config) -> int:
     return math.ceil(EXPLORING * cfg.search.trials)
 
 
+def most_at_once(space: Space, cfg: Config) -> int:
+    """A trial of the second phase must wait for stage I scores, however large the cluster."""
+    return exploring_trials(cfg) if has_two_phases(space, cfg) else cfg.search.trials
+
+
 def choose_parent(records: Sequence[Record], space: Space, cfg: Config, time_spent: float) -> int | None:
     """The trial whose stage I the next one continues; None while exploring, or if no stage I has a score yet.
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import PureWindowsPath
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
@@ -17,8 +18,8 @@ _ON_THE_HEAD = re.compile(r"(?<![a-z])(head|face|nose|eye|ear)(?![a-z])", re.IGN
 class _Image(BaseModel):
     id: int | str
     file_name: str
-    width: int = 0
-    height: int = 0
+    width: int | None = None
+    height: int | None = None
 
 
 class _Annotation(BaseModel):
@@ -41,22 +42,22 @@ class _Document(BaseModel):
     categories: list[_Category] = Field(default_factory=list)
 
 
-def _head(annotation: _Annotation, category: _Category) -> tuple[float, float]:
+def _mark(annotation: _Annotation, category: _Category) -> Mark:
     if annotation.iscrowd:
-        raise ValueError("iscrowd marks a group of unknown size; label each head")
+        return Mark(category.name, "iscrowd", None)
     keypoints = np.reshape(annotation.keypoints or [], (-1, 3))
-    skeleton = len(keypoints) > 1
-    if skeleton:
+    if skeleton := len(keypoints) > 1:
         on_head = [n for n, name in enumerate(category.keypoints[: len(keypoints)]) if _ON_THE_HEAD.search(name)]
         if not on_head:
-            raise ValueError("it has several keypoints, and its category names none of them head, nose, eye or ear")
+            return Mark(category.name, "skeleton, with no keypoint named head, face, nose, eye or ear", None)
         keypoints = keypoints[on_head]
     if len(labelled := keypoints[keypoints[:, 2] > 0]):
-        return labelled[:, 0].mean(), labelled[:, 1].mean()
+        return Mark(category.name, "annotation", (labelled[:, 0].mean(), labelled[:, 1].mean()))
     if len(annotation.bbox or ()) != 4:
         raise ValueError("it has neither a labelled keypoint nor a box")
     left, top, width, height = annotation.bbox or ()
-    return left + width / 2, top + height / (16 if skeleton else 2)  # a skeleton's box is of the whole body
+    down = height / (16 if skeleton else 2)  # a skeleton's box is of the whole body
+    return Mark(category.name, "annotation", (left + width / 2, top + down))
 
 
 def _entries(file: Location) -> Iterator[Entry]:
@@ -70,11 +71,13 @@ def _entries(file: Location) -> Iterator[Entry]:
         try:
             if annotation.image_id not in marks:
                 raise ValueError(f"no image has the id {annotation.image_id!r}")
-            marks[annotation.image_id].append(Mark(category.name, *_head(annotation, category)))
+            marks[annotation.image_id].append(_mark(annotation, category))
         except ValueError as error:
             raise UserError(f"{file}, at annotations.{number}: {error}.") from None
     for image in document.images:
-        yield Entry([image.file_name], frame_of(image.width, image.height), marks[image.id])
+        # Label Studio writes the way to its own store, and exports the image under the same name.
+        moved = [PureWindowsPath(image.file_name).name] if image.file_name.startswith("..") else []
+        yield Entry([image.file_name, *moved], frame_of(image.width, image.height), marks[image.id])
 
 
 def _fits(content: bytes) -> bool:

@@ -1,6 +1,6 @@
 """CVAT for images 1.1: ``<image name=…><points points="x,y;x,y"/></image>``. A box counts by its centre."""
 
-import math
+import posixpath
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
@@ -10,14 +10,27 @@ from ifckt_ray.errors import UserError
 from ifckt_ray.storage import Location
 
 
-def _marks(image: ElementTree.Element) -> Iterator[Mark]:
-    for shape in image.findall("points"):
-        for point in filter(str.strip, shape.attrib["points"].split(";")):
-            x, y = map(float, point.split(","))
-            yield Mark(shape.get("label", ""), x, y)
-    for shape in image.findall("box"):
-        left, top, right, bottom = (float(shape.attrib[side]) for side in ("xtl", "ytl", "xbr", "ybr"))
-        yield Mark(shape.get("label", ""), (left + right) / 2, (top + bottom) / 2)
+def _points(shape: ElementTree.Element) -> list[tuple[float, float] | None]:
+    def numbers(*names: str) -> list[float]:
+        return [float(shape.attrib[name]) for name in names]
+
+    if shape.tag == "points":
+        listed = (point.split(",") for point in filter(str.strip, shape.attrib["points"].split(";")))
+        return [(float(x), float(y)) for x, y in listed]
+    if shape.tag == "box":
+        return [(sum(numbers("xtl", "xbr")) / 2, sum(numbers("ytl", "ybr")) / 2)]
+    return [] if shape.tag == "tag" else [None]
+
+
+def _entry(image: ElementTree.Element) -> Entry:
+    name, frame = image.attrib["name"], frame_of(int(image.get("width", 0)), int(image.get("height", 0)))
+    marks = [Mark(shape.get("label", ""), shape.tag, point) for shape in image for point in _points(shape)]
+    return Entry([f"{image.get('subset')}/{name}", name] if image.get("subset") else [name], frame, marks)
+
+
+def _without_suffix(name: str) -> str:
+    """As a video task names its frames."""
+    return posixpath.splitext(name)[0]
 
 
 def _entries(file: Location) -> Iterator[Entry]:
@@ -29,14 +42,9 @@ def _entries(file: Location) -> Iterator[Entry]:
         raise UserError(f"{file} lists no images. Export it as 'CVAT for images', with the images.")
     for image in images:
         try:
-            marks = list(_marks(image))
-            if not all(math.isfinite(mark.x + mark.y) for mark in marks):
-                raise ValueError("a point is not a number")
-            yield Entry(
-                [image.attrib["name"]], frame_of(int(image.get("width", 0)), int(image.get("height", 0))), marks
-            )
+            yield _entry(image)
         except (KeyError, ValueError) as error:
             raise UserError(f"{file}, image {image.get('name')}: cannot read its points ({error!r}).") from None
 
 
-READER = Export(".xml", lambda content: b"<annotations" in content, _entries).reader("cvat")
+READER = Export(".xml", lambda content: b"<annotations" in content, _entries, _without_suffix).reader("cvat")

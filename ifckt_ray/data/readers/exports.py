@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from ifckt_ray.console import warn
+from ifckt_ray.data.images import is_image
 from ifckt_ray.data.readers import folder
 from ifckt_ray.data.readers.base import Listing, Reader
 from ifckt_ray.data.readers.names import Names
@@ -24,8 +25,9 @@ _PEOPLE = ("head", "heads", "person", "people", "pedestrian")
 class Mark(NamedTuple):
     kind: str
     """The class that it was given."""
-    x: float
-    y: float
+    shape: str
+    point: tuple[float, float] | None
+    """None if the shape does not say where one head is."""
 
 
 class Entry(NamedTuple):
@@ -52,7 +54,7 @@ class Export:
         return [name for name in named if self.fits((listing.root / name).read().replace(b"\0", b""))]
 
     def _labels(self, listing: Listing, images: Sequence[str]) -> dict[str, Framed]:
-        names = Names(folder.images(listing), self.stored_as)
+        names = Names(filter(is_image, folder.images(listing)), self.stored_as)
         found: dict[str, Entry] = {}
         for name in self._files(listing):
             file = listing.root / name
@@ -60,8 +62,11 @@ class Export:
                 image = _image_meant(entry, names, posixpath.dirname(name), file)
                 if found.setdefault(image, entry) is not entry:
                     raise UserError(f"{file} labels {image}, which has a label already. Keep one export.")
-        kind = _kind_counted({mark.kind for entry in found.values() for mark in entry.marks}, listing.root)
-        return {image: _framed(found[image], kind) for image in images if image in found}
+        kinds = {mark.kind.casefold() for entry in found.values() for mark in entry.marks}
+        if found and not kinds:
+            raise UserError(f"{listing.root}: its export marks nobody. CVAT keeps points only in 'CVAT for images'.")
+        kind = _kind_counted(kinds, listing.root)
+        return {image: _framed(found[image], kind, listing.root / image) for image in images if image in found}
 
 
 def read_json(file: Location, shape: type[T]) -> T:
@@ -79,7 +84,9 @@ def _image_meant(entry: Entry, names: Names, beside: str, file: Location) -> str
     if fits is None:
         raise UserError(f"{file}: there is no image {entry.spellings[0]!r}. Put it in the folder.")
     if len(fits) > 1:
-        raise UserError(f"{file}: {entry.spellings[0]} fits {fits[0]} and {fits[1]}. Put the export beside its images.")
+        raise UserError(
+            f"{file}: {entry.spellings[-1]} fits {fits[0]} and {fits[1]}. Put the export beside its images."
+        )
     return fits[0]
 
 
@@ -87,12 +94,17 @@ def _kind_counted(kinds: Collection[str], root: Location) -> str | None:
     if len(kinds) < 2:
         return next(iter(kinds), None)
     listed = ", ".join(sorted(kinds))
-    kind = next((kind for name in _PEOPLE for kind in sorted(kinds) if kind.lower() == name), None)
+    kind = next((name for name in _PEOPLE if name in kinds), None)
     if kind is None:
         raise UserError(f"{root} has labels of several classes: {listed}. Name the one to count head.")
     warn(f"{root}: of the classes {listed}, only {kind} is counted.")
     return kind
 
 
-def _framed(entry: Entry, kind: str | None) -> Framed:
-    return Framed(np.array([(x, y) for own, x, y in entry.marks if own == kind]).reshape(-1, 2), entry.frame)
+def _framed(entry: Entry, kind: str | None, image: Location) -> Framed:
+    marks = [mark for mark in entry.marks if mark.kind.casefold() == kind]
+    if unread := [mark.shape for mark in marks if mark.point is None]:
+        raise UserError(f"{image} has a label of the shape {unread[0]}. Mark each head with a point or a box.")
+    if len(shapes := sorted({mark.shape for mark in marks})) > 1:
+        raise UserError(f"{image} has {kind} as {' and as '.join(shapes)}, and so perhaps twice. Keep one shape.")
+    return Framed(np.array([mark.point for mark in marks]).reshape(-1, 2), entry.frame)

@@ -7,6 +7,8 @@ from ifckt_ray.data.readers.base import Listing, Reader
 from ifckt_ray.data.region import is_region_file
 from ifckt_ray.data.video import is_video
 
+OVERLAY = ".overlay.jpg"
+"""An ending of its own, so that an overlay neither replaces a photo nor is read as one."""
 _SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 
@@ -15,11 +17,12 @@ def _split(name: str) -> str:
 
 
 def images(listing: Listing) -> dict[str, str]:
-    return {name: _split(name) for name in listing.names if is_image(name) and not is_region_file(name)}
+    return {name: _split(name) for name in listing.names if is_footage(name)}
 
 
-def _images_and_videos(listing: Listing) -> dict[str, str]:
-    return images(listing) | {name: _split(name) for name in listing.names if is_video(name)}
+def is_footage(name: str) -> bool:
+    """An image or a video, but no mask, and no overlay that `predict` wrote."""
+    return (is_image(name) or is_video(name)) and not is_region_file(name) and not name.endswith(OVERLAY)
 
 
-READER = Reader("images", lambda listing: True, _images_and_videos, lambda listing, images: {})
+READER = Reader("images", lambda listing: True, images, lambda listing, images: {})

@@ -13,21 +13,29 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from ifckt_ray.data.images import is_image
 from ifckt_ray.data.readers.exports import Entry, Export, Mark, read_json
+from ifckt_ray.data.sample import frame_of
 from ifckt_ray.errors import UserError
 from ifckt_ray.storage import Location
 
+_SHAPES = ("keypoint", "rectangle", "ellipse", "polygon", "brush", "bitmask", "vector")
 
-class _Value(BaseModel):
+
+class _Value(BaseModel, extra="allow"):
     x: FiniteFloat | None = None
     y: FiniteFloat | None = None
     width: FiniteFloat = 0
     height: FiniteFloat = 0
-    keypointlabels: list[str] = Field(default_factory=list)
-    rectanglelabels: list[str] = Field(default_factory=list)
+
+    def kind(self) -> str:
+        lists = (names for key, names in (self.model_extra or {}).items() if key.endswith("labels"))
+        return next((str(names[0]) for names in lists if isinstance(names, list) and names), "")
 
 
 class _Result(BaseModel):
+    id: str | int | None = None
     type: str = ""
+    original_width: int = 0
+    original_height: int = 0
     value: _Value = _Value()
 
 
@@ -41,21 +49,28 @@ class _Task(BaseModel):
     annotations: list[_Annotation] = Field(default_factory=list)
 
 
-def _marks(annotation: _Annotation) -> Iterator[Mark]:
-    for result in annotation.result:
-        value = result.value
-        if result.type.startswith(("keypoint", "rectangle")) and value.x is not None and value.y is not None:
-            half = 0.5 if result.type.startswith("rectangle") else 0  # a key point's width is that of its dot
-            kind = next(iter(value.keypointlabels + value.rectanglelabels), "")
-            yield Mark(kind, value.x + half * value.width, value.y + half * value.height)
+def _entry(spellings: list[str], results: list[_Result]) -> Entry:
+    """With a separate <Labels> tag, a shape's class is in another result of the same id."""
+    kinds = {result.id: result.value.kind() for result in results if result.id and result.value.kind()}
+    frame = frame_of(*max(((r.original_width, r.original_height) for r in results), default=(0, 0)))
+    across, down = (1.0, 1.0) if isinstance(frame, str) else (frame[0] / 100, frame[1] / 100)
+    marks = []
+    for result in results:
+        shape, value, point = result.type.removesuffix("labels"), result.value, None
+        if shape in ("keypoint", "rectangle") and value.x is not None and value.y is not None:
+            half = 0.5 if shape == "rectangle" else 0  # a key point's width is that of its dot
+            point = (value.x + half * value.width) * across, (value.y + half * value.height) * down
+        if shape in _SHAPES:
+            marks.append(Mark(value.kind() or kinds.get(result.id, ""), shape, point))
+    return Entry(spellings, "percent" if isinstance(frame, str) else frame, marks)
 
 
 def _spellings(address: str) -> list[str]:
-    """Local storage puts the path in ``?d=``; an upload gets eight hexadecimal digits before its name."""
+    """Local storage puts the path in ``?d=``; an upload loses its folder, and gets eight digits before its name."""
     parts = urlsplit(address)
     path = parse_qs(parts.query).get("d", [unquote(parts.path)])[0]
     name = posixpath.basename(path)
-    return [address, "/" + path, name, re.sub(r"^[0-9a-f]{8}-", "", name)]
+    return [address, "/" + path, *((name, re.sub(r"^[0-9a-f]{8}-", "", name)) if "upload/" in path else ())]
 
 
 def _as_uploaded(name: str) -> str:
@@ -72,7 +87,7 @@ def _entries(file: Location) -> Iterator[Entry]:
         if spellings is None:
             raise UserError(f"{file}, at {number}.data: it names no image.")
         if done := [annotation for annotation in task.annotations if not annotation.was_cancelled]:
-            yield Entry(spellings, "percent", list(_marks(done[-1])))
+            yield _entry(spellings, done[-1].result)
 
 
 def _fits(content: bytes) -> bool:
