@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import spearmanr
 
+from ifckt_ray.evaluation.label_free import INCONSISTENCY_WEIGHT
+
 LABELS, REPEATS = 10, 500
 PARTS = ("source_error", "count_inconsistency", "map_inconsistency", "reverse_error")
 
@@ -26,7 +28,8 @@ def label_free_scores(models: Sequence[dict[str, str]]) -> dict[str, np.ndarray]
     counts = _numbers(models, "target_counts")
     parts["ensemble_distance"] = np.abs(counts - counts.mean(0)).mean(1) / counts.mean()
     sums = {f"source_error + {name}": parts["source_error"] + part for name, part in list(parts.items())[1:]}
-    return parts | sums
+    weighted = parts["source_error"] + INCONSISTENCY_WEIGHT * parts["count_inconsistency"] + parts["reverse_error"]
+    return parts | sums | {"the search's score": weighted}
 
 
 def verdicts(models: Sequence[dict[str, str]]) -> dict[str, Verdict]:

@@ -71,6 +71,12 @@ def test_one_warm_up_serves_every_n_and_k(adapt):
     assert same_weights(continued, adapt({"init": warm.output, "train.warmup_steps": 0}, "continued0"))
 
 
+def test_reverse_validation_learns_from_the_encoder_as_the_warm_up_left_it(adapt, finished):
+    warm = weights(adapt({"train.stage1_steps": 0, "train.stage2_steps": 0}))
+    saved = Checkpoints(Location.of(finished.output)).newest(print)
+    torch.testing.assert_close(dict(saved["warmed"]), warm, rtol=0, atol=0)
+
+
 def test_the_seed_changes_the_model(adapt, finished):
     assert not same_weights(adapt({"seed": 1}), finished)
 

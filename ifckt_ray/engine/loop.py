@@ -6,6 +6,7 @@ import sys
 from torch import Tensor, nn
 
 from ifckt_ray.config import Config
+from ifckt_ray.config.stages import StageId
 from ifckt_ray.data.batches import Batches
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.journal import Journal
@@ -25,6 +26,8 @@ def train(state: TrainState, job: Job, world: World, journal: Journal, until: in
 
 def _train_stage(stage: Stage, steps: range, state: TrainState, job: Job, world: World, journal: Journal) -> None:
     cfg = job.cfg
+    if stage.id != StageId.WARM_UP and state.warmed is None:
+        state.warmed = state.frozen_copy()
     objective = world.parallel(stage.objective(state, job, world).train())
     slots = world.share(cfg.train.batch_size)
     target = job.target if stage.reads_target else None

@@ -32,6 +32,8 @@ class TrainState:
         self.device = device
         self.step = self.reused_steps = 0
         self.seconds = 0.0
+        # After the warm-up: the network as it left it, for reverse validation.
+        self.warmed: Network | None = None
         # From stage II on: the stage I model, and for each target image whether it is confident.
         self.teacher: Network | None = None
         self.confident: Tensor | None = None
@@ -51,6 +53,7 @@ class TrainState:
             "critics": self.critics.state_dict(),
             "optimizer": self.optimizer.state_dict(),
             "critic_optimizer": self.critic_optimizer.state_dict(),
+            "warmed": None if self.warmed is None else self.warmed.state_dict(),
             "teacher": None if self.teacher is None else self.teacher.state_dict(),
             "confident": self.confident,
             "mean_teacher": None if self.mean_teacher is None else self.mean_teacher.state_dict(),
@@ -64,6 +67,7 @@ class TrainState:
         for optimizer, name in ((self.optimizer, "optimizer"), (self.critic_optimizer, "critic_optimizer")):
             # Its moments alone: the rates are this run's. The graph's parameters come last, and have none while idle.
             optimizer.load_state_dict(optimizer.state_dict() | {"state": saved[name]["state"]})
+        self.warmed = self._frozen(saved["warmed"])
         self.teacher, self.mean_teacher = self._frozen(saved["teacher"]), self._frozen(saved["mean_teacher"])
         self.confident = None if saved["confident"] is None else saved["confident"].to(self.device)
         self.totals.copy_(saved["totals"])

@@ -36,7 +36,7 @@ def _run(job: Job, world: World) -> None:
         if (unadapted := job.unadapted()) and not unadapted.folder.finished():
             _run_unadapted(unadapted, world)
         if not (stopped := _train_past_milestones(state, job, world, journal)):
-            score, evidence = score_model(state.network, job, world)
+            score, evidence = score_model(state, job, world)
     except TrainingError as error:
         failure = str(error)
     if score and (reason := _collapse(score, job)):
@@ -54,7 +54,7 @@ def _train_past_milestones(state: TrainState, job: Job, world: World, journal: J
     for milestone in job.milestones:
         train(state, job, world, journal, until=milestone.step)
         if state.step == milestone.step and job.goes_on:
-            score, _ = score_model(state.network, job, world)
+            score, _ = score_model(state, job, world)
             value = None if _collapse(score, job) else score.value
             if not world.unanimous(not world.leads or job.goes_on(milestone, value)):
                 return str(milestone)

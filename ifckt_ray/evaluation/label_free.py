@@ -3,6 +3,7 @@
 The score uses no training loss, so it means the same whatever γ1, γ2, γ3 and λ were.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from PIL import Image, ImageEnhance
 
 from ifckt_ray.data.images import resized
 from ifckt_ray.evaluation.labelled import count_errors
-from ifckt_ray.inference.counter import Counter
 from ifckt_ray.runs.results import Score
 
+INCONSISTENCY_WEIGHT = 4
+"""It varies between models about a quarter as much as the two errors do."""
 FEWEST_PEOPLE = 0.1
 LEAST_VARIATION = 1e-3
 
@@ -34,20 +36,20 @@ def altered_views(image: Image.Image) -> tuple[Image.Image, ...]:
     return image, image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), resized(image, 0.75), pale
 
 
-def count_views(counter: Counter, image: Image.Image) -> TargetCounts:
-    return TargetCounts([counter.count(view) for view in altered_views(image)], image.width * image.height)
-
-
-def label_free_score(source: list[Count], target: list[TargetCounts], source_mean: float) -> Score:
+def label_free_score(
+    source: Sequence[Count], target: Sequence[TargetCounts], learnt: np.ndarray, source_mean: float
+) -> Score:
+    """`learnt` is the source slice's counts by reverse validation."""
     predicted, true = np.array(source).T
     source_mae = count_errors(predicted, true).mae
-    source_error = source_mae / max(true.mean(), 1)
+    source_error, reverse_error = (mae / max(true.mean(), 1) for mae in (source_mae, count_errors(learnt, true).mae))
     views = np.array([counts.views for counts in target])
     inconsistency = _ratio(np.abs(views - views.mean(axis=1, keepdims=True)).mean(), views.mean())
     densities = views[:, 0] / [counts.pixels for counts in target]
     return Score(
-        value=source_error + inconsistency,
-        made_of="source_error + target_inconsistency",
+        value=source_error + INCONSISTENCY_WEIGHT * inconsistency + reverse_error,
+        made_of=f"source_error + {INCONSISTENCY_WEIGHT} * target_inconsistency + reverse_error",
+        reverse_error=reverse_error,
         source_error=source_error,
         target_inconsistency=inconsistency,
         source_mae=source_mae,

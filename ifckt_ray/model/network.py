@@ -58,10 +58,13 @@ class Network(nn.Module):
             with torch.random.fork_rng(devices=[]):  # so that N changes no other layer's first weights
                 self.graph = RelationGraph(spec.width, spec.scales, spec.rounds)
 
+    def encode(self, images: Tensor) -> Tensor:
+        return self.encoder(((images - self.mean) / self.std).permute(0, 3, 1, 2))
+
     def decouple(self, images: Tensor) -> Features:
         """Eq. 1."""
         with self._precision():
-            encoded = self.encoder(((images - self.mean) / self.std).permute(0, 3, 1, 2))
+            encoded = self.encode(images)
             return Features(self.specific(encoded).float(), self.invariant(encoded).float())
 
     def relate(self, features: Features) -> Tensor:

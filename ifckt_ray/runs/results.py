@@ -21,6 +21,8 @@ class Score(BaseModel):
     """`source_mae` over the mean true count of the source's validation slice."""
     target_inconsistency: float
     """How far the counts of altered views of a target image lie from their mean, over the mean count."""
+    reverse_error: float
+    """As `source_error`, of a learner that has seen only the model's maps of the target."""
     source_mae: float
     constant_mae: float
     """What always answering the source's mean count scores on the same slice."""
