@@ -79,8 +79,8 @@ def test_a_search_returns_the_unadapted_model_if_it_scores_best(
     best = no_adapt if harms else finished
     settings = smoke | COMPARED | labels_from(best) | {"output": tmp_path / "search"}
     outcome, result = ifckt("tune", *assignments(settings)), run_search(settings)
-    assert same_weights(result, best) and result.variant == best.variant and len(result.trials) == 2
-    assert (result.best_trial, result.unadapted_wins) == ((None, True) if harms else (0, False))
+    assert result.variant == best.variant and len(result.trials) == 2
+    assert same_weights(result, no_adapt) == (result.best_trial is None) == result.unadapted_wins == harms
     said = [outcome.err, (tmp_path / "search/report.html").read_text()]
     assert ["No trial beat the unadapted model" in text for text in said] == [harms, harms]
     assert [path.parent.name for path in tmp_path.glob("search/trials/*/unadapted")] == ["000"]

@@ -88,4 +88,5 @@ def test_a_newer_format_is_refused(ifckt, finished, tmp_path):
     ]:
         (folder / name).write_bytes((folder / name).read_bytes().replace(old, new, 1))
     assert "version 9" in ifckt("report", folder).refusal()
+    picture(tmp_path / "a.png")
     assert "version 9" in ifckt("predict", folder, tmp_path).refusal()

@@ -59,12 +59,11 @@ def test_a_stopped_trial_trains_no_further_and_cannot_win(search):
     assert Location.of(f"{result.output}/report.html").read_text().count("Stopped at") == len(stopped)
 
 
-def test_sharing_and_scoring_on_the_way_change_no_model(search, finished, tmp_path):
-    result, _ = search
-    assert result.trials[0].score == finished.score
-    last = max(trial.number for trial in result.trials if trial.parent is not None and trial.score)
-    folder = SearchFolder(Location.of(result.output)).trial(last)
-    again = run_adaptation(load_config(f"{folder.root}/config.yaml", [f"output={tmp_path}"]))
+def test_sharing_and_scoring_on_the_way_change_no_model(search, smoke, finished, tmp_path):
+    assert search[0].trials[0].score == finished.score
+    three = run_search(smoke | {"output": tmp_path / "three", "search.trials": 3})
+    folder = SearchFolder(Location.of(three.output)).trial(2)
+    again = run_adaptation(load_config(f"{folder.root}/config.yaml", [f"output={tmp_path / 'again'}"]))
     assert (folder.result().reused_steps, again.reused_steps) == (8, 0) and same_weights(folder.result(), again)
 
 

@@ -1,5 +1,6 @@
 """Counting with Ray Data: a pool of actors, each holding the model, on the cluster's GPUs or else its CPUs."""
 
+import logging
 import pickle
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -25,6 +26,9 @@ def count_on_ray(model: Location, inputs: Sequence[Input], predictor: Predictor,
     """The model goes through the object store, so only the driver need reach its file."""
     network = load_model(model)
     with ExitStack() as opened:
+        chatter = logging.getLogger("ray.data")
+        opened.callback(chatter.setLevel, chatter.level)
+        chatter.setLevel(logging.ERROR)
         if not ray.is_initialized():
             address = cluster.running_address()
             opened.enter_context(cluster.connected(address) if address else cluster.embedded(cluster.this_machine()))
