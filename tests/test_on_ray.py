@@ -83,7 +83,8 @@ def test_ray_data_counts_what_one_process_counts(on_head, ifckt, finished, scene
     monkeypatch.setattr(prediction, "LARGE_JOB", 4)
     large = ifckt("predict", finished.output, f"{s3}/in", "--maps", f"{s3}/maps")
     assert "Ray Data" in large.err and "Ray Data" not in small.err and not ray.is_initialized()
-    assert large.out == small.out and "empty.jpg" in large.refusal() and len(Location(f"{s3}/maps").files()) == 3
+    assert large.status == 2 and "empty.jpg" in large.err
+    assert large.out == small.out and len(Location(f"{s3}/maps").files()) == 3
 
 
 def test_a_run_that_cannot_fit_is_refused(on_head, adapt, tmp_path):

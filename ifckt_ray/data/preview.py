@@ -25,7 +25,7 @@ PANEL = (640, 480)
 class Panel(NamedTuple):
     image: Image.Image
     points: Sequence[Sequence[float]] | np.ndarray = ()
-    count: int | None = None
+    people: int | None = None
     region: Region | None = None
 
 
@@ -76,4 +76,4 @@ def _drawn(panel: Panel) -> Image.Image:
     draw = ImageDraw.Draw(image)
     for x, y in np.nan_to_num(np.reshape(panel.points, (-1, 2)) * scale).clip(-99, 9999).tolist():
         draw.circle((x, y), 3, fill="red", outline="white")
-    return captioned(image, "no label" if panel.count is None else f"{panel.count:,} people")
+    return captioned(image, "no label" if panel.people is None else f"{panel.people:,} people")

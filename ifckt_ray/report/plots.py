@@ -24,7 +24,7 @@ _SPANS_DECADES = 30
 def losses(rows: list[dict[str, Any]]) -> Figures:
     """A figure for each logged value, and a colour for each stage."""
     stages = [(stage, list(group)) for stage, group in groupby(rows, lambda row: row["stage"])]
-    figures = {}
+    figures: Figures = {}
     for name in dict.fromkeys(key for row in rows for key in row if key not in NOT_SCALARS):
         axes = _axes("step")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))

@@ -53,9 +53,9 @@ def _mark(annotation: _Annotation, category: _Category) -> Mark:
         keypoints = keypoints[on_head]
     if len(labelled := keypoints[keypoints[:, 2] > 0]):
         return Mark(category.name, "annotation", (labelled[:, 0].mean(), labelled[:, 1].mean()))
-    if len(annotation.bbox or ()) != 4:
+    if annotation.bbox is None or len(annotation.bbox) != 4:
         raise ValueError("it has neither a labelled keypoint nor a box")
-    left, top, width, height = annotation.bbox or ()
+    left, top, width, height = annotation.bbox
     down = height / (16 if skeleton else 2)  # a skeleton's box is of the whole body
     return Mark(category.name, "annotation", (left + width / 2, top + down))
 

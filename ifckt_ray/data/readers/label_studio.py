@@ -32,7 +32,7 @@ class _Value(BaseModel, extra="allow"):
 
 
 class _Result(BaseModel):
-    id: str | int | None = None
+    id: str | int = ""
     type: str = ""
     original_width: int = 0
     original_height: int = 0
