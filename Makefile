@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/seaweedfs/bin:$(PATH)
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test faults lint
 
 # The only target that needs the network. Tests that want the weights or SeaweedFS say so if they are missing.
 setup: .venv/ready
 
-.venv/ready: pyproject.toml
+.venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
 	-$(BIN)/python -c "import timm; timm.create_model('resnet18.a1_in1k', pretrained=True)"
@@ -20,6 +20,9 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest $(ARGS)
+
+faults: setup
+	$(BIN)/pytest tests/faults --fault-table $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ from ifckt_ray.console import say, warn
 from ifckt_ray.errors import TrainingError
 from ifckt_ray.report import write_report
 from ifckt_ray.runs.folder import MODEL, RunFolder
+from ifckt_ray.runs.lease import lease
 from ifckt_ray.runs.results import RunResult
 from ifckt_ray.runtime import open_runtime
 from ifckt_ray.storage import Location
@@ -17,7 +18,7 @@ def run_adaptation(cfg: ConfigLike) -> RunResult:
 
     The same counter without adaptation is saved in ``unadapted/``, with a warning if it scores better.
     `cfg` is a `Config`, a nested dict, or a YAML file's path or URI. Raises `UserError` for a mistake in it or
-    in the data, and `TrainingError` if the model diverges or collapses.
+    in the data, and `TrainingError` if the model diverges or collapses. Ctrl-C and SIGTERM save first.
     """
     cfg = load_config(cfg, required=REQUIRED)
     inputs = preflight.check_paths(cfg)
@@ -26,12 +27,13 @@ def run_adaptation(cfg: ConfigLike) -> RunResult:
         cfg = preflight.settle(cfg, folder, runtime.has_gpus)
         preflight.check_recipes([cfg])
         runtime.check(cfg)
-        job = preflight.claim(cfg, inputs, folder)
-        if folder.finished():
-            say(f"{folder.root} holds this run, finished.")
-        else:
-            say(f"Training {cfg.method.variant} with the {cfg.preset} preset, into {folder.root}")
-            runtime.train(job)
+        with lease(folder.root, runtime.stop.ask):
+            job = preflight.claim(cfg, inputs, folder)
+            if folder.finished():
+                say(f"{folder.root} holds this run, finished.")
+            else:
+                say(f"Training {cfg.method.variant} with the {cfg.preset} preset, into {folder.root}")
+                runtime.train(job)
     write_report(folder)
     result = folder.result()
     if result.unadapted_wins:

@@ -20,6 +20,9 @@ class TrainingError(IfcktError):
     """Training gave no usable model: it diverged, collapsed or ran out of memory."""
 
 
+OUT_OF_MEMORY = "A worker ran out of memory. Add workers, or lower train.batch_size or data.crop."
+
+
 def bullets(heading: str, items: Sequence[str]) -> str:
     """One message out of many problems."""
     return "\n  - ".join([heading, *items])

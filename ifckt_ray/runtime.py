@@ -8,6 +8,7 @@ from ifckt_ray.config import Config
 from ifckt_ray.console import progress, say
 from ifckt_ray.engine.job import Job
 from ifckt_ray.errors import UserError
+from ifckt_ray.stopping import Stop
 
 if TYPE_CHECKING:
     from ifckt_ray.on_ray.runtime import RayRuntime
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 
 class LocalRuntime:
     """`RayRuntime` has these methods too."""
+
+    def __init__(self) -> None:
+        self.stop = Stop()
 
     def has_gpus(self) -> bool:
         """Whether there are GPUs, or can be. Starts nothing."""
@@ -37,8 +41,8 @@ class LocalRuntime:
         """Return once the job's folder holds its result."""
         from ifckt_ray.engine.local import train_locally
 
-        with progress() as show:
-            train_locally(job, show)
+        with self.stop.heeded(), progress() as show:
+            train_locally(job, show, self.stop.asked)
 
 
 @contextmanager

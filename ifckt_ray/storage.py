@@ -14,7 +14,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
-from urllib.parse import urlsplit
 
 from ifckt_ray.errors import UserError
 
@@ -127,7 +126,10 @@ class Location:
             path.parent.mkdir(parents=True, exist_ok=True)
             draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
             try:
-                draft.write_bytes(data)
+                with draft.open("wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())  # or a power cut could leave the name without the content
                 draft.replace(path)
             finally:
                 draft.unlink(missing_ok=True)
@@ -139,12 +141,11 @@ class Location:
     def reach(self) -> Location:
         """Fail within seconds, not after minutes of retries, on a wrong endpoint, bucket or secret."""
         if self.remote:
+            from ifckt_ray import s3
+
             bucket, _, prefix = self.uri.removeprefix(_S3).partition("/")
-            impatient = {"connect_timeout": 4, "read_timeout": 10, "retries": {"total_max_attempts": 1}}
-            s3 = _s3(config_kwargs=impatient, skip_instance_cache=True)
-            s3.retries = 2
             with self._explained():
-                s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
+                s3.impatient().call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
         return self
 
     def check_writable(self) -> None:
@@ -165,46 +166,26 @@ class Location:
     def _explained(self) -> Iterator[None]:
         failures: tuple[type[Exception], ...] = (OSError,)
         if self.remote:
-            from botocore.exceptions import BotoCoreError, ClientError
+            from ifckt_ray import s3
 
-            failures += (BotoCoreError, ClientError)
+            failures += s3.FAILURES
         try:
             yield
         except failures as error:
-            raise UserError(f"{self}: {_cause(error)}") from None
+            raise UserError(f"{self}: {(self.remote and s3.cause(error)) or _cause(error)}") from None
 
 
 def _raise(error: OSError) -> None:
     raise error
 
 
-def _s3(**options: Any) -> Any:
-    from s3fs import S3FileSystem
+def _s3() -> Any:
+    from ifckt_ray import s3  # s3fs takes a second to import
 
-    try:
-        # Other processes write what this one lists, so listings are never cached.
-        return S3FileSystem(use_listings_cache=False, **options)
-    except ValueError as error:
-        raise UserError(f"The S3 settings are not valid: {error}") from None
+    return s3.patient()
 
 
 def _cause(error: Exception) -> str:
-    """Say which setting is at fault. Never quotes a credential."""
-    code = getattr(error.__cause__ or error, "response", None) or {}
-    match code.get("Error", {}).get("Code"):
-        case "NoSuchBucket":
-            return "the bucket does not exist. Check its name, or create it."
-        case "InvalidAccessKeyId":
-            return "S3 does not know the access key. Check AWS_ACCESS_KEY_ID."
-        case "SignatureDoesNotMatch":
-            return "S3 refused the secret key. Check AWS_SECRET_ACCESS_KEY."
-        case "AccessDenied" | "403":
-            return "S3 denied access. Check the credentials and the bucket's policy."
-    if endpoint := getattr(error, "kwargs", {}).get("endpoint_url"):
-        host = urlsplit(endpoint).netloc.rpartition("@")[2]
-        return f"the S3 endpoint {host} does not answer. Check AWS_ENDPOINT_URL and the network."
-    if type(error).__name__ == "NoCredentialsError":
-        return "no S3 credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or use a role."
     if isinstance(error, FileNotFoundError):
         return "no such file. Check the path."
     return f"{getattr(error, 'strerror', None) or error}."

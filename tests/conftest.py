@@ -18,6 +18,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fault-table", action="store_true", help="Also run the slow faults, and write docs/faults.md")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--fault-table"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 def pytest_configure(config):
     # Not under pytest's own folder, whose path is too long for Ray's sockets.
     home = tempfile.TemporaryDirectory(prefix="ifckt", ignore_cleanup_errors=True)
@@ -82,7 +92,7 @@ def ifckt(capsys):
 
 @pytest.fixture(scope="session")
 def s3_server(tmp_path_factory):
-    with services.s3_server(tmp_path_factory.mktemp("s3")) as server:
+    with services.S3Server(tmp_path_factory.mktemp("s3")) as server:
         yield server
 
 

@@ -15,6 +15,7 @@ from s3fs import S3FileSystem
 BUCKET = "crowds"
 SECRET = "not-to-be-printed"
 RAY = str(Path(sys.executable).with_name("ray"))
+CLUSTER = Path(__file__).parents[1] / "cluster"
 
 
 def free_ports(count):
@@ -54,7 +55,7 @@ def _serving(command, port, log, env=None):
         while not _listens(port):
             assert process.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.3)
-        yield
+        yield process
     finally:
         process.terminate()
         process.wait(timeout=120)
@@ -65,22 +66,35 @@ def _listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-@contextmanager
-def s3_server(folder):
-    """SeaweedFS where it is installed, else moto, which accepts any secret. Yields which."""
-    port = int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2])
-    if weed := shutil.which("weed"):
-        names = [f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
-        names += ["s3.port.grpc"]
-        ports = [f"-{name}={number}" for name, number in zip(names, free_ports(len(names)), strict=True)]
-        command = [weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", f"-s3.port={port}"]
-        command += [*ports, "-master.volumeSizeLimitMB=64", "-volume.max=50", "-master.telemetry=false"]
-        command += ["-volume.preStopSeconds=0"]
-    else:
-        command = [sys.executable, "-m", "moto.server", "-p", str(port)]
-    with _serving(command, port, folder / "server.log"):
+class S3Server(ExitStack):
+    """SeaweedFS where it is installed, else moto, which accepts any secret and forgets all when it is stopped."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.port, self.log = int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2]), folder / "server.log"
+        self.real = weed = shutil.which("weed")
+        self.command = [sys.executable, "-m", "moto.server", "-p", str(self.port)]
+        if weed:
+            names = [f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
+            names += ["s3.port.grpc"]
+            self.command = [weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"]
+            self.command += [f"-{name}={port}" for name, port in zip(names, free_ports(len(names)), strict=True)]
+            self.command += [f"-s3.port={self.port}", "-master.volumeSizeLimitMB=64", "-volume.max=50"]
+            self.command += ["-master.telemetry=false", "-volume.preStopSeconds=0"]
+        self._start()
         S3FileSystem(skip_instance_cache=True).mkdir(BUCKET)
-        yield "seaweedfs" if weed else "moto"
+
+    def _start(self):
+        self.process = self.enter_context(_serving(self.command, self.port, self.log))
+
+    @contextmanager
+    def down(self):
+        self.process.kill()
+        self.close()
+        try:
+            yield
+        finally:
+            self._start()
 
 
 class Head(NamedTuple):
@@ -90,12 +104,12 @@ class Head(NamedTuple):
 
 @contextmanager
 def ray_head(cpus):
-    """As `ray start` leaves it, but with a folder of its own, so that only tests given its address find it."""
+    """By the users' script, but with a folder of its own, so that only tests given its address find it."""
     folder = Path.home() / "h"
     folder.mkdir()
     port, dashboard = free_ports(2)
-    subprocess.run([RAY, "get-auth-token", "--generate"], check=True, capture_output=True)
-    command = [RAY, "start", "--head", "--block", f"--num-cpus={cpus}", "--num-gpus=0", f"--port={port}"]
+    command = [CLUSTER / "start-head.sh", f"--num-cpus={cpus}", "--num-gpus=0", f"--port={port}"]
     command += [f"--dashboard-port={dashboard}", "--min-worker-port=0", "--max-worker-port=0"]
-    with _serving(command, dashboard, folder / "head.log", os.environ | {"RAY_TMPDIR": str(folder)}):
+    env = os.environ | {"RAY_TMPDIR": str(folder), "PATH": f"{Path(RAY).parent}{os.pathsep}{os.environ['PATH']}"}
+    with _serving(command, dashboard, folder / "head.log", env):
         yield Head(f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard}")

@@ -91,3 +91,9 @@ def test_a_run_that_cannot_fit_is_refused(on_head, adapt, tmp_path):
     with pytest.raises(UserError, match="= 5 CPUs, and the cluster can have 4"):
         adapt({"runtime": "ray", "workers": 4})
     assert not os.listdir(tmp_path)
+
+
+def test_the_doctor_visits_the_nodes_and_leaves_nothing(on_head, ifckt, smoke, s3):
+    outcome = ifckt("doctor", *assignments(smoke | {"runtime": "ray", "output": s3}))
+    assert outcome.status == 0 and "node 127.0.0.1" in outcome.out and "ok     versions" in outcome.out, outcome
+    assert "ok     reads the source" in outcome.out and not Location(s3).files()

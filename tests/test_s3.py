@@ -43,7 +43,7 @@ def test_a_wrong_endpoint_is_named(s3):
 
 @pytest.mark.parametrize("variable", ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"])
 def test_a_wrong_credential_is_named_and_not_quoted(s3_server, s3, variable):
-    if s3_server == "moto":
+    if not s3_server.real:
         pytest.skip("moto accepts any credentials; SeaweedFS is not installed")
     message = inspect_with(s3, **{variable: "hunter2"})
     assert variable in message and "hunter2" not in message and services.SECRET not in message

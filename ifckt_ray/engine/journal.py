@@ -3,6 +3,8 @@
 import math
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -18,6 +20,7 @@ from ifckt_ray.engine.world import World
 from ifckt_ray.errors import TrainingError
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.runs.tensorboard import write_events
+from ifckt_ray.stopping import Stopped
 
 
 class Journal:
@@ -27,7 +30,7 @@ class Journal:
         self._pending: dict[str, list[Tensor]] = defaultdict(list)
         self._rows: list[dict[str, Any]] = []
         self._rows_saved = 0
-        self._note = ""
+        self._stage = self._note = ""
         self._clock = time.monotonic()
 
     def resume(self) -> None:
@@ -36,6 +39,7 @@ class Journal:
             self._state.load_state_dict(saved)
             self._rows = [row for row in self._job.folder.metrics() if row["step"] <= self._state.step]
             self._rows_saved = len(self._rows)
+            self._world.show(Update("resuming after step", self._state.step, self._state.step))
             return
         for stage in shared_stages(self._job):
             saved = find_stage(stage, self._job, self._world.warn)
@@ -46,19 +50,30 @@ class Journal:
 
     def record(self, stage: Stage, values: dict[str, Tensor]) -> None:
         """Note a finished step. Values stay on the device until a row is due."""
-        step, train = self._state.step, self._job.cfg.train
+        step, train, self._stage = self._state.step, self._job.cfg.train, stage.name
         for name, value in values.items():
             self._pending[name].append(value.detach())
         saves = step % train.checkpoint_every == 0 or step == stage.steps.stop
-        if saves or step % train.log_every == 0:
-            self._write_row(stage)
-        if saves and self._world.leads:
-            if step == stage.steps.stop and stage.id in shared_stages(self._job):
-                store_stage(stage.id, self._job, self._state.state_dict() | {"rows": self._rows})
-            write_events(self._job.folder.root, self._rows[self._rows_saved :])
-            self._rows_saved = len(self._rows)
-            self._checkpoints.save(step, self._state.state_dict())
+        if logs := saves or step % train.log_every == 0:
+            self._write_row()
+        if self._world.leads and step == stage.steps.stop and stage.id in shared_stages(self._job):
+            store_stage(stage.id, self._job, self._state.state_dict() | {"rows": self._rows})
+        if saves:
+            self._save()
         self._world.show(Update(stage.name, step - stage.steps.start, len(stage.steps), self._note))
+        if logs or self._world.size == 1 or self._world.device.type == "cpu":  # else agreeing would stall the GPUs
+            self._world.stop_if_asked()
+
+    @contextmanager
+    def saving_if_stopped(self) -> Iterator[None]:
+        try:
+            yield
+        except Stopped:
+            if self._pending:
+                self._write_row()
+            if self._stage:
+                self._save()
+            raise
 
     def tick(self) -> float:
         """The seconds that the run has taken, over all its resumptions."""
@@ -73,7 +88,13 @@ class Journal:
         if self._world.leads:
             self._job.folder.write_metrics(self._rows)
 
-    def _write_row(self, stage: Stage) -> None:
+    def _save(self) -> None:
+        if self._world.leads:
+            write_events(self._job.folder.root, self._rows[self._rows_saved :])
+            self._rows_saved = len(self._rows)
+            self._checkpoints.save(self._state.step, self._state.state_dict())
+
+    def _write_row(self) -> None:
         """Every worker sees the same means, so all stop together, and before a bad state is saved."""
         step = self._state.step
         stacked = torch.stack([torch.stack(values).mean() for values in self._pending.values()])
@@ -81,10 +102,10 @@ class Journal:
         self._pending.clear()
         if broken := [name for name, value in means.items() if not math.isfinite(value)]:
             raise TrainingError(
-                f"Training diverged in {stage.name}, by step {step}: {', '.join(broken)} not finite. "
+                f"Training diverged in {self._stage}, by step {step}: {', '.join(broken)} not finite. "
                 "The last good checkpoint is kept. Try a lower train.lr or train.warmup_lr."
             )
         self._note = f"density loss {means['density']:.3g}"
-        self._rows.append({"step": step, "stage": stage.name, "seconds": self.tick(), **means})
+        self._rows.append({"step": step, "stage": self._stage, "seconds": self.tick(), **means})
         if self._world.leads:
             self._job.folder.write_metrics(self._rows)

@@ -12,12 +12,12 @@ from ifckt_ray.engine.worker import run_worker
 from ifckt_ray.engine.world import World
 
 
-def train_locally(job: Job, show: Show) -> None:
+def train_locally(job: Job, show: Show, stopping: Callable[[], bool]) -> None:
     device = torch.device("cuda" if job.cfg.gpus_per_worker else "cpu")
     threads = torch.get_num_threads()
     torch.set_num_threads(job.cfg.cpus_per_worker or threads)
     try:
-        run_worker(job, World(device, stream_on_threads, show, warn))
+        run_worker(job, World(device, stream_on_threads, show, warn, stopping=stopping))
     finally:
         torch.set_num_threads(threads)
 

@@ -11,7 +11,7 @@ from ifckt_ray.engine.loop import train
 from ifckt_ray.engine.scoring import score_model
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.engine.world import World
-from ifckt_ray.errors import TrainingError
+from ifckt_ray.errors import OUT_OF_MEMORY, TrainingError
 from ifckt_ray.evaluation.label_free import collapse
 from ifckt_ray.model.file import save_model
 from ifckt_ray.runs.folder import MODEL
@@ -21,8 +21,10 @@ from ifckt_ray.runs.results import Score
 def run_worker(job: Job, world: World) -> None:
     try:
         _run(job, world)
-    except torch.OutOfMemoryError:  # on this worker alone, perhaps, so the runtime must stop the others
-        raise TrainingError("A GPU ran out of memory. Add workers, or lower train.batch_size.") from None
+    except (MemoryError, RuntimeError) as error:  # on this worker alone, perhaps, so the runtime must stop the others
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+            raise TrainingError(OUT_OF_MEMORY) from None
+        raise
 
 
 def _run(job: Job, world: World) -> None:
@@ -32,11 +34,12 @@ def _run(job: Job, world: World) -> None:
     journal.resume()
     score = failure = stopped = None
     try:
-        train(state, job, world, journal, until=job.cfg.train.warmup_steps)
-        if (unadapted := job.unadapted()) and not unadapted.folder.finished():
-            _run_unadapted(unadapted, world)
-        if not (stopped := _train_past_milestones(state, job, world, journal)):
-            score, evidence = score_model(state, job, world)
+        with journal.saving_if_stopped():
+            train(state, job, world, journal, until=job.cfg.train.warmup_steps)
+            if (unadapted := job.unadapted()) and not unadapted.folder.finished():
+                _run_unadapted(unadapted, world)
+            if not (stopped := _train_past_milestones(state, job, world, journal)):
+                score, evidence = score_model(state, job, world)
     except TrainingError as error:
         failure = str(error)
     if score and (reason := _collapse(score, job)):

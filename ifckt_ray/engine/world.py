@@ -13,6 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from ifckt_ray.console import Show, Update
 from ifckt_ray.data.ahead import map_ahead
 from ifckt_ray.data.batches import Row, Stream, WholeImages
+from ifckt_ray.stopping import Stopped
 
 T = TypeVar("T")
 # Newer releases of torch renamed it.
@@ -30,6 +31,8 @@ class World:
     on_warning: Callable[[str], None]
     rank: int = 0
     size: int = 1
+    stopping: Callable[[], bool] = lambda: False
+    """Whether the driver wants the run saved and ended. Once true, it stays so."""
 
     @property
     def leads(self) -> bool:
@@ -70,7 +73,12 @@ class World:
         return values / self.size
 
     def unanimous(self, yes: bool) -> bool:
-        return not self.mean(torch.tensor(float(not yes), device=self.device))
+        return yes if self.size == 1 else not self.mean(torch.tensor(float(not yes), device=self.device))
+
+    def stop_if_asked(self) -> None:
+        """On all workers or on none."""
+        if not self.unanimous(not self.stopping()):
+            raise Stopped
 
     def follow_leader(self, module: nn.Module) -> None:
         """Take the leader's buffers: batch-norm statistics, where they train, are each worker's own."""
@@ -85,6 +93,9 @@ class World:
         for row in self.stream(images, self.share(total)):
             self.show(Update(task, len(mine) * self.size, total))
             mine.append(measure(row))
+            if self.stopping():
+                break
+        self.stop_if_asked()
         shares: list[Any] = [mine] * self.size
         if self.size > 1:
             dist.all_gather_object(shares, mine)

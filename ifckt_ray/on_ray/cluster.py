@@ -9,10 +9,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import ray
-from ray._private.state import state
 from ray._private.utils import get_num_cpus, read_ray_address
 
 from ifckt_ray.errors import UserError
+from ifckt_ray.on_ray.autoscaler import promised_nodes
 from ifckt_ray.on_ray.placement import Node, total
 
 # Workers speak through `relay`; all else that they print stays in Ray's log files.
@@ -80,26 +80,19 @@ def this_machine() -> Node:
 
 
 def present_nodes() -> list[Node]:
-    return [_node(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+    return [Node.of(node["Resources"]) for node in ray.nodes() if node["Alive"]]
 
 
 def possible_nodes() -> list[Node]:
-    """The nodes there are or, if an autoscaler can add more, one that stands for the most it can have."""
-    present = present_nodes()
-    now, most = total(present), _node(state.get_max_resources_from_cluster_config() or {})
-    if most.cpus > now.cpus or most.gpus > now.gpus:
-        return [Node(max(most.cpus, now.cpus), max(most.gpus, now.gpus))]
-    return present
+    """The nodes there are or, if an autoscaler can add more, the most that it can have."""
+    present, promised = present_nodes(), promised_nodes()
+    return present if total(present).holds(total(promised)) else promised
 
 
 def free() -> Node:
-    return _node(ray.available_resources())
+    return Node.of(ray.available_resources())
 
 
 def this_node() -> dict[str, str]:
     """A label selector for the driver's node, which outlives spot workers."""
     return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-
-
-def _node(resources: Mapping[str, float]) -> Node:
-    return Node(resources.get("CPU", 0), resources.get("GPU", 0))

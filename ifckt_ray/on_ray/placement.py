@@ -1,7 +1,7 @@
 """How many CPUs and GPUs runs take, and how many runs fit. Ray would wait for ever for what cannot fit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ifckt_ray.config import Config
@@ -14,6 +14,13 @@ LOADER_CPUS = 1
 class Node(NamedTuple):
     cpus: float
     gpus: float
+
+    @classmethod
+    def of(cls, resources: Mapping[str, float]) -> "Node":
+        return cls(resources.get("CPU", 0), resources.get("GPU", 0))
+
+    def holds(self, other: "Node") -> bool:
+        return self.cpus >= other.cpus and self.gpus >= other.gpus
 
 
 class Placement(NamedTuple):

@@ -10,17 +10,21 @@ from ifckt_ray.engine.job import Job
 from ifckt_ray.on_ray import cluster
 from ifckt_ray.on_ray.placement import LOADER_CPUS, Placement, place, place_embedded, total
 from ifckt_ray.on_ray.relay import relay_to
+from ifckt_ray.stopping import Stop
 
 
 class RayRuntime:
     def __init__(self) -> None:
-        self._opened = ExitStack()
+        self.stop, self._opened = Stop(), ExitStack()
         if not ray.is_initialized() and (address := cluster.running_address()):
             self._opened.enter_context(cluster.connected(address))
 
     def close(self) -> None:
         """Ends only what this opened."""
         self._opened.close()
+
+    def on_cluster(self) -> bool:
+        return bool(ray.is_initialized())
 
     def has_gpus(self) -> bool:
         return total(cluster.possible_nodes() if ray.is_initialized() else [cluster.this_machine()]).gpus > 0
@@ -46,7 +50,7 @@ class RayRuntime:
         if not ray.is_initialized():
             return most
         first, *others = cluster.possible_nodes()
-        if others or first != total(cluster.present_nodes()):
+        if others:
             return 0
         return max(0, min(most, int(first.cpus) - LOADER_CPUS))
 
@@ -69,5 +73,5 @@ class RayRuntime:
         from ifckt_ray.on_ray.train import train_on_ray
 
         placement = self.start(job.cfg, runs=1)
-        with progress() as show, relay_to(show) as relay:
+        with self.stop.heeded(), progress() as show, relay_to(show, self.stop) as relay:
             train_on_ray(job, placement, relay)

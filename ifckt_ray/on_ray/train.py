@@ -1,51 +1,70 @@
-"""Ray Train around the engine: it places the workers, joins them in a process group, and restarts them.
+"""Ray Train around the engine: it places the workers, joins them in a process group, and watches them.
 
 The engine keeps its checkpoints in the run folder and resumes from them itself, whatever its runtime, so
 Ray Train's own storage holds nothing that must last.
 """
 
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import ray.train
 import torch
+from ray.exceptions import OutOfMemoryError, RayActorError
 from ray.train.torch import TorchTrainer, get_device
 
 from ifckt_ray.engine.job import Job
-from ifckt_ray.errors import IfcktError, UserError
+from ifckt_ray.errors import OUT_OF_MEMORY, IfcktError, TrainingError, UserError
 from ifckt_ray.on_ray.cluster import environment
 from ifckt_ray.on_ray.placement import Placement
 from ifckt_ray.on_ray.relay import Relay
 from ifckt_ray.on_ray.stream import stream_on_ray
+from ifckt_ray.runs.checkpoints import Checkpoints
+from ifckt_ray.stopping import Stopped
 
-RESTARTS = 2
+ATTEMPTS = 3
+"""From one checkpoint. Train's own limit is for a whole run, which on spot nodes may lose any number of them."""
 
 
 def train_on_ray(job: Job, placement: Placement, relay: Relay) -> None:
+    """Restart workers that are lost, for as long as the run advances. A failure that is explained is not retried."""
+    failed_at: list[object] = []
+    while not job.folder.finished():
+        if relay.stopping():
+            raise Stopped
+        try:
+            _fit(job, placement, relay)
+        except ray.train.WorkerGroupError as error:
+            failures = list(error.worker_failures.values())
+            if explained := [failure for failure in failures if isinstance(failure, IfcktError)]:
+                raise explained[0] from None
+            failed_at.append([Checkpoints(run.root).files()[:1] for run in (job.folder, job.folder.unadapted)])
+            if failed_at.count(failed_at[-1]) < ATTEMPTS:
+                relay.warn("A worker was lost. Going on from the last checkpoint.")
+            elif any(isinstance(getattr(one, "health_check_failure", one), OutOfMemoryError) for one in failures):
+                raise TrainingError(OUT_OF_MEMORY) from None
+            else:
+                raise IfcktError(f"{error}\nRun the same command again to resume.") from None
+
+
+def _fit(job: Job, placement: Placement, relay: Relay) -> None:
     """DDP over NCCL on GPUs, over gloo on CPUs."""
     gpus = {"GPU": placement.gpus_per_worker} if placement.gpus_per_worker else {}
     with TemporaryDirectory() as scratch, environment({"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5"}):
-        trainer = TorchTrainer(
+        trainer = _Trainer(
             lambda: _work(job, placement, relay),
             scaling_config=ray.train.ScalingConfig(
                 num_workers=placement.workers,
                 use_gpu=bool(gpus),
                 resources_per_worker={"CPU": placement.cpus_per_worker, **gpus},
             ),
-            run_config=ray.train.RunConfig(
-                storage_path=scratch, failure_config=ray.train.FailureConfig(max_failures=RESTARTS)
-            ),
+            run_config=ray.train.RunConfig(storage_path=scratch),
         )
         try:
-            with _interruptible():
-                trainer.fit()
-        except ray.train.WorkerGroupError as error:
-            failures = error.worker_failures.values()
-            explained = (failure for failure in failures if isinstance(failure, IfcktError))
-            raise next(explained, IfcktError(f"{error}\nRun the same command again to resume.")) from None
+            trainer.fit()
+        except (KeyboardInterrupt, SystemExit, UserError):  # what `Stop` raises when it will wait no longer
+            trainer.abort()
+            raise
 
 
 def _work(job: Job, placement: Placement, relay: Relay) -> None:
@@ -58,17 +77,19 @@ def _work(job: Job, placement: Placement, relay: Relay) -> None:
     torch.set_num_threads(placement.cpus_per_worker)
     context = ray.train.get_context()
     rank, size = context.get_world_rank(), context.get_world_size()
-    run_worker(job, World(get_device(), stream_on_ray, relay.show, relay.warn, rank, size))
+    with suppress(Stopped):  # an error would have Train kill the leader while it saves
+        run_worker(job, World(get_device(), stream_on_ray, relay.show, relay.warn, rank, size, relay.stopping))
 
 
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """On Ctrl-C, Ray Train stops its workers and exits with status 0; and it keeps the signal for good."""
-    handler = signal.getsignal(signal.SIGINT)
-    try:
-        yield
-    except SystemExit:
-        raise KeyboardInterrupt from None
-    finally:
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, handler)
+class _Trainer(TorchTrainer):
+    """Leaves Ctrl-C to `Stop`. Train's own handler kills the workers unsaved, and exits with status 0."""
+
+    _controller: Any = None
+
+    def _register_sigint_handler(self, controller: Any) -> None:
+        self._controller = controller
+
+    def abort(self) -> None:
+        if self._controller is not None:
+            with suppress(RayActorError):
+                ray.get(self._controller.abort.remote())

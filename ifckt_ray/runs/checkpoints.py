@@ -3,7 +3,10 @@
 import io
 import pickle
 import re
+import zipfile
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,11 +33,11 @@ def write_state(file: Location, kind: Format, state: dict[str, Any]) -> None:
 def read_state(file: Location, kind: Format, warn: Callable[[str], None]) -> dict[str, Any] | None:
     """None if the file is damaged."""
     content = file.read()
-    try:
-        return kind.unstamp(load_tensors(content), file)
-    except UNREADABLE:
-        warn(f"{file} is damaged and was passed over.")
-        return None
+    with suppress(*UNREADABLE, zipfile.BadZipFile, zlib.error):
+        if zipfile.ZipFile(io.BytesIO(content)).testzip() is None:  # torch writes checksums, but reads none
+            return kind.unstamp(load_tensors(content), file)
+    warn(f"{file} is damaged and was passed over.")
+    return None
 
 
 @dataclass(frozen=True)

@@ -165,7 +165,13 @@ class SearchFolder(Folder):
 def open_folder(root: Location) -> RunFolder | SearchFolder:
     if not (root.reach() / CLAIM).is_file():
         raise UserError(f"{root} is not a run or search folder: it has no {CLAIM}.")
-    return SearchFolder(root) if FOLDER.read(root / CLAIM)["job"] == SearchFolder.job else RunFolder(root)
+    return folder_at(root)
+
+
+def folder_at(root: Location) -> RunFolder | SearchFolder:
+    """A run folder, unless a search has claimed it."""
+    searched = (root / CLAIM).is_file() and FOLDER.read(root / CLAIM)["job"] == SearchFolder.job
+    return SearchFolder(root) if searched else RunFolder(root)
 
 
 def find_model(given: Location) -> Location:

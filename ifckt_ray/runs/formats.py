@@ -44,6 +44,7 @@ CHECKPOINT = Format("checkpoint", 1)
 STAGE = Format("shared stage", 1)
 """Part of a stage's key. Raise it also when a stage comes to train otherwise, so that older ones are not reused."""
 FOLDER = Format("output folder", 1)
+LEASE = Format("lease", 1)
 EVIDENCE = Format("evidence", 1)
 TRIAL = Format("trial", 1)
 RUN_RESULT = Format("run result", 1)

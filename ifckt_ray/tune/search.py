@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import optuna
 import yaml
@@ -11,6 +12,7 @@ from ifckt_ray.config import ConfigLike, load_config
 from ifckt_ray.config.loading import REQUIRED
 from ifckt_ray.console import say
 from ifckt_ray.runs.folder import SPACE, SearchFolder
+from ifckt_ray.runs.lease import lease
 from ifckt_ray.runs.results import SearchResult
 from ifckt_ray.runtime import LocalRuntime, open_runtime
 from ifckt_ray.storage import Location
@@ -18,6 +20,9 @@ from ifckt_ray.tune.ledger import Ledger
 from ifckt_ray.tune.outcome import announce, conclude
 from ifckt_ray.tune.sharing import most_at_once
 from ifckt_ray.tune.space import Space, SpaceLike
+
+if TYPE_CHECKING:
+    from ifckt_ray.on_ray.runtime import RayRuntime
 
 
 def run_search(cfg: ConfigLike, space: SpaceLike = None) -> SearchResult:
@@ -33,19 +38,26 @@ def run_search(cfg: ConfigLike, space: SpaceLike = None) -> SearchResult:
         cfg = preflight.settle(cfg, folder, runtime.has_gpus)
         preflight.check_recipes(searched.extremes(cfg))
         runtime.check(cfg)
-        ledger = Ledger(preflight.claim(cfg, inputs, folder, searched.document()), folder, searched)
-        (folder.root / SPACE).write(yaml.safe_dump(searched.document(), sort_keys=False, default_flow_style=None))
-        remaining = ledger.remaining()
-        say(f"Searching in {folder.root}, {cfg.preset} preset: {len(ledger.ended())} trials done, {remaining} to go.")
-        if isinstance(runtime, LocalRuntime):
-            _search_locally(ledger, runtime)
-        elif remaining:
-            from ifckt_ray.tune.tuner import tune_on_ray
+        with lease(folder.root, runtime.stop.ask):
+            ledger = Ledger(preflight.claim(cfg, inputs, folder, searched.document()), folder, searched)
+            _run_trials(ledger, runtime)
+            return conclude(ledger)
 
-            tune_on_ray(ledger, runtime.start(cfg, min(remaining, most_at_once(searched, cfg))))
-        if remaining := ledger.remaining():
-            say(f"search.hours is spent, with {remaining} trials to go. The same command again goes on.")
-        return conclude(ledger)
+
+def _run_trials(ledger: Ledger, runtime: "LocalRuntime | RayRuntime") -> None:
+    cfg, root, remaining = ledger.base.cfg, ledger.folder.root, ledger.remaining()
+    (root / SPACE).write(yaml.safe_dump(ledger.space.document(), sort_keys=False, default_flow_style=None))
+    say(f"Searching in {root}, {cfg.preset} preset: {len(ledger.ended())} trials done, {remaining} to go.")
+    if isinstance(runtime, LocalRuntime):
+        _search_locally(ledger, runtime)
+    elif remaining:
+        from ifckt_ray.tune.tuner import tune_on_ray
+
+        placement = runtime.start(cfg, min(remaining, most_at_once(ledger.space, cfg)))
+        with runtime.stop.heeded():
+            tune_on_ray(ledger, placement, runtime.stop)
+    if remaining := ledger.remaining():
+        say(f"search.hours is spent, with {remaining} trials to go. The same command again goes on.")
 
 
 def _search_locally(ledger: Ledger, runtime: LocalRuntime) -> None:

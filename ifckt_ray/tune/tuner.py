@@ -1,6 +1,8 @@
 """Ray Tune around the ledger. A trial is a light driver, on this node, of one Ray Train run."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from tempfile import TemporaryDirectory
@@ -14,9 +16,10 @@ from ray.tune.search.optuna import OptunaSearch
 from ifckt_ray.console import progress, say
 from ifckt_ray.engine.job import Job
 from ifckt_ray.errors import IfcktError
-from ifckt_ray.on_ray.cluster import environment
+from ifckt_ray.on_ray.cluster import environment, this_node
 from ifckt_ray.on_ray.placement import Placement
 from ifckt_ray.on_ray.relay import Relay, relay_to
+from ifckt_ray.stopping import Stop, Stopped
 from ifckt_ray.tune.ledger import STUDY, Ledger
 from ifckt_ray.tune.outcome import announce
 
@@ -24,27 +27,31 @@ from ifckt_ray.tune.outcome import announce
 _SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # or Tune prints its scratch folder as the place of the results
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "86400",
 }
 
 
-def tune_on_ray(ledger: Ledger, placement: Placement) -> None:
-    remaining, searcher = ledger.remaining(), _Searcher(ledger)
-    here = {f"node:{ray.util.get_node_ip_address()}": 0.001}
+def tune_on_ray(ledger: Ledger, placement: Placement, stop: Stop) -> None:
+    here = tune.PlacementGroupFactory(
+        [{f"node:{ray.util.get_node_ip_address()}": 0.001}], bundle_label_selector=[this_node()]
+    )
     say(f"Trials run {placement.runs} at a time, each on {placement.workers} workers.")
-    with TemporaryDirectory() as scratch, environment(_SETTINGS), progress() as show, relay_to(show) as relay:
+    with TemporaryDirectory() as scratch, environment(_SETTINGS), progress() as show, relay_to(show, stop) as relay:
         if placement.runs > 1:
             ledger.train_common_stages(_trainer("All trials, ", placement, relay))
 
         def trial(config: dict[str, int]) -> dict[str, float]:
             number = config["number"]
-            return {"score": ledger.run(number, _trainer(f"Trial {number}, ", placement, relay))}
+            with suppress(Stopped):  # an error would have Tune kill the others while they save
+                return {"score": ledger.run(number, _trainer(f"Trial {number}, ", placement, relay))}
+            return {"score": math.inf}
 
         results = tune.Tuner(
-            tune.with_resources(trial, tune.PlacementGroupFactory([here])),
+            tune.with_resources(trial, here),
             tune_config=tune.TuneConfig(
-                search_alg=searcher,
-                num_samples=remaining,
+                search_alg=_Searcher(ledger, stop),
+                num_samples=ledger.remaining(),
                 max_concurrent_trials=placement.runs,
             ),
             run_config=tune.RunConfig(
@@ -59,9 +66,6 @@ def tune_on_ray(ledger: Ledger, placement: Placement) -> None:
         raise (
             cause if isinstance(cause, IfcktError) else IfcktError(f"{error}\nRun the same command again to resume.")
         )
-    due = searcher.started if searcher.out_of_time else remaining
-    if remaining - ledger.remaining() < due:  # Tune takes Ctrl-C, stops its trials and returns
-        raise KeyboardInterrupt
 
 
 def _trainer(prefix: str, placement: Placement, relay: Relay) -> Callable[[Job], None]:
@@ -71,19 +75,18 @@ def _trainer(prefix: str, placement: Placement, relay: Relay) -> Callable[[Job],
 
 
 class _Searcher(OptunaSearch):
-    """Ends the search when its hours are spent. Tune's own time budget would kill the trials that are running."""
+    """Starts no trial once asked to stop, or once the hours are spent. Tune's time budget would kill running ones."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, stop: Stop) -> None:
         storage = optuna.storages.InMemoryStorage()
         sampler = ledger.study(storage).sampler
         super().__init__(ledger.propose, "score", "min", sampler=sampler, study_name=STUDY, storage=storage)
-        self._ledger, self.started, self.out_of_time = ledger, 0, False
+        self._ledger, self._stop, self._started = ledger, stop, False
 
     def suggest(self, trial_id: str) -> Any:
-        self.out_of_time = self.started > 0 and self._ledger.time_spent() >= 1
-        if self.out_of_time:
+        if self._stop.asked() or (self._started and self._ledger.time_spent() >= 1):
             return self.FINISHED
-        self.started += 1
+        self._started = True
         return super().suggest(trial_id)
 
 
@@ -92,4 +95,5 @@ class _Announcer(tune.Callback):
         self._ledger = ledger
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        announce(self._ledger, trial.config["number"])
+        if self._ledger.folder.trial(number := trial.config["number"]).finished():
+            announce(self._ledger, number)

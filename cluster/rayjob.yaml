@@ -1,0 +1,44 @@
+# One search on a cluster of its own, for KubeRay 1.6 or later. Fill in MY-REGISTRY and MY-BUCKET. See docs/cluster.md.
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: ifckt-search
+spec:
+  entrypoint: python -m ifckt_ray.tune
+  backoffLimit: 3  # each retry is a new cluster, which resumes from S3
+  shutdownAfterJobFinishes: true
+  rayClusterSpec:
+    rayVersion: "2.61.0"
+    authOptions: {mode: token}
+    enableInTreeAutoscaling: true
+    autoscalerOptions: {version: v2, idleTimeoutSeconds: 600}
+    headGroupSpec:
+      serviceType: ClusterIP
+      rayStartParams: {num-cpus: "0"}
+      template:
+        spec:
+          restartPolicy: Never
+          containers:
+            - name: head
+              image: &image MY-REGISTRY/ifckt-ray:0.1.0
+              env: [{name: IFCKT_CONFIG, value: "s3://MY-BUCKET/job.yaml"}]
+              envFrom: &storage [{secretRef: {name: ifckt-s3, optional: true}}]
+              resources:
+                limits: {cpu: "4", memory: 24Gi}  # about 2 GB for each running trial
+    workerGroupSpecs:
+      - groupName: gpu
+        replicas: 0
+        minReplicas: 0
+        maxReplicas: 8
+        rayStartParams: {}
+        template:
+          spec:
+            restartPolicy: Never
+            # Add a nodeSelector and a toleration for your spot pool.
+            tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
+            containers:
+              - name: worker
+                image: *image
+                envFrom: *storage
+                resources:
+                  limits: {cpu: "7", memory: 24Gi, nvidia.com/gpu: "1"}

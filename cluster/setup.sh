@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Installs this checkout on a node, into ~/ifckt-venv, with the encoder's weights. Arguments are further packages.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+if ! python3 -c 'import ensurepip' 2>/dev/null; then
+    sudo apt-get -o DPkg::Lock::Timeout=600 update
+    sudo apt-get -o DPkg::Lock::Timeout=600 install --yes python3-venv
+fi
+python3 -m venv ~/ifckt-venv
+~/ifckt-venv/bin/pip install --quiet -c constraints.txt '.[all]' "$@"
+~/ifckt-venv/bin/python -c "import timm; timm.create_model('resnet50.a1_in1k', pretrained=True)" ||
+    echo "The weights could not be downloaded. Set model.weights to a file on S3." >&2
+
+# The launcher runs every command in an interactive shell, so this is where it finds ray.
+line='export PATH="$HOME/ifckt-venv/bin:$PATH"'
+grep -qsxF "$line" ~/.bashrc || echo "$line" >>~/.bashrc

@@ -1,0 +1,88 @@
+"""One command at a time in an output folder.
+
+A command writes a lease of its own, and only then looks for others'. So of two that start together at most one goes
+on, and the storage needs no lock. A lease that is not renewed lapses.
+"""
+
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from ifckt_ray.console import say
+from ifckt_ray.errors import UserError
+from ifckt_ray.runs.formats import LEASE
+from ifckt_ray.storage import Location
+
+RENEWAL, LAPSE = 5.0, 45.0
+"""Seconds."""
+PREFIX = ".lease-"
+
+
+@contextmanager
+def lease(folder: Location, on_loss: Callable[[UserError], None]) -> Iterator[None]:
+    own, ended = folder / f"{PREFIX}{uuid.uuid4().hex}", threading.Event()
+
+    def renew() -> None:
+        while not ended.wait(RENEWAL):
+            with suppress(UserError):  # if the storage stays down, the run finds out for itself
+                if not own.is_file():
+                    on_loss(UserError(f"Another command took over {folder}, while this one stood still."))
+                    return
+                _write(own)
+
+    _write(own)
+    renewing = threading.Thread(target=renew, daemon=True)
+    renewing.start()
+    try:
+        for name in folder.files(deep=False):
+            if name.startswith(PREFIX) and name != own.name:
+                _outwait(folder / name)
+        yield
+    finally:
+        ended.set()
+        renewing.join(RENEWAL)
+        with suppress(UserError):
+            own.reach().remove()
+
+
+def _write(file: Location) -> None:
+    file.write(LEASE.dumps({"host": socket.gethostname(), "process": os.getpid(), "renewed": time.time()}))
+
+
+def _read(file: Location) -> dict[str, Any] | None:
+    try:
+        return LEASE.read(file)
+    except UserError:
+        if file.is_file():
+            raise
+        return None
+
+
+def _outwait(file: Location) -> None:
+    """Refuse to go on if this lease is renewed; remove it if its holder is dead."""
+    if (first := _read(file)) and not _has_ended(first):
+        holder = f"process {first['process']} on {first['host']}"
+        # Bounded both ways, since two machines' clocks may differ.
+        seconds = min(max(first["renewed"] + LAPSE - time.time(), 2 * RENEWAL), LAPSE)
+        say(f"Waiting up to {seconds:.0f} seconds to see whether {holder} still uses {file.parent}.")
+        deadline = time.monotonic() + seconds
+        while (latest := _read(file)) == first and time.monotonic() < deadline:
+            time.sleep(RENEWAL / 5)
+        if latest and latest != first:
+            raise UserError(f"{file.parent} is in use by {holder}. Stop that command, or choose another output.")
+    file.remove()
+
+
+def _has_ended(holder: dict[str, Any]) -> bool:
+    """Known only of a process on this machine."""
+    if holder["host"] == socket.gethostname() and os.name == "posix":
+        try:
+            os.kill(holder["process"], 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+    return False
