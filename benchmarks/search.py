@@ -1,9 +1,11 @@
 """What a search costs with shared stages, and without. Run again, it resumes.
 
-    python -m benchmarks.search SOURCE TARGET WORK [KEY=VALUE ...]
+    python -m benchmarks.search WORK [CONFIG.yaml] [KEY=VALUE ...]
 
-With ``--turns`` the three searches alternate, so that a change in the machine's speed meets all alike; each is then a
-small search that was extended. TARGET's train labels judge each pick afterwards. After a kill -9, the time is too low.
+Given nothing but WORK, it searches the demo's generated scenes, with a fifth of the `cpu` preset's steps.
+
+With ``runtime=local`` the clock is this process's CPU time, which other work on the machine hardly changes. The target's
+train labels judge each pick afterwards. After a kill -9, the time is too low.
 """
 
 import json
@@ -13,12 +15,14 @@ from typing import Annotated
 
 import typer
 
-from ifckt_ray import load_counter, run_search
+from ifckt_ray import demo, load_counter, run_search
+from ifckt_ray.cli.arguments import config_from
 from ifckt_ray.config import load_config
 from ifckt_ray.evaluation.labelled import evaluate
 from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.storage import Location
 
+SHORT = {"runtime": "local", "train.warmup_steps": 240, "train.stage1_steps": 8, "train.stage2_steps": 24}
 SEARCHES = {
     "from scratch": {"search.shared_stages": False, "search.early_stopping": False},
     "ASHA alone": {"search.shared_stages": False},
@@ -33,31 +37,32 @@ def steps_trained(folder: SearchFolder) -> int:
 
 
 def main(
-    source: str,
-    target: str,
     work: Path,
-    settings: Annotated[list[str] | None, typer.Argument(help="Changes to the config")] = None,
+    settings: Annotated[list[str] | None, typer.Argument(help="As for ifckt tune, without output")] = None,
     trials: int = 24,
-    turns: int = 1,
 ) -> None:
     """Run each search, and print its steps, its time and its pick's true error."""
-    base = load_config({"source": source, "target": target}, settings or [])
+    if settings:
+        base = config_from([*settings, f"output={work}"])
+    else:
+        paths, _ = demo.write_data(Location.of(work))
+        base = load_config(demo.RECIPE | paths | SHORT)
     work.mkdir(parents=True, exist_ok=True)
     clock = work / "seconds.json"
     seconds = json.loads(clock.read_text("utf-8")) if clock.exists() else dict.fromkeys(SEARCHES, 0.0)
     folders = {name: SearchFolder(Location.of(work / name.replace(" ", "-"))) for name in SEARCHES}
-    for budget in (trials * turn // turns for turn in range(1, turns + 1)):
-        for name, folder in folders.items():
-            if not folder.finished() or len(folder.result().trials) < budget:
-                start = time.perf_counter()
-                try:
-                    run_search(base.changed(SEARCHES[name] | {"output": str(folder.root), "search.trials": budget}))
-                finally:
-                    seconds[name] += time.perf_counter() - start
-                    clock.write_text(json.dumps(seconds), "utf-8")
+    now = time.process_time if base.runtime == "local" else time.perf_counter
+    for name, folder in folders.items():
+        if not folder.finished() or len(folder.result().trials) < trials:
+            start = now()
+            try:
+                run_search(base.changed(SEARCHES[name] | {"output": str(folder.root), "search.trials": trials}))
+            finally:
+                seconds[name] += now() - start
+                clock.write_text(json.dumps(seconds), "utf-8")
     print("| Search | Steps | Minutes | The pick's score | Its MAE |\n|---|---|---|---|---|")
     for name, folder in folders.items():
-        mae = evaluate(load_counter(str(folder.root)), Location.of(target), "train").mae
+        mae = evaluate(load_counter(str(folder.root)), Location.of(str(base.target)), "train").mae
         score = folder.result().score.value
         print(f"| {name} | {steps_trained(folder):,} | {seconds[name] / 60:.1f} | {score:.3f} | {mae:.2f} |")
 

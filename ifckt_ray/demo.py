@@ -43,14 +43,19 @@ class Demo(NamedTuple):
 def run_demo(output: PathLike | None = None) -> Demo:
     folder = Location.of("runs/demo" if output is None else output)
     folder.check_writable()
+    paths, true = write_data(folder)
+    search = run_search(RECIPE | paths | {"output": str(folder)} | _on_this_node())
+    constant = count_errors(np.full(len(true), np.median(true)), np.array(true))
+    return Demo(search, evaluate(load_counter(search.model_path), Location(paths["target"])), constant.mae)
+
+
+def write_data(folder: Location) -> tuple[dict[str, str], list[int]]:
+    """The config's paths, and the true counts of the target's test split."""
     source, target = folder / "scenes/day", folder / "scenes/dusk"
     say(f"Generating scenes in {folder / 'scenes'}")
     write_scenes(source, DAY, {"train": 100}, seed=1)
     true = write_scenes(target, DUSK, {"train": 40, "test": 40}, seed=2)["test"]
-    paths = {"source": str(source), "target": str(target), "output": str(folder)}
-    search = run_search(RECIPE | paths | _on_this_node())
-    constant = count_errors(np.full(len(true), np.median(true)), np.array(true))
-    return Demo(search, evaluate(load_counter(search.model_path), target), constant.mae)
+    return {"source": str(source), "target": str(target)}, true
 
 
 def _on_this_node() -> dict[str, Any]:

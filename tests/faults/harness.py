@@ -18,11 +18,11 @@ LONG = {f"train.{stage}_steps": STEPS // 3 for stage in ("warmup", "stage1", "st
 LONG |= {"train.log_every": 1, "train.checkpoint_every": INTERVAL}
 
 
-def until(condition, seconds=400):
-    deadline = time.monotonic() + seconds
+def until(condition, pause=0.02):
+    deadline = time.monotonic() + 400
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 
@@ -67,7 +67,7 @@ class Driver:
         return self.file.read_text()
 
     def sees(self, condition):
-        until(lambda: condition() or self.process.poll() is not None)
+        until(lambda: condition() or self.process.poll() is not None, pause=0.2)
         assert self.process.poll() is None, self.log
 
     def reaches(self, number, run=""):
