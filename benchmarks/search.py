@@ -4,8 +4,8 @@
 
 Given nothing but WORK, it searches the demo's generated scenes, with a fifth of the `cpu` preset's steps.
 
-With ``runtime=local`` the clock is this process's CPU time, which other work on the machine hardly changes. The target's
-train labels judge each pick afterwards. After a kill -9, the time is too low.
+With ``runtime=local`` the clock is this process's CPU time, which other work on the machine hardly changes.
+The target's train labels judge each pick afterwards. After a kill -9, the time is too low.
 """
 
 import json

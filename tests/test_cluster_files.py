@@ -7,6 +7,7 @@ from pathlib import Path
 
 import kubernetes_validate
 import pytest
+import ray
 import yaml
 from botocore.session import Session
 from botocore.validate import validate_parameters
@@ -16,7 +17,8 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 
 from ifckt_ray.config import Config
 from ifckt_ray.on_ray import autoscaler, cluster
-from ifckt_ray.on_ray.placement import Node, place
+from ifckt_ray.on_ray.placement import Node
+from ifckt_ray.on_ray.runtime import RayRuntime
 from tests.helpers import run_program
 from tests.services import CLUSTER
 
@@ -77,11 +79,14 @@ def head_alone(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["aws", "gcp"])
-def test_a_launched_head_counts_on_the_workers_that_it_can_start(head_alone, tmp_path, monkeypatch, name):
+def test_a_launched_head_counts_on_the_workers_that_it_can_start(head_alone, tmp_path, monkeypatch, capsys, name):
     assert cluster.possible_nodes() == [Node(0, 0)]
     monkeypatch.setattr(autoscaler, "LAUNCHER_FILE", tmp_path / "file")
     (tmp_path / "file").write_text(yaml.safe_dump(prepare_config(read(name)) | {"max_workers": 6}))
-    assert place(Config(workers=2, gpus_per_worker=1), cluster.possible_nodes(), runs=24).runs == 3
+    monkeypatch.setattr(ray, "is_initialized", lambda: True)
+    monkeypatch.setattr(cluster, "free", lambda: Node(0, 0))
+    assert RayRuntime().has_gpus() and RayRuntime().start(Config(workers=2, gpus_per_worker=1), runs=24).runs == 3
+    assert "Waiting for the autoscaler" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("autoscales", "workers"), [(True, 8), (False, 0)])

@@ -4,9 +4,16 @@ from pathlib import Path
 
 import pytest
 
-from ifckt_ray import UserError, load_counter, run_adaptation
+from ifckt_ray import UserError, load_counter, run_adaptation, run_search
 from ifckt_ray.config import load_config
-from tests.helpers import assignments, picture, same_weights
+from ifckt_ray.data.manifest import Manifest
+from ifckt_ray.runs import formats
+from ifckt_ray.runs.checkpoints import Checkpoints, read_state
+from ifckt_ray.runs.folder import RunFolder, SearchFolder
+from ifckt_ray.runs.lease import lease
+from ifckt_ray.storage import Location
+from ifckt_ray.tune.records import Records
+from tests.helpers import assignments, ingested, picture, same_weights
 
 
 def contents(folder):
@@ -78,6 +85,33 @@ def test_a_moved_folder_reports_and_counts(ifckt, finished, tmp_path):
     assert "&lt;script&gt;x/model.safetensors" in page and "<script>" not in page
     assert f"{finished.score.value:.3f}" in page and "data:image/png" in page
     assert load_counter(moved).count(picture()) == load_counter(finished.output).count(picture())
+
+
+def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(smoke, scenes, tmp_path, monkeypatch):
+    """A release that knows only version 0 of one format reads what a search has left."""
+    source = ingested(scenes / "day", tmp_path / "source")
+    run = {"source": source, "output": tmp_path / "search", "search.trials": 1}
+    run_search(smoke | run)
+    trial = RunFolder(Location.of(tmp_path / "search/trials/000"))
+    (trial.root / ".lease-other").write(formats.LEASE.dumps({}))
+    readers = {
+        formats.DATA_SET: lambda: Manifest.find(Location.of(source)),
+        formats.MODEL: lambda: load_counter(str(trial.root)),
+        formats.CHECKPOINT: lambda: Checkpoints(trial.root).newest(print),
+        formats.STAGE: lambda: read_state(Location.of(next(tmp_path.glob("search/stages/*"))), formats.STAGE, print),
+        formats.FOLDER: trial.claimed,
+        formats.LEASE: lease(trial.root, print).__enter__,
+        formats.EVIDENCE: trial.evidence,
+        formats.TRIAL: Records(SearchFolder(Location.of(run["output"]))).all,
+        formats.RUN_RESULT: trial.result,
+        formats.SEARCH_RESULT: SearchFolder(Location.of(run["output"])).result,
+    }
+    every = [kind for kind in vars(formats).values() if isinstance(kind, formats.Format)]
+    assert set(every) - set(readers) == {formats.ONNX}  # which this package never reads
+    for kind, read in list(readers.items()):
+        with monkeypatch.context() as older, pytest.raises(UserError, match=f"version 1 of the {kind.kind}.*Upgrade"):
+            older.setitem(vars(kind), "version", 0)
+            read()
 
 
 def test_a_newer_format_is_refused(ifckt, finished, tmp_path):
