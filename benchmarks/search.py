@@ -60,11 +60,15 @@ def main(
             finally:
                 seconds[name] += now() - start
                 clock.write_text(json.dumps(seconds), "utf-8")
-    print("| Search | Steps | Minutes | The pick's score | Its MAE |\n|---|---|---|---|---|")
+    print("| Search | Steps | Minutes | The pick's MAE | The best trial's |\n|---|---|---|---|---|")
     for name, folder in folders.items():
-        mae = evaluate(load_counter(str(folder.root)), Location.of(str(base.target)), "train").mae
-        score = folder.result().score.value
-        print(f"| {name} | {steps_trained(folder):,} | {seconds[name] / 60:.1f} | {score:.3f} | {mae:.2f} |")
+        runs = [folder.trial(trial.number) for trial in folder.result().trials]
+        _, best = min((score.value, str(run.root)) for run in runs if (score := run.usable_score()))
+        pick, trial = (  # they differ if the unadapted model wins
+            evaluate(load_counter(model), Location.of(str(base.target)), "train").mae
+            for model in (str(folder.root), best)
+        )
+        print(f"| {name} | {steps_trained(folder):,} | {seconds[name] / 60:.1f} | {pick:.2f} | {trial:.2f} |")
 
 
 if __name__ == "__main__":
