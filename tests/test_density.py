@@ -25,17 +25,24 @@ def test_a_map_sums_to_its_heads_even_on_the_border(size, people, stride, sigma,
     assert density.min() >= 0 and density.sum() == pytest.approx(people, rel=1e-4)
 
 
-@given(sizes, crowds, st.floats(1, 4), st.integers(32, 400), seeds)
-def test_a_crop_holds_exactly_the_heads_in_its_box(size, people, zoom, max_size, seed):
+@given(sizes, crowds, st.floats(1, 4), st.integers(32, 400), st.booleans(), seeds)
+def test_a_crop_holds_exactly_the_heads_in_its_box(size, people, zoom, max_size, evenly, seed):
     rng = np.random.default_rng(seed)
     points, image = rng.uniform(-0.1, 1.1, (people, 2)) * size, Image.new("RGB", size)
-    view = View.draw(image, Data(crop=64, zoom=zoom, max_size=max_size), rng)
+    view = View.draw(image, Data(crop=64, zoom=zoom, max_size=max_size), rng, evenly)
     left, top, right, bottom = view.box
     assert 0 <= left < right <= size[0] and 0 <= top < bottom <= size[1]
     density = view.density(points, sigma=8)
     assert density.sum() == pytest.approx(sum(left <= x <= right and top <= y <= bottom for x, y in points), rel=1e-4)
     assert view.pixels(image).shape == (64, 64, 3) and density.shape == (8, 8)
     assert not density[math.ceil(view.size[1] / 8) :].any() and not density[:, math.ceil(view.size[0] / 8) :].any()
+
+
+@pytest.mark.parametrize(("evenly", "share"), [(False, 32 / 192), (True, 1 / 4)])
+def test_only_even_crops_give_the_top_quarter_a_quarter_of_their_pixels(evenly, share):
+    image, rng = Image.new("RGB", (256, 256)), np.random.default_rng(0)
+    tops = np.array([View.draw(image, Data(crop=64, zoom=1), rng, evenly).box[1] for _ in range(4000)])
+    assert (1 - tops / 64).clip(0).mean() == pytest.approx(share, abs=0.02)
 
 
 @pytest.mark.parametrize("flip", [False, True])

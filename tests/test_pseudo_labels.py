@@ -44,7 +44,7 @@ def teacher(enlarged=1, upside_down=1, plain=1):
         ({"plain": 12, "enlarged": 9}, 12, 12),  # they were resolved already
         ({"upside_down": 1.2}, 1, 1),
         ({"upside_down": 1.3}, 1, 0),  # no person
-        ({"plain": 0.05, "upside_down": 0}, 0.05, 0),  # haze
+        ({"plain": 0.05, "upside_down": 0}, 0, 0),  # haze
     ],
 )
 def test_what_the_views_propose_and_bear_out(views, proposed, kept):
@@ -65,35 +65,56 @@ def test_the_gain_restores_the_total_within_bounds():
 
 
 class RightSide(torch.nn.Module):
-    """Sees red on the right only, and a faint haze everywhere."""
+    """Sees red on the right only, and a faint haze everywhere. It sees green only low down, so better upside down."""
 
     def __init__(self):
         super().__init__()
         self.level = torch.nn.Parameter(torch.tensor(1.0))
 
     def forward(self, images):
-        columns = images.shape[2] // 8
-        return self.level * (redness(images) * (torch.arange(columns) >= columns // 2) + 0.001)
+        later = torch.arange(images.shape[2] // 8) >= images.shape[2] // 16
+        green = redness(images.roll(-1, 3)) * (0.25 + later[:, None])
+        return self.level * (redness(images) * later + green + 0.001)
 
 
-@pytest.fixture
-def mean_teacher():
+def mean_teacher_after(stage_one_level=1.0, **settings):
     state = TrainState(Config(preset="smoke"), torch.device("cpu"))
     state.network = RightSide()
+    state.warmed = state.frozen_copy()
+    state.network.level.data.fill_(stage_one_level)
     state.teacher = state.frozen_copy()
-    return MeanTeacher(state, Config(data=SETTINGS, train={"stage2_steps": 50}), world())
+    return MeanTeacher(state, Config(data=SETTINGS).changed({"train.stage2_steps": 50} | settings), world())
 
 
-def test_a_label_is_the_mirror_images_map_with_the_haze_handed_to_the_heads(mean_teacher):
-    label = mean_teacher(scene(255))
-    assert label[..., :6, :6].sum() == pytest.approx(1 + 144 * 0.001) and not label[..., 6:].any()
+HEAD = 1 + 36 * 0.001  # with the haze in the squares around its four cells
 
 
-def test_the_teacher_follows_the_student_but_its_total_stays_with_stage_one(mean_teacher):
+def test_a_label_is_the_mirror_images_map_without_its_haze():
+    label = mean_teacher_after()(scene(255))
+    assert label[..., :6, :6].sum() == pytest.approx(HEAD) and not label[..., 6:].any()
+
+
+def test_what_counts_more_upside_down_is_handed_to_the_heads():
+    images = scene(255)
+    images[:, 16:32, 64:80, 1] = 255
+    label = mean_teacher_after()(images)
+    assert label[..., :6].sum() == pytest.approx(HEAD + 0.25 + 36 * 0.001, rel=0.02) and label[..., 6:].sum() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("settings", "level"),
+    [({}, 1), ({"train.warmup_steps": 0, "init": "a-model"}, 1), ({"train.warmup_steps": 10}, 1.2)],
+)
+def test_the_total_is_that_from_before_stage_one_if_that_model_had_learnt_to_count(settings, level):
+    assert mean_teacher_after(1.2, **settings)(scene(255)).sum() == pytest.approx(level * HEAD)
+
+
+def test_the_teacher_follows_the_student_but_its_total_stays_with_the_anchor():
+    mean_teacher = mean_teacher_after()
     mean_teacher.student.level.data.fill_(1.5)
     totals = [mean_teacher(scene(255)).sum().item() for _ in range(3)]
     assert mean_teacher.network.level.item() == pytest.approx(1.5 - 0.5 * 0.9**3) and mean_teacher.anchor.level == 1
-    assert totals == pytest.approx([1.144] * 3, rel=0.04)
+    assert totals == pytest.approx([HEAD] * 3, rel=0.04)
 
 
 def test_disagreement_is_between_an_image_and_its_mirror_image():

@@ -65,7 +65,7 @@ class Batches:
             index = int(_order(self.seed, domain, epoch, len(images))[turn])
             image = images.image(index)
             generators = (np.random.default_rng([self.seed, domain, epoch, place + 1]) for _, place in group)
-            yield index, image, [View.draw(image, self.settings, rng) for rng in generators]
+            yield index, image, [View.draw(image, self.settings, rng, evenly=domain == _TARGET) for rng in generators]
 
 
 @lru_cache(maxsize=8)

@@ -1,7 +1,8 @@
-"""The repaired stage II's teacher. It follows the student in where people are, and stage I in how many.
+"""The repaired stage II's teacher. It follows the student in where people are, and a frozen anchor in how many.
 
 Left to set its own total, a teacher that learns from its labels drifts: down if it only drops doubtful cells, up
-if it hands their people to the others.
+if it hands their people to the others. The anchor is the model from before stage I, unless that has learnt less
+than stage I teaches: a short stage I can move the target's total by a tenth, either way.
 """
 
 import torch
@@ -24,10 +25,11 @@ class MeanTeacher:
     """All that it remembers is in the state, and so in a checkpoint."""
 
     def __init__(self, state: TrainState, cfg: Config, world: World) -> None:
-        assert state.teacher is not None
+        anchor = state.warmed if cfg.init or cfg.train.warmup_steps > cfg.train.stage1_steps else state.teacher
+        assert anchor is not None
         if state.mean_teacher is None:
             state.mean_teacher = state.frozen_copy()
-        self.student, self.network, self.anchor = state.network, state.mean_teacher, state.teacher
+        self.student, self.network, self.anchor = state.network, state.mean_teacher, anchor
         self.totals, self.settings, self.world = state.totals, cfg.data, world
         self.follow = get_ema_multi_avg_fn(decay=1 - min(1, RENEWALS / cfg.train.stage2_steps))
 
@@ -43,5 +45,5 @@ class MeanTeacher:
 
 
 def gain(anchored: Tensor, labelled: Tensor) -> Tensor:
-    """The factor that makes recent labels hold as many people as the stage I model proposed for the same crops."""
+    """The factor that makes recent labels hold as many people as the anchor proposed for the same crops."""
     return (anchored / labelled.clamp(min=1e-12)).clamp(max=GREATEST_GAIN)

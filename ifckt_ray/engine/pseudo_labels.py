@@ -29,23 +29,23 @@ UPSIDE_DOWN_VETO = 1.25
 
 
 def propose(teacher: Teacher, images: Tensor, settings: Data) -> tuple[Tensor, Tensor]:
-    """The teacher's plain map, and the same with the people that an enlarged view adds in crowds."""
+    """The teacher's plain map, and the same without haze and with the people that an enlarged view adds in crowds."""
     plain = teacher(images)
     height, width = plain.shape[-2:]
     size = [STRIDE * round(ENLARGEMENT * cells) for cells in (height, width)]
     larger = F.interpolate(images.permute(0, 3, 1, 2).float(), size, mode="bilinear").permute(0, 2, 3, 1)
     enlarged = regrid(teacher(larger), height, width)
     unresolved = (_nearby(plain) > CROWDED * settings.density_scale) & (_nearby(enlarged) > _nearby(plain))
-    return plain, torch.where(unresolved, enlarged, plain)
+    peak = settings.density_scale * min(1, STRIDE**2 / (2 * math.pi * settings.sigma**2))
+    distinct = F.max_pool2d(plain, NEARBY, 1, NEARBY // 2) > FAINTEST_HEAD * peak
+    return plain, torch.where(unresolved, enlarged, plain) * distinct
 
 
 def credible(teacher: Teacher, images: Tensor, settings: Data) -> Tensor:
     """What `propose` finds, but zero where it is unlikely to be people."""
     plain, proposed = propose(teacher, images, settings)
-    peak = settings.density_scale * min(1, STRIDE**2 / (2 * math.pi * settings.sigma**2))
-    distinct = F.max_pool2d(plain, NEARBY, 1, NEARBY // 2) > FAINTEST_HEAD * peak
     upright = _nearby(teacher(images.flip(1)).flip(2)) < UPSIDE_DOWN_VETO * _nearby(plain)
-    return proposed * distinct * upright
+    return proposed * upright
 
 
 def disagreement(teacher: Teacher, images: Tensor) -> Tensor:
