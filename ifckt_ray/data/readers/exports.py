@@ -64,7 +64,10 @@ class Export:
                     raise UserError(f"{file} labels {image}, which has a label already. Keep one export.")
         kinds = {mark.kind.casefold() for entry in found.values() for mark in entry.marks}
         if found and not kinds:
-            raise UserError(f"{listing.root}: its export marks nobody. CVAT keeps points only in 'CVAT for images'.")
+            raise UserError(
+                f"{listing.root}: its export marks nobody. Export with the points or boxes: "
+                "from CVAT, as 'CVAT for images'."
+            )
         kind = _kind_counted(kinds, listing.root)
         return {image: _framed(found[image], kind, listing.root / image) for image in images if image in found}
 
