@@ -2,8 +2,8 @@
 
     python -m benchmarks.accuracy DATA WORK --pair A-B --recipe no-adapt --recipe default
 
-DATA holds ``shanghaitech/`` and ``mall/`` as downloaded; WORK takes the runs. Recipes that agree on the warm-up
-share one. Each score is added to ``accuracy.csv`` as it arrives, and a row that is there is not measured again.
+DATA holds ``shanghaitech/`` and ``mall/`` as downloaded; WORK takes the runs. Recipes that agree on a stage
+share it. Each score is added to ``accuracy.csv`` as it arrives, and a row that is there is not measured again.
 """
 
 from itertools import product
@@ -25,7 +25,7 @@ SCORES = Path(__file__).with_name("accuracy.csv")
 def measure(pair: str, recipe: str, settings: Settings, split: str, data: Path, work: Path) -> dict[str, Any]:
     source, target = (shards(data, name, work) for name in pair.split("-"))
     paths = {"source": source, "target": target, "output": work / f"{pair}/{recipe}-{settings['seed']}"}
-    start = {"init": warm_up(source, settings, work), "train.warmup_steps": 0}
+    start = {"init": warm_up(source, settings, work), "train.warmup_steps": 0, "cache": work / "stages"}
     result = run_adaptation(COMMON | settings | paths | start)
     predicted, true = counts(result.model_path, target, split).T
     errors = count_errors(predicted, true)
