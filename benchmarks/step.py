@@ -63,7 +63,7 @@ def main(
     turns: int = 10,
     peak_tflops: Annotated[float | None, typer.Option(help="The device's, to print the share that is used")] = None,
 ) -> None:
-    """Print each side's median time, and the sizes from which traffic between workers follows."""
+    """Print each side's median time."""
     world = World(torch.device(device), stream_on_threads, lambda update: None, print)
     with TemporaryDirectory() as scratch:
         job = generated_job(scratch, {"preset": preset, "model.weights": weights})
@@ -78,9 +78,7 @@ def main(
     for name, taken in seconds.items():
         print(f"{name:<15} {taken:.3f} s  {seconds['literal'] / taken:.2f} times as fast")
     share = f", {tflop / seconds['tuned'] / peak_tflops:.0%} of the peak" if peak_tflops else ""
-    trained = Alignment(TrainState(job.cfg, torch.device("cpu")), job, world).parameters()
-    megabytes = sum(p.numel() * p.element_size() for p in trained if p.requires_grad) / 1e6
-    print(f"A step is {tflop:.3f} TFLOP{share}; its gradients are {megabytes:.1f} MB.")
+    print(f"A step is {tflop:.3f} TFLOP{share}.")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,66 @@
+"""A calculation, not a measurement, of what limits a stage I step on many GPUs.
+
+    python -m benchmarks.scaling SHARDS
+
+SHARDS is an ingested, labelled data set. The step's arithmetic, its gradients and the time to load a crop
+are measured here, on a CPU. The cluster's speeds are the options.
+"""
+
+import time
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import torch
+import typer
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks.runs import labelled
+from benchmarks.scenes import generated_job
+from benchmarks.step import stepper
+from ifckt_ray.config import Config
+from ifckt_ray.data.batches import Batches
+from ifckt_ray.engine.alignment import Alignment
+from ifckt_ray.engine.local import stream_on_threads
+from ifckt_ray.engine.state import TrainState
+from ifckt_ray.engine.world import World
+
+CLUSTERS = [(1, 16), (8, 16), (8, 128), (64, 1024)]
+"""GPUs, and the global batch size."""
+LOADED_STEPS = 8
+
+
+def seconds_a_pair(cfg: Config, shards: str) -> float:
+    """Of one core, to load a source crop with its density map, and a target crop."""
+    images, crops = labelled(shards, "train"), cfg.train.batch_size
+    batches, start = Batches(images, images, cfg.data, 0, crops, range(crops)), time.process_time()
+    for step in range(LOADED_STEPS):
+        batches(step)
+    return (time.process_time() - start) / (LOADED_STEPS * crops)
+
+
+def main(
+    shards: str,
+    preset: str = "gpu",
+    tflops: Annotated[float, typer.Option(help="What a GPU sustains")] = 40,
+    gigabits: Annotated[float, typer.Option(help="A second, of each GPU's link")] = 10,
+    cores: Annotated[float, typer.Option(help="For loading, beside each GPU")] = 4,
+) -> None:
+    """Print the milliseconds that a step needs of each resource. They overlap, so the largest sets the pace."""
+    world = World(torch.device("cpu"), stream_on_threads, lambda update: None, print)
+    with TemporaryDirectory() as scratch, FlopCounterMode(display=False) as counter:
+        job = generated_job(scratch, {"preset": preset, "train.batch_size": 1})
+        stepper(job, world, Alignment.forward, "fp32")()
+    trained = Alignment(TrainState(job.cfg, world.device), job, world).parameters()
+    megabytes = sum(p.numel() * p.element_size() for p in trained if p.requires_grad) / 1e6
+    tflop = counter.get_total_flops() / 1e12
+    loading = seconds_a_pair(Config().changed({"preset": preset}), shards)
+    print(f"A pair of crops is {tflop:.3f} TFLOP and loads in {1000 * loading:.1f} ms; gradients: {megabytes:.0f} MB.")
+    print("| GPUs | Batch | Arithmetic | Loading | All-reduce |\n|---|---|---|---|---|")
+    for gpus, batch in CLUSTERS:
+        ring = 2 * (gpus - 1) / gpus * 8 * megabytes / 1000 / gigabits
+        seconds = batch / gpus * tflop / tflops, batch / gpus * loading / cores, ring
+        print(f"| {gpus} | {batch} | " + " | ".join(f"{1000 * part:.0f}" for part in seconds) + " |")
+
+
+if __name__ == "__main__":
+    typer.run(main)
