@@ -26,6 +26,10 @@ class Update(NamedTuple):
 Show = Callable[[Update], None]
 
 
+def number_of(count: float, noun: str) -> str:
+    return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
 def say(message: str) -> None:
     _console.print(message)
 

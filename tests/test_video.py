@@ -115,3 +115,8 @@ def test_without_the_extra_the_cure_is_named(ifckt, tmp_path, monkeypatch):
     film(tmp_path / "a.mp4", [0])
     monkeypatch.setitem(sys.modules, "av", None)
     assert "pip install '.[video]'" in ifckt("inspect", tmp_path).refusal()
+
+
+def test_progress_names_the_video_and_one_frame_is_singular(ifckt, tmp_path):
+    outcome = ifckt("inspect", film(tmp_path / "gate.mp4", [0]))
+    assert "Reading gate.mp4: 1/1" in outcome.err and "train: 1 image, no labels" in outcome.out

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from ifckt_ray.cli.arguments import Data, Json, Model, Options, options_from
+from ifckt_ray.console import number_of
 from ifckt_ray.storage import Location
 
 
@@ -24,6 +25,6 @@ def command(
     if as_json:
         print(json.dumps({name: value for name, value in errors._asdict().items() if value is not None}))
         return
-    print(f"MAE {errors.mae:.2f}, RMSE {errors.rmse:.2f}, on {errors.images:,} images")
+    print(f"MAE {errors.mae:.2f}, RMSE {errors.rmse:.2f}, on {number_of(errors.images, 'image')}")
     if errors.scenes:
         print("The MAE is the mean of the scenes':", ", ".join(f"{n} {mae:.2f}" for n, mae in errors.scenes.items()))

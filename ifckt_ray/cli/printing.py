@@ -3,6 +3,7 @@
 import json
 from typing import TYPE_CHECKING
 
+from ifckt_ray.console import number_of
 from ifckt_ray.runs.results import RunResult, SearchPlan, SearchResult
 
 if TYPE_CHECKING:
@@ -16,18 +17,18 @@ def print_data(manifest: "Manifest", as_json: bool) -> None:
     print(f"Format: {manifest.format}", *(f"{key}={value}" for key, value in manifest.options.items()))
     for name, split in manifest.splits.items():
         points = "as counts" if split.outside is None else f"{split.outside:,} outside their image"
-        labels = "no labels" if split.heads is None else f"{split.heads:,} heads, {points}"
+        labels = "no labels" if split.heads is None else f"{number_of(split.heads, 'head')}, {points}"
         regions = f"; {split.regions:,} have a region" if split.regions else ""
         regions += f", and {split.counted:,} heads count" if split.regions and split.labelled else ""
-        print(f"{name}: {split.images:,} images, {labels}{regions}")
+        print(f"{name}: {number_of(split.images, 'image')}, {labels}{regions}")
 
 
 def print_plan(plan: SearchPlan, as_json: bool) -> None:
     if as_json:
         print(plan.model_dump_json(indent=2))
         return
-    hours = f", none started after {plan.hours:g} hours" if plan.hours else ""
-    print(f"{plan.trials} trials of the {plan.preset} preset{hours}")
+    hours = f", none started after {number_of(plan.hours, 'hour')}" if plan.hours else ""
+    print(f"{number_of(plan.trials, 'trial')} of the {plan.preset} preset{hours}")
     print(f"Resources: {plan.resources}\n")
     print(f"{'Stage':<10}{'Steps':>9}{'Times':>7}  Searched")
     for stage in plan.stages:

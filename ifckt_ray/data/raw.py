@@ -7,7 +7,7 @@ from typing import Self
 from PIL import Image
 
 from ifckt_ray.config.schema import FPS
-from ifckt_ray.console import Update, progress, warn
+from ifckt_ray.console import Update, number_of, progress, warn
 from ifckt_ray.data.ahead import map_on_cores
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import decode
@@ -111,7 +111,8 @@ class RawData:
         damaged: list[str] = []
 
         def checked(split: str) -> Iterator[Sample]:
-            task, names = f"Reading {root.name}, {split}", self.splits[split]
+            names = self.splits[split]
+            task = f"Reading {names[0]}" if len(self.listing.names) == 1 else f"Reading {root.name}, {split}"
             places = {name: place for place, name in enumerate(names)}
             for sample in self.samples(names, labels):
                 try:
@@ -123,7 +124,7 @@ class RawData:
                 else:
                     yield sample
                     file = sample.name if sample.name in places else sample.name.rpartition("#")[0]
-                    show(Update(task, places[file], len(names), f"{tallies[split].images:,} images"))
+                    show(Update(task, places[file], len(names), number_of(tallies[split].images, "image")))
             show(Update(task, len(names), len(names)))
 
         with progress() as show:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ifckt_ray.config import Config
+from ifckt_ray.console import number_of
 from ifckt_ray.errors import UserError
 
 LOADER_CPUS = 1
@@ -53,11 +54,11 @@ def place(cfg: Config, nodes: Sequence[Node], runs: int) -> Placement:
         raise UserError("gpus_per_worker: NCCL needs a GPU for each worker of a run. Set it to 1, or workers=1.")
     cpus, gpus = total(nodes)
     room = sum(one.room_on(node) for node in nodes)
-    needs = f"A run needs {one.workers} workers x"
+    needs = f"A run needs {number_of(one.workers, 'worker')} x"
     if one.run_gpus > gpus:
         raise UserError(
-            f"{needs} {one.gpus_per_worker:g} GPU = {one.run_gpus:g} GPUs, and the cluster can have {gpus:g}. "
-            "Lower workers, set gpus_per_worker=0, or add GPUs."
+            f"{needs} {one.gpus_per_worker:g} GPU = {number_of(one.run_gpus, 'GPU')}, and the cluster can "
+            f"have {gpus:g}. Lower workers, set gpus_per_worker=0, or add GPUs."
         )
     if one.run_cpus > cpus:
         raise UserError(

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import ray
 
 from ifckt_ray.config import Config
-from ifckt_ray.console import progress, say
+from ifckt_ray.console import number_of, progress, say
 from ifckt_ray.engine.job import Job
 from ifckt_ray.on_ray import cluster
 from ifckt_ray.on_ray.placement import LOADER_CPUS, Placement, place, place_embedded, total
@@ -42,8 +42,9 @@ class RayRuntime:
         else:
             placement, most = place_embedded(cfg, cluster.this_machine(), runs)
             where = "Ray on this machine, with"
-        each = f"{placement.workers} workers, {placement.run_cpus} CPUs and {placement.run_gpus:g} GPUs"
-        return f"{placement.runs} trials at a time, each with {each}, on {where} {most.cpus:g} and {most.gpus:g}"
+        trials, workers = number_of(placement.runs, "trial"), number_of(placement.workers, "worker")
+        each = f"{workers}, {placement.run_cpus} CPUs and {number_of(placement.run_gpus, 'GPU')}"
+        return f"{trials} at a time, each with {each}, on {where} {most.cpus:g} and {most.gpus:g}"
 
     def room_here(self, most: int) -> int:
         """The one-CPU workers, up to `most`, that a run can have; 0 unless all are sure to be on this node."""
@@ -58,14 +59,15 @@ class RayRuntime:
         """Have a cluster, and say how `runs` are to be placed on it."""
         if not ray.is_initialized():
             placement, node = place_embedded(cfg, cluster.this_machine(), runs)
-            say(f"Starting Ray on this machine, with {node.cpus:g} logical CPUs and {node.gpus:g} GPUs.")
+            say(f"Starting Ray on this machine, with {node.cpus:g} logical CPUs and {number_of(node.gpus, 'GPU')}.")
             self._opened.enter_context(cluster.embedded(node))
             return placement
         placement, free = place(cfg, cluster.possible_nodes(), runs), cluster.free()
         if placement.run_cpus > free.cpus or placement.run_gpus > free.gpus:
             say(
-                f"A run needs {placement.run_cpus} CPUs and {placement.run_gpus:g} GPUs; {free.cpus:g} and "
-                f"{free.gpus:g} are free. Waiting for the autoscaler to add nodes, or for other work to end."
+                f"A run needs {placement.run_cpus} CPUs and {number_of(placement.run_gpus, 'GPU')}; "
+                f"{free.cpus:g} and {free.gpus:g} are free. "
+                "Waiting for the autoscaler to add nodes, or for other work to end."
             )
         return placement
 

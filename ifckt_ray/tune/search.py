@@ -10,7 +10,7 @@ import yaml
 from ifckt_ray import preflight
 from ifckt_ray.config import ConfigLike, load_config
 from ifckt_ray.config.loading import REQUIRED
-from ifckt_ray.console import say
+from ifckt_ray.console import number_of, say
 from ifckt_ray.runs.folder import SPACE, SearchFolder
 from ifckt_ray.runs.lease import lease
 from ifckt_ray.runs.results import SearchResult
@@ -47,7 +47,7 @@ def run_search(cfg: ConfigLike, space: SpaceLike = None) -> SearchResult:
 def _run_trials(ledger: Ledger, runtime: "LocalRuntime | RayRuntime") -> None:
     cfg, root, remaining = ledger.base.cfg, ledger.folder.root, ledger.remaining()
     (root / SPACE).write(yaml.safe_dump(ledger.space.document(), sort_keys=False, default_flow_style=None))
-    say(f"Searching in {root}, {cfg.preset} preset: {len(ledger.ended())} trials done, {remaining} to go.")
+    say(f"Searching in {root}, {cfg.preset} preset: {number_of(len(ledger.ended()), 'trial')} done, {remaining} to go.")
     if isinstance(runtime, LocalRuntime):
         _search_locally(ledger, runtime)
     elif remaining:
@@ -57,7 +57,7 @@ def _run_trials(ledger: Ledger, runtime: "LocalRuntime | RayRuntime") -> None:
         with runtime.stop.heeded():
             tune_on_ray(ledger, placement, runtime.stop)
     if remaining := ledger.remaining():
-        say(f"search.hours is spent, with {remaining} trials to go. The same command again goes on.")
+        say(f"search.hours is spent, with {number_of(remaining, 'trial')} to go. The same command again goes on.")
 
 
 def _search_locally(ledger: Ledger, runtime: LocalRuntime) -> None:

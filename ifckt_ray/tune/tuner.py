@@ -13,7 +13,7 @@ import ray
 from ray import tune
 from ray.tune.search.optuna import OptunaSearch
 
-from ifckt_ray.console import progress, say
+from ifckt_ray.console import number_of, progress, say
 from ifckt_ray.engine.job import Job
 from ifckt_ray.errors import IfcktError
 from ifckt_ray.on_ray.cluster import environment, this_node
@@ -36,7 +36,7 @@ def tune_on_ray(ledger: Ledger, placement: Placement, stop: Stop) -> None:
     here = tune.PlacementGroupFactory(
         [{f"node:{ray.util.get_node_ip_address()}": 0.001}], bundle_label_selector=[this_node()]
     )
-    say(f"Trials run {placement.runs} at a time, each on {placement.workers} workers.")
+    say(f"Trials run {placement.runs} at a time, each on {number_of(placement.workers, 'worker')}.")
     with TemporaryDirectory() as scratch, environment(_SETTINGS), progress() as show, relay_to(show, stop) as relay:
         if placement.runs > 1:
             ledger.train_common_stages(_trainer("All trials, ", placement, relay))

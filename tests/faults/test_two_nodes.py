@@ -61,7 +61,7 @@ def test_the_driver_killed_during_a_search(new_cluster, drive, job, row):
     values = Records(folder).read(1).params
     new_cluster()
     second = drive("tune", job | {"search.trials": 3})
-    second.sees(lambda: "1 trials done, 2 to go" in second.log)
+    second.sees(lambda: "1 trial done, 2 to go" in second.log)
     lapsed = time.monotonic() - killed
     assert "Trial 0" not in second.ends() and second.resumptions()[0] >= 40 and lease.LAPSE - 10 < lapsed < 90
     assert (folder.trial(0).root / "result.json").read() == kept
