@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 
 
 def captioned(image: Image.Image, text: str) -> Image.Image:
-    size = max(12, image.width // 32)
+    size = max(12, image.width // 18)
     ImageDraw.Draw(image).text(
         (size // 3, size // 4), text, "white", font_size=size, stroke_width=2, stroke_fill="black"
     )
