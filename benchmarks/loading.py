@@ -8,10 +8,9 @@ crops and density maps, on all cores, and nothing trains.
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ from ifckt_ray.data.batches import Batches
 from ifckt_ray.data.images import decode
 from ifckt_ray.data.ingest import ingest
 from ifckt_ray.data.raw import RawData
-from ifckt_ray.data.shards import LabelledImages
+from ifckt_ray.data.shards import LabelledImages, fetch_row
 from ifckt_ray.on_ray import cluster
 from ifckt_ray.on_ray.stream import stream_on_ray
 from ifckt_ray.storage import Location
@@ -57,13 +56,19 @@ class Steps:
         return self.batches(step)
 
 
+def afresh(batches: Batches, step: int) -> dict[str, np.ndarray]:
+    """As on a data set far larger than what a process remembers."""
+    fetch_row.cache_clear()
+    return batches(step)
+
+
 def crops_a_second(batches: Iterable[dict[str, Any]]) -> float:
     start = time.perf_counter()
     return sum(len(batch["source_images"]) for batch in batches) / (time.perf_counter() - start)
 
 
 def main(
-    raw: str, shards: str, preset: str = "cpu", crops_per_image: int = 1, steps: int = 256, turns: int = 3
+    raw: str, shards: str, preset: str = "cpu", crops_per_image: int = 1, steps: int = 600, turns: int = 3
 ) -> None:
     """Print each side's median rate."""
     cfg = Config().changed({"preset": preset, "data.crops_per_image": crops_per_image})
@@ -76,15 +81,16 @@ def main(
     loader = DataLoader(plain, None, sampler=range(steps), num_workers=os.cpu_count() or 1, persistent_workers=True)
     crops_a_second(loader)  # its processes fork here, before Ray has threads
 
-    def on_ray() -> Iterator[dict[str, np.ndarray]]:
-        return stream_on_ray(batches(stored), range(steps))
-
+    sides: dict[str, Callable[[], Iterable[dict[str, Any]]]] = {
+        "DataLoader": lambda: loader,
+        "Ray Data": lambda: stream_on_ray(batches(stored), range(steps)),
+        "Ray Data, remembering no row": lambda: stream_on_ray(partial(afresh, batches(stored)), range(steps)),
+    }
     with cluster.embedded(cluster.this_machine()):
-        crops_a_second(on_ray())
-        ours, theirs = map(
-            median, zip(*((crops_a_second(on_ray()), crops_a_second(loader)) for _ in range(turns)), strict=True)
-        )
-    print(f"Ray Data {ours:.0f} crops a second, DataLoader {theirs:.0f}: a ratio of {ours / theirs:.2f}")
+        crops_a_second(stream_on_ray(batches(stored), range(32)))  # its processes start here
+        rates = np.median([[crops_a_second(side()) for side in sides.values()] for _ in range(turns)], axis=0)
+    for name, rate in zip(sides, rates, strict=True):
+        print(f"{name}: {rate:.0f} crops a second, a ratio of {rate / rates[0]:.2f}")
 
 
 if __name__ == "__main__":

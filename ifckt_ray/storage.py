@@ -109,9 +109,9 @@ class Location:
             raise UserError(f"{self} is not UTF-8 text. Save it as UTF-8 (in Excel: 'CSV UTF-8').") from None
 
     @contextmanager
-    def open(self, size: int | None = None) -> Iterator[BinaryIO]:
-        """Open to read. S3 is read ahead; or, given the file's `size`, by just one request for each read."""
-        exact = {} if size is None else {"size": size, "cache_type": "none"}
+    def open(self, size: int | None = None, ahead: int = 0) -> Iterator[BinaryIO]:
+        """Open to read. S3 is read far ahead; or, given the file's `size`, just `ahead` bytes beyond each read."""
+        exact = {} if size is None else {"size": size, "cache_type": "readahead", "block_size": ahead}
         with self._explained(), _s3().open(self.uri, **exact) if self.remote else open(self.uri, "rb") as file:
             yield file
 

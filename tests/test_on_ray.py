@@ -4,10 +4,12 @@ import json
 import os
 import sys
 
+import numpy as np
 import pytest
 import ray
 
 from ifckt_ray import UserError, prediction, run_search
+from ifckt_ray.on_ray.stream import stream_on_ray
 from ifckt_ray.storage import Location
 from tests import services
 from tests.helpers import assignments, ingested, metrics, python, run_program, same_weights
@@ -32,6 +34,12 @@ def test_one_worker_equals_local_and_the_callers_ray_is_left_running(head, adapt
         assert ray.is_initialized()
     assert same_weights(result, finished) and metrics(result) == metrics(finished) and result.score == finished.score
     assert "stage II: 4/4" in capsys.readouterr().err
+
+
+def test_a_stream_keeps_its_order_and_shapes_across_plans_that_grow(head):
+    with ray.init(head.address):
+        rows = list(stream_on_ray(lambda item: {"item": np.full((1 + item % 3, 2), item)}, range(5, 300)))
+    assert [row["item"].tolist() for row in rows] == [[[item] * 2] * (1 + item % 3) for item in range(5, 300)]
 
 
 def test_a_submitted_search_goes_from_s3_to_s3_on_two_workers(head, ifckt, finished, scenes, s3):

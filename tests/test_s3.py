@@ -1,8 +1,11 @@
 import os
 
 import pytest
+from s3fs import S3File
 
 from ifckt_ray import load_counter
+from ifckt_ray.data.manifest import Manifest
+from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.storage import Location
 from tests import services
 from tests.helpers import ingested, picture, python, same_weights
@@ -16,6 +19,22 @@ def test_a_run_from_s3_to_s3_equals_the_local_one(adapt, ifckt, finished, scenes
     local = ifckt("evaluate", finished.output, scenes / "dusk", "--json").json()
     assert ifckt("evaluate", f"{s3}/run", target, "--json").json() == local
     assert not any(services.SECRET.encode() in (Location(s3) / name).read() for name in Location(s3).files())
+
+
+def test_a_row_is_one_request_and_is_remembered(scenes, s3, monkeypatch):
+    root = Location.of(ingested(scenes / "day", f"{s3}/day"))
+    split = Manifest.find(root).splits["train"]
+    labelled, unlabelled = LabelledImages.of(root, split), Images.of(root, split)
+    labelled.image(0)  # and the shard's footer
+    replies, fetch = [], S3File._fetch_range
+    monkeypatch.setattr(S3File, "_fetch_range", lambda *range_: replies.append(fetch(*range_)) or replies[-1])
+    for _ in range(2):
+        assert labelled.count(1) == len(labelled.points(1)) > 0
+        assert labelled.image(1).tobytes() == unlabelled.image(1).tobytes()
+    with_points, without = replies
+    first_point = labelled.points(1)[0].astype("float32").tobytes()
+    assert first_point in with_points and first_point not in without
+    assert len(with_points) < 2 * len(without)
 
 
 def test_raw_images_on_s3_are_inspected_and_counted(ifckt, finished, scenes, s3):

@@ -5,14 +5,17 @@ and exact resumption on object storage, without a copy of the data on any node.
 """
 
 import hashlib
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, BinaryIO, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from cachetools import LRUCache, cached
 from PIL import Image
 
 from ifckt_ray.data.images import decode
@@ -24,6 +27,8 @@ from ifckt_ray.storage import Location
 
 SHARD_BYTES = 64 << 20
 SHARD_IMAGES = 512
+REMEMBERED_BYTES = 256 << 20
+"""Of the rows that a process has fetched from S3: a request costs more CPU than decoding its image."""
 
 SCHEMA = pa.schema(
     [
@@ -79,6 +84,8 @@ class Images:
     """[n, 2]: each image's shard, and its row there."""
     has_regions: bool
 
+    _COLUMNS: ClassVar[tuple[str, ...]] = ("image",)
+
     @classmethod
     def of(cls, root: Location, split: Split) -> Self:
         rows = [(number, row) for number, shard in enumerate(split.shards) for row in cls._rows(shard)]
@@ -101,20 +108,15 @@ class Images:
     def _cell(self, index: int, column: str) -> Any:
         number, row = self.rows[index]
         file, size = self.files[number]
-        with file.open(size) as handle:
-            try:
-                shard = pq.ParquetFile(
-                    handle, metadata=_footer(file, size), pre_buffer=False, page_checksum_verification=True
-                )
-                return shard.read_row_group(row, [column], use_threads=False)[column][0].as_py()
-            except (pa.ArrowException, OSError) as error:
-                if isinstance(error, OSError) and (error.errno or error.__cause__):
-                    raise  # the storage failed, not the file
-                raise UserError(f"{file} is damaged ({error}). Ingest the data set again.") from None
+        if file.remote:
+            return fetch_row(file, size, row, self._COLUMNS)[column][0].as_py()
+        return _read_row(file, size, row, (column,))[column][0].as_py()
 
 
 class LabelledImages(Images):
     """The images of a split that have a label."""
+
+    _COLUMNS = ("count", "points", "region", "scene", "image")
 
     @staticmethod
     def _rows(shard: Shard) -> Sequence[int]:
@@ -135,7 +137,32 @@ class LabelledImages(Images):
         return np.array(self._cell(index, "points"), dtype=np.float64).reshape(-1, 2)
 
 
+def _read_row(file: Location, size: int, row: int, columns: tuple[str, ...]) -> pa.Table:
+    """On S3, by one request."""
+    footer = _footer(file, size)
+    with _opened(file, size, ahead=footer.row_group(row).total_byte_size if len(columns) > 1 else 0) as handle:
+        shard = pq.ParquetFile(handle, metadata=footer, pre_buffer=False, page_checksum_verification=True)
+        return shard.read_row_group(row, columns, use_threads=False)
+
+
+@cached(LRUCache(REMEMBERED_BYTES, pa.Table.get_total_buffer_size), lock=threading.Lock())
+def fetch_row(file: Location, size: int, row: int, columns: tuple[str, ...]) -> pa.Table:
+    """A shard is named after its content, so what is remembered is never stale."""
+    return _read_row(file, size, row, columns)
+
+
 @lru_cache(maxsize=256)
 def _footer(file: Location, size: int) -> pq.FileMetaData:
-    with file.open(size) as handle:
+    with _opened(file, size) as handle:
         return pq.read_metadata(handle)
+
+
+@contextmanager
+def _opened(file: Location, size: int, ahead: int = 0) -> Iterator[BinaryIO]:
+    with file.open(size, ahead) as handle:
+        try:
+            yield handle
+        except (pa.ArrowException, OSError) as error:
+            if isinstance(error, OSError) and (error.errno or error.__cause__):
+                raise  # the storage failed, not the file
+            raise UserError(f"{file} is damaged ({error}). Ingest the data set again.") from None

@@ -7,6 +7,7 @@ Plans are short, and each is drained at once while the one before is trained on.
 by the trainer, and Ray Data's scheduler, a thread of this process, spins while it is held back.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
@@ -17,15 +18,25 @@ from ifckt_ray.data.ahead import map_ahead
 from ifckt_ray.data.batches import Row
 from ifckt_ray.errors import IfcktError
 
-ITEMS_A_BLOCK = 4
 BLOCKS_A_PLAN = 8
+BLOCK_BYTES = 16 << 20
+MOST_ITEMS_A_BLOCK = 16
+PLANS_AT_ONCE = 2
+"""One keeps the cores busy while the other starts or ends."""
 
 
 def stream_on_ray(load: Callable[[int], Row], items: range) -> Iterator[Row]:
-    span = ITEMS_A_BLOCK * BLOCKS_A_PLAN
-    plans = (_plan(load, items[start : start + span]) for start in range(0, len(items), span))
+    items_a_block = 1  # until their size is known
+
+    def plans(left: range) -> Iterator[ray.data.Dataset]:
+        while now := left[: items_a_block * BLOCKS_A_PLAN]:
+            left = left[len(now) :]
+            yield _plan(load, now)
+
     try:
-        for rows in map_ahead(ray.data.Dataset.take_all, plans, threads=1, ahead=1):
+        for rows in map_ahead(ray.data.Dataset.take_all, plans(items), PLANS_AT_ONCE, ahead=PLANS_AT_ONCE - 1):
+            largest = max(sum(array.nbytes for array in row.values()) for row in rows)
+            items_a_block = min(MOST_ITEMS_A_BLOCK, math.ceil(BLOCK_BYTES / largest))
             yield from rows
     except RayTaskError as error:
         if isinstance(error.cause, IfcktError):
@@ -38,7 +49,7 @@ def _plan(load: Callable[[int], Row], items: range) -> ray.data.Dataset:
         return load(items[row["id"]])
 
     with quiet_and_ordered():
-        return ray.data.range(len(items), override_num_blocks=-(-len(items) // ITEMS_A_BLOCK)).map(load_item)
+        return ray.data.range(len(items), override_num_blocks=min(BLOCKS_A_PLAN, len(items))).map(load_item)
 
 
 def quiet_and_ordered() -> AbstractContextManager[object]:
