@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import typer
+from PIL import Image
 
 from ifckt_ray import load_counter, run_adaptation
 from ifckt_ray.config import load_config
@@ -21,7 +22,7 @@ from ifckt_ray.storage import Location
 
 Settings = dict[str, Any]
 
-SETS = {"A": "shanghaitech/part_A_final", "B": "shanghaitech/part_B_final", "Mall": "mall"}
+SETS = {"A": "shanghaitech/part_A_final", "B": "shanghaitech/part_B_final", "Mall": "mall", "DimMall": "mall"}
 PAIRS = ["A-B", "B-A", "A-Mall"]
 # A collapsed model is a result here, `no-adapt` is a recipe of its own, and true errors stand in for the score.
 COMMON = {"preset": "cpu", "runtime": "local", "score.guard": False, "score.unadapted": False, "score.images": 2}
@@ -39,8 +40,23 @@ def check_pairs(pairs: list[str]) -> None:
 def shards(data: Path, name: str, work: Path) -> str:
     destination = Location.of(work / "data" / name)
     if Manifest.find(destination) is None:
-        ingest(RawData.open(Location.of(data / SETS[name])), destination)
+        raw = dimmed(data / SETS[name], work / "raw" / name) if name.startswith("Dim") else data / SETS[name]
+        ingest(RawData.open(Location.of(raw)), destination)
     return str(destination)
+
+
+def dimmed(raw: Path, copy: Path) -> Path:
+    """A made-up dusk: about half as bright, bluer, with crushed shadows and a sensor's noise."""
+    rng = np.random.default_rng(0)
+    for file in sorted(filter(Path.is_file, raw.rglob("*"))):
+        (place := copy / file.relative_to(raw)).parent.mkdir(parents=True, exist_ok=True)
+        if file.suffix != ".jpg":
+            place.write_bytes(file.read_bytes())
+            continue
+        light = np.asarray(Image.open(file).convert("RGB")) / 255
+        pixels = 255 * light**1.5 * (0.45, 0.5, 0.6) + rng.normal(0, 2, light.shape)
+        Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8)).save(place, quality=95)
+    return copy
 
 
 def labelled(data: str, split: str) -> LabelledImages:

@@ -141,9 +141,9 @@ def pseudo_adversarial_loss(d_spe: Discriminator, predicted: Tensor, pseudo: Ten
 def total_loss(terms: dict[str, Tensor], gamma1: float, gamma2: float, gamma3: float, repaired: bool) -> Tensor:
     """Eq. 4, 15 and 19-21: the sum of the terms present, three of them weighted.
 
-    Repaired, the pseudo-labels count three times and alignment a tenth: as equals, it dwarfs them.
+    Repaired, the pseudo-labels count eight times and alignment a tenth: as equals, it dwarfs them.
     """
     weights = {"density_bridge": gamma1, "feature_bridge": gamma2, "pseudo_adversarial": gamma3}
     if repaired:
-        weights = {name: weights.get(name, 1.0) / 10 for name in terms} | {"density": 1.0, "pseudo_label": 3.0}
+        weights = {name: weights.get(name, 1.0) / 10 for name in terms} | {"density": 1.0, "pseudo_label": 8.0}
     return torch.stack([weights.get(name, 1.0) * value for name, value in terms.items()]).sum()

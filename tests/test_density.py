@@ -25,11 +25,11 @@ def test_a_map_sums_to_its_heads_even_on_the_border(size, people, stride, sigma,
     assert density.min() >= 0 and density.sum() == pytest.approx(people, rel=1e-4)
 
 
-@given(sizes, crowds, st.floats(1, 4), st.integers(32, 400), st.booleans(), seeds)
-def test_a_crop_holds_exactly_the_heads_in_its_box(size, people, zoom, max_size, evenly, seed):
+@given(sizes, crowds, st.floats(1, 4), st.integers(32, 400), st.booleans(), st.booleans(), seeds)
+def test_a_crop_holds_exactly_the_heads_in_its_box(size, people, zoom, max_size, evenly, sharp, seed):
     rng = np.random.default_rng(seed)
     points, image = rng.uniform(-0.1, 1.1, (people, 2)) * size, Image.new("RGB", size)
-    view = View.draw(image, Data(crop=64, zoom=zoom, max_size=max_size), rng, evenly)
+    view = View.draw(image, Data(crop=64, zoom=zoom, max_size=max_size), rng, evenly, sharp)
     left, top, right, bottom = view.box
     assert 0 <= left < right <= size[0] and 0 <= top < bottom <= size[1]
     density = view.density(points, sigma=8)
@@ -43,6 +43,14 @@ def test_only_even_crops_give_the_top_quarter_a_quarter_of_their_pixels(evenly, 
     image, rng = Image.new("RGB", (256, 256)), np.random.default_rng(0)
     tops = np.array([View.draw(image, Data(crop=64, zoom=1), rng, evenly).box[1] for _ in range(4000)])
     assert (1 - tops / 64).clip(0).mean() == pytest.approx(share, abs=0.02)
+
+
+@pytest.mark.parametrize(("sharp", "share"), [(False, 0), (True, 1 / 2)])
+def test_half_the_sharp_crops_keep_their_pixels(sharp, share):
+    rng = np.random.default_rng(0)
+    image = Image.fromarray(255 * rng.integers(2, size=(256, 256, 3), dtype=np.uint8))
+    crops = [View.draw(image, Data(crop=64, jitter=0), rng, True, sharp).pixels(image) for _ in range(200)]
+    assert np.mean([np.isin(crop, (0, 255)).all() for crop in crops]) == pytest.approx(share, abs=0.1)
 
 
 @pytest.mark.parametrize("flip", [False, True])

@@ -78,4 +78,4 @@ def test_each_gamma_weights_its_own_term():
     names = ["density", "specific", "density_bridge", "feature_bridge", "pseudo_adversarial", "pseudo_label"]
     terms = {name: torch.tensor(10.0**power) for power, name in enumerate(names)}
     assert losses.total_loss(terms, gamma1=2, gamma2=3, gamma3=4, repaired=False).item() == 143211
-    assert losses.total_loss(terms, 2, 3, 4, repaired=True).item() == 1 + 4321 + 300000
+    assert losses.total_loss(terms, 2, 3, 4, repaired=True).item() == 1 + 4321 + 800000

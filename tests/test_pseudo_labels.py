@@ -41,10 +41,10 @@ def teacher(enlarged=1, upside_down=1, plain=1):
         ({}, 1, 1),
         ({"enlarged": 7}, 1, 1),  # one head: no need to look closer
         ({"plain": 12, "enlarged": 15}, 15, 15),  # a crowd: small heads, resolved
-        ({"plain": 12, "enlarged": 9}, 12, 12),  # they were resolved already
+        ({"plain": 12, "enlarged": 9}, 9, 9),  # or a pattern that only looked like them
         ({"upside_down": 1.2}, 1, 1),
         ({"upside_down": 1.3}, 1, 0),  # no person
-        ({"plain": 0.05, "upside_down": 0}, 0, 0),  # haze
+        ({"plain": 0.05, "upside_down": 0}, 0.05, 0),  # haze
     ],
 )
 def test_what_the_views_propose_and_bear_out(views, proposed, kept):
@@ -86,10 +86,10 @@ def mean_teacher_after(stage_one_level=1.0, **settings):
     return MeanTeacher(state, Config(data=SETTINGS).changed({"train.stage2_steps": 50} | settings), world())
 
 
-HEAD = 1 + 36 * 0.001  # with the haze in the squares around its four cells
+HEAD = 1 + 144 * 0.001  # with the haze of every cell
 
 
-def test_a_label_is_the_mirror_images_map_without_its_haze():
+def test_a_label_is_the_mirror_images_map_with_its_haze_handed_to_the_heads():
     label = mean_teacher_after()(scene(255))
     assert label[..., :6, :6].sum() == pytest.approx(HEAD) and not label[..., 6:].any()
 
@@ -98,7 +98,7 @@ def test_what_counts_more_upside_down_is_handed_to_the_heads():
     images = scene(255)
     images[:, 16:32, 64:80, 1] = 255
     label = mean_teacher_after()(images)
-    assert label[..., :6].sum() == pytest.approx(HEAD + 0.25 + 36 * 0.001, rel=0.02) and label[..., 6:].sum() < 0.02
+    assert label[..., :6].sum() == pytest.approx(HEAD + 0.25, rel=0.02) and label[..., 6:].sum() < 0.02
 
 
 @pytest.mark.parametrize(

@@ -28,16 +28,22 @@ class View:
     """Factors on brightness, contrast and saturation."""
 
     @classmethod
-    def draw(cls, image: Image.Image, settings: Data, rng: np.random.Generator, evenly: bool = False) -> Self:
+    def draw(
+        cls, image: Image.Image, settings: Data, rng: np.random.Generator, evenly: bool = False, sharp: bool = False
+    ) -> Self:
         """Anywhere it fits, which seldom shows an image's edges; or `evenly`, centred anywhere and then moved in.
 
         A camera's farthest crowd is at its top edge. Only even crops add up as the whole images do.
+
+        Resampling blurs. A `sharp` crop lies on whole pixels, and every other time is not zoomed, so not resampled.
         """
-        factor = cap_factor(image, settings.max_size) * settings.zoom ** rng.uniform(-1, 1)
+        power = rng.uniform(-1, 1) * (rng.integers(2) if sharp else 1)
+        factor = cap_factor(image, settings.max_size) * settings.zoom**power
         whole = np.array(image.size)
         extent = np.minimum(settings.crop / factor, whole)
         overhang = extent / 2 if evenly else 0
-        corner = rng.uniform(-overhang, whole - extent + overhang).clip(0, whole - extent)
+        corner = rng.uniform(-overhang, whole - extent + overhang)
+        corner = (corner.round() if sharp else corner).clip(0, whole - extent)
         return cls(
             box=(*corner.tolist(), *np.minimum(corner + extent, whole).tolist()),
             size=tuple((extent * factor).round().clip(1, settings.crop).astype(int).tolist()),

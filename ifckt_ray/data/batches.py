@@ -37,6 +37,7 @@ class Batches:
     seed: int
     batch_size: int
     slots: range
+    sharp_target: bool = False
 
     def __call__(self, step: int) -> Row:
         crops: list[np.ndarray] = []
@@ -59,13 +60,14 @@ class Batches:
 
     def _views(self, domain: int, images: Images, step: int) -> Iterator[tuple[int, Image.Image, list[View]]]:
         """Each image that fills some of the slots, decoded once, and its crops."""
-        each = self.settings.crops_per_image
+        each, evenly = self.settings.crops_per_image, domain == _TARGET
+        sharp = evenly and self.sharp_target
         places = (divmod(step * self.batch_size + slot, each * len(images)) for slot in self.slots)
         for (epoch, turn), group in groupby(places, lambda place: (place[0], place[1] // each)):
             index = int(_order(self.seed, domain, epoch, len(images))[turn])
             image = images.image(index)
             generators = (np.random.default_rng([self.seed, domain, epoch, place + 1]) for _, place in group)
-            yield index, image, [View.draw(image, self.settings, rng, evenly=domain == _TARGET) for rng in generators]
+            yield index, image, [View.draw(image, self.settings, rng, evenly, sharp) for rng in generators]
 
 
 @lru_cache(maxsize=8)

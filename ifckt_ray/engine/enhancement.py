@@ -9,6 +9,7 @@ from torch import Tensor
 from ifckt_ray import losses
 from ifckt_ray.data.batches import Row, WholeImages
 from ifckt_ray.engine.alignment import Alignment
+from ifckt_ray.engine.exposure import correction
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.mean_teacher import MeanTeacher
 from ifckt_ray.engine.pseudo_labels import disagreement
@@ -26,11 +27,13 @@ class Enhancement(Alignment):
         self.d_spe = state.critics.pseudo
         # Neither is a module, which would then be trained with this one.
         self.label = MeanTeacher(state, job.cfg, world) if self.repaired else state.teacher.forward
+        self.expose = correction(job, world) if self.repaired else None
         self.confident, self.uncertain = _weights(state.confident), _weights(~state.confident)
 
     def forward(self, batch: dict[str, Tensor], step: int) -> dict[str, Tensor]:
         terms, p_t = self.align(batch, step)
-        pseudo, index = self.label(batch["target_images"]), batch["target_index"]
+        images, index = batch["target_images"], batch["target_index"]
+        pseudo = self.label(self.expose(images) if self.expose else images)
         return terms | {
             "pseudo_label": losses.pseudo_label_loss(self.distance, p_t, pseudo, self.confident[index]),
             "pseudo_adversarial": losses.pseudo_adversarial_loss(self.d_spe, p_t, pseudo, self.uncertain[index]),

@@ -31,7 +31,9 @@ def _train_stage(stage: Stage, steps: range, state: TrainState, job: Job, world:
     objective = world.parallel(stage.objective(state, job, world).train())
     slots = world.share(cfg.train.batch_size)
     target = job.target if stage.reads_target else None
-    batches = Batches(job.split_source()[0], target, cfg.data, cfg.seed, cfg.train.batch_size, slots)
+    # A student that matches its teacher's total on blurred crops alone overcounts the sharp images that it is given.
+    sharp = stage.id == StageId.ENHANCEMENT and cfg.method.repaired
+    batches = Batches(job.split_source()[0], target, cfg.data, cfg.seed, cfg.train.batch_size, slots, sharp)
     # Workers are averaged as equals; where the batch does not divide evenly, this makes every crop count once.
     weight = len(slots) * world.size / cfg.train.batch_size
     for batch in world.batches(batches, steps):

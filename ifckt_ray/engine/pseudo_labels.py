@@ -20,7 +20,7 @@ Teacher = Callable[[Tensor], Tensor]
 NEARBY = 5
 """Views are compared over squares of this many cells."""
 CROWDED = 2
-"""Where a square holds more people, their heads are small, and an enlarged view may find more of them."""
+"""Where a square holds more people, their heads are small, and an enlarged view resolves them better."""
 ENLARGEMENT = math.sqrt(2)
 FAINTEST_HEAD = 1 / 8
 """As a share of the peak of a head that stands apart. Fainter responses are haze."""
@@ -29,23 +29,25 @@ UPSIDE_DOWN_VETO = 1.25
 
 
 def propose(teacher: Teacher, images: Tensor, settings: Data) -> tuple[Tensor, Tensor]:
-    """The teacher's plain map, and the same without haze and with the people that an enlarged view adds in crowds."""
+    """The teacher's plain map, and the same with an enlarged view's in crowds.
+
+    That view counts whether it finds more people or fewer. Taking the greater would add up the errors of both.
+    """
     plain = teacher(images)
     height, width = plain.shape[-2:]
     size = [STRIDE * round(ENLARGEMENT * cells) for cells in (height, width)]
     larger = F.interpolate(images.permute(0, 3, 1, 2).float(), size, mode="bilinear").permute(0, 2, 3, 1)
     enlarged = regrid(teacher(larger), height, width)
-    unresolved = (_nearby(plain) > CROWDED * settings.density_scale) & (_nearby(enlarged) > _nearby(plain))
-    peak = settings.density_scale * min(1, STRIDE**2 / (2 * math.pi * settings.sigma**2))
-    distinct = F.max_pool2d(plain, NEARBY, 1, NEARBY // 2) > FAINTEST_HEAD * peak
-    return plain, torch.where(unresolved, enlarged, plain) * distinct
+    return plain, torch.where(_nearby(plain) > CROWDED * settings.density_scale, enlarged, plain)
 
 
 def credible(teacher: Teacher, images: Tensor, settings: Data) -> Tensor:
     """What `propose` finds, but zero where it is unlikely to be people."""
     plain, proposed = propose(teacher, images, settings)
+    peak = settings.density_scale * min(1, STRIDE**2 / (2 * math.pi * settings.sigma**2))
+    distinct = F.max_pool2d(plain, NEARBY, 1, NEARBY // 2) > FAINTEST_HEAD * peak
     upright = _nearby(teacher(images.flip(1)).flip(2)) < UPSIDE_DOWN_VETO * _nearby(plain)
-    return proposed * upright
+    return proposed * distinct * upright
 
 
 def disagreement(teacher: Teacher, images: Tensor) -> Tensor:
