@@ -4,7 +4,7 @@
 
 Given nothing but WORK, it searches the demo's generated scenes, with a fifth of the `cpu` preset's steps.
 
-With ``runtime=local`` the clock is this process's CPU time, which other work on the machine hardly changes.
+With ``--local`` there is no Ray, and the clock is this process's CPU time, which other work hardly changes.
 The target's train labels judge each pick afterwards. After a kill -9, the time is too low.
 """
 
@@ -22,7 +22,7 @@ from ifckt_ray.evaluation.labelled import evaluate
 from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.storage import Location
 
-SHORT = {"runtime": "local", "train.warmup_steps": 240, "train.stage1_steps": 8, "train.stage2_steps": 24}
+SHORT = {"train.warmup_steps": 240, "train.stage1_steps": 8, "train.stage2_steps": 24}
 SEARCHES = {
     "from scratch": {"search.shared_stages": False, "search.early_stopping": False},
     "ASHA alone": {"search.shared_stages": False},
@@ -40,6 +40,7 @@ def main(
     work: Path,
     settings: Annotated[list[str] | None, typer.Argument(help="As for ifckt tune, without output")] = None,
     trials: int = 24,
+    local: bool = False,
 ) -> None:
     """Run each search, and print its steps, its time and its pick's true error."""
     if settings:
@@ -47,6 +48,7 @@ def main(
     else:
         paths, _ = demo.write_data(Location.of(work))
         base = load_config(demo.RECIPE | paths | SHORT)
+    base = base.changed({"runtime": "local"} if local else {})
     work.mkdir(parents=True, exist_ok=True)
     clock = work / "seconds.json"
     seconds = json.loads(clock.read_text("utf-8")) if clock.exists() else dict.fromkeys(SEARCHES, 0.0)

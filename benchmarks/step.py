@@ -61,6 +61,7 @@ def main(
     device: str = "cpu",
     weights: str = "pretrained",
     turns: int = 10,
+    compiled: Annotated[bool, typer.Option(help="Also try torch.compile, which needs a C++ compiler")] = False,
     peak_tflops: Annotated[float | None, typer.Option(help="The device's, to print the share that is used")] = None,
 ) -> None:
     """Print each side's median time."""
@@ -72,6 +73,11 @@ def main(
             "tuned, float32": stepper(job, world, Alignment.forward, "fp32"),
             "tuned": stepper(job, world, Alignment.forward, "auto"),
         }
+        if compiled:
+            name, start = "tuned, compiled", time.perf_counter()
+            sides[name] = stepper(job, world, torch.compile(Alignment.forward), "auto")
+            sides[name]()
+            print(f"Compiling took {time.perf_counter() - start:.0f} s.")
     with FlopCounterMode(display=False) as counter:
         sides["tuned"]()
     seconds, tflop = median_seconds(sides, turns), counter.get_total_flops() / 1e12
