@@ -61,6 +61,18 @@ def test_both_cuts_of_vgg16(stride, convolutions):
     assert encoder(torch.zeros(1, 3, 33, 17)).shape == (1, 512, 5, 3)
 
 
+def test_a_convnexts_maps_are_read_at_unit_scale_however_large_they_grow():
+    encoder = Encoder("test_convnext", [8])
+    encoder.backbone.stages_1.downsample[1].weight.data *= 1000
+    features = encoder(torch.randn(2, 3, 32, 48, generator=torch.manual_seed(0)))
+    torch.testing.assert_close(features.var(1, correction=0), torch.ones(2, 4, 6))
+
+
+def test_a_resnets_maps_are_read_as_they_are():
+    encoder, images = Encoder("test_resnet", [8]).eval(), torch.randn(2, 3, 32, 48)
+    torch.testing.assert_close(encoder(images), encoder.backbone(images)[0])
+
+
 def test_the_papers_discriminators():
     layers = Critics(256, Config(preset="paper").model.critic_widths).specific[::2]
     assert [(one.out_channels, one.kernel_size, one.stride) for one in layers] == [

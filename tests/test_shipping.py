@@ -37,8 +37,9 @@ def test_the_heat_lies_where_the_people_are_also_on_an_image_over_the_cap(size, 
     assert (x[below_the_caption].mean(), y[below_the_caption].mean()) == pytest.approx(place, abs=1)
 
 
-def test_onnx_counts_as_pytorch_does_at_any_size_and_by_the_manual(ifckt, adapt, tmp_path, monkeypatch):
-    run = adapt({"method.N": 2, "method.K": 1, "model.encoder_strides": [8, 16]}).output
+@pytest.mark.parametrize("encoder", ["test_resnet", "test_convnext"])
+def test_onnx_counts_as_pytorch_does_at_any_size_and_by_the_manual(ifckt, adapt, tmp_path, monkeypatch, encoder):
+    run = adapt({"method.N": 2, "method.K": 1, "model.encoder": encoder, "model.encoder_strides": [8, 16]}).output
     monkeypatch.chdir(tmp_path)
     assert ifckt("export", run, "counter.onnx").status == 0
     counter, session = load_counter(run), onnxruntime.InferenceSession("counter.onnx")

@@ -24,6 +24,8 @@ class Encoder(nn.Module):
         self.backbone: Any = timm.create_model(name, features_only=True, out_indices=_levels(name, self.strides))
         self.channels: int = sum(self.backbone.feature_info.channels())  # type: ignore[union-attr, operator]
         self.train_batch_norm = False
+        # Such a backbone normalises what its blocks read, not what they add up to: ConvNeXt's maps reach the thousands.
+        self.normalises = any(isinstance(module, nn.LayerNorm) for module in self.modules())
 
     def train(self, mode: bool = True) -> Self:
         """The backbone never drops out, and its batch-norm statistics move only on request."""
@@ -38,6 +40,8 @@ class Encoder(nn.Module):
         multiple = max(STRIDE, *self.strides)
         padded = F.pad(images, (0, -width % multiple, 0, -height % multiple))
         maps = self.backbone(padded.contiguous(memory_format=torch.channels_last))
+        if self.normalises:
+            maps = [F.layer_norm(one.float().movedim(1, -1), [one.shape[1]]).movedim(-1, 1) for one in maps]
         size = (padded.shape[-2] // STRIDE, padded.shape[-1] // STRIDE)
         features = torch.cat([F.interpolate(one.float(), size, mode="bilinear") for one in maps], dim=1)
         return features[..., : (height + STRIDE - 1) // STRIDE, : (width + STRIDE - 1) // STRIDE]
