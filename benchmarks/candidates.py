@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import spearmanr
 
-from ifckt_ray.evaluation.label_free import INCONSISTENCY_WEIGHT
+from ifckt_ray.runs.results import INCONSISTENCY_WEIGHT
 
 LABELS, REPEATS = 10, 500
 PARTS = ("source_error", "count_inconsistency", "map_inconsistency", "reverse_error")

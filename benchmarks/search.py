@@ -32,7 +32,7 @@ SEARCHES = {
 
 def steps_trained(folder: SearchFolder) -> int:
     """By the trials, and by the runs that serve them all."""
-    others = [run.result() for run in (folder.common, folder.trial(0).unadapted) if run.finished()]
+    others = [run.result() for run in (folder.common, folder.unadapted) if run.finished()]
     return sum(trial.steps for trial in folder.result().trials) + sum(run.steps - run.reused_steps for run in others)
 
 
@@ -64,8 +64,10 @@ def main(
                 clock.write_text(json.dumps(seconds), "utf-8")
     print("| Search | Steps | Minutes | The pick's MAE | The best trial's |\n|---|---|---|---|---|")
     for name, folder in folders.items():
-        runs = [folder.trial(trial.number) for trial in folder.result().trials]
-        _, best = min((score.value, str(run.root)) for run in runs if (score := run.usable_score()))
+        trials_scored = [
+            (one.score.value, one.number) for one in folder.result().trials if one.score and not one.failure
+        ]
+        best = str(folder.trial(min(trials_scored)[1]).root)
         pick, trial = (  # they differ if the unadapted model wins
             evaluate(load_counter(model), Location.of(str(base.target)), "train").mae
             for model in (str(folder.root), best)

@@ -12,7 +12,7 @@ from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.engine.pseudo_labels import regrid
 from ifckt_ray.evaluation import reverse
 from ifckt_ray.evaluation.label_free import altered_views
-from ifckt_ray.model.file import load_model
+from ifckt_ray.model.file import read_model
 from ifckt_ray.storage import Location
 
 
@@ -20,7 +20,7 @@ class ReverseValidation:
     """The product's, with the features computed once for all models."""
 
     def __init__(self, warm_up: str, target: Images, source: LabelledImages) -> None:
-        warmed = load_model(Location.of(warm_up))
+        warmed = read_model(Location.of(warm_up)).network
 
         def features(images: Images) -> Iterator[Tensor]:
             whole = WholeImages(images, warmed.spec.max_size)

@@ -1,17 +1,43 @@
 """Messages and progress, on standard error: bars on a terminal, plain lines in a log."""
 
+import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple, TextIO, cast
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
 SECONDS_BETWEEN_LINES = 20
 
-_console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+class _StandardError:
+    """Whatever `sys.stderr` is now. Once its terminal or pipe has closed, text is dropped and nothing is raised."""
+
+    lost = False
+
+    def write(self, text: str) -> None:
+        try:
+            sys.stderr.write(text)
+            sys.stderr.flush()
+        except OSError:
+            self.lost = True
+            with open(os.devnull, "w") as nowhere:  # so that libraries which print do not fail either
+                os.dup2(nowhere.fileno(), sys.stderr.fileno())
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys.stderr, name)
+
+
+_stream = _StandardError()
+_console = Console(file=cast(TextIO, _stream), markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def is_lost() -> bool:
+    """Whether the terminal or pipe that messages went to has closed."""
+    return _stream.lost
 
 
 class Update(NamedTuple):
@@ -19,7 +45,8 @@ class Update(NamedTuple):
 
     task: str
     done: int
-    total: int
+    total: int | None
+    """None while it is not known."""
     note: str = ""
 
 
@@ -28,6 +55,10 @@ Show = Callable[[Update], None]
 
 def number_of(count: float, noun: str) -> str:
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def say(message: str) -> None:
@@ -57,12 +88,13 @@ def progress() -> Iterator[Show]:
         console=_console,
         transient=True,
         redirect_stdout=False,
+        redirect_stderr=False,
     ) as bars:
         yield _Bars(bars)
 
 
 def _line(update: Update) -> str:
-    return f"{update.task}: {update.done}/{update.total}  {update.note}".rstrip()
+    return f"{update.task}: {update.done}/{'?' if update.total is None else update.total}  {update.note}".rstrip()
 
 
 class _Lines:
@@ -89,7 +121,7 @@ class _Bars:
     def __call__(self, update: Update) -> None:
         if update.task not in self._running:
             self._running[update.task] = self._bars.add_task(update.task, total=update.total, note="")
-        self._bars.update(self._running[update.task], completed=update.done, note=update.note)
+        self._bars.update(self._running[update.task], completed=update.done, total=update.total, note=update.note)
         if update.done == update.total:
             self._bars.remove_task(self._running.pop(update.task))
             say(_line(update))

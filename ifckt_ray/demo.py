@@ -5,10 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ifckt_ray.config import load_config
 from ifckt_ray.console import say
 from ifckt_ray.data.synthetic import DAY, DUSK, write_scenes
 from ifckt_ray.evaluation.labelled import Errors, count_errors, evaluate
-from ifckt_ray.inference.counter import load_counter
+from ifckt_ray.inference.counter import Counter
+from ifckt_ray.model.file import read_model
+from ifckt_ray.preflight import resumed_claim
+from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.runs.results import SearchResult
 from ifckt_ray.storage import Location, PathLike
 from ifckt_ray.tune.search import run_search
@@ -40,21 +44,23 @@ class Demo(NamedTuple):
     """Of the best constant there: the median."""
 
 
-def run_demo(output: PathLike | None = None) -> Demo:
+def run_demo(output: PathLike | None = None, replace: bool = False) -> Demo:
     folder = Location.of("runs/demo" if output is None else output)
     folder.check_writable()
-    paths, true = write_data(folder)
-    search = run_search(RECIPE | paths | {"output": str(folder)} | _on_this_node())
+    resumed_claim(load_config(RECIPE), SearchFolder(folder), replace)  # refuses before the scenes are written
+    paths, true = write_data(folder, replace)
+    search = run_search(RECIPE | paths | {"output": str(folder)} | _on_this_node(), replace=replace)
     constant = count_errors(np.full(len(true), np.median(true)), np.array(true))
-    return Demo(search, evaluate(load_counter(search.model_path), Location(paths["target"])), constant.mae)
+    counter = Counter(read_model(Location(search.model_path)).network)
+    return Demo(search, evaluate(counter, Location(paths["target"])), constant.mae)
 
 
-def write_data(folder: Location) -> tuple[dict[str, str], list[int]]:
+def write_data(folder: Location, replace: bool = False) -> tuple[dict[str, str], list[int]]:
     """The config's paths, and the true counts of the target's test split."""
     source, target = folder / "scenes/day", folder / "scenes/dusk"
     say(f"Generating scenes in {folder / 'scenes'}")
-    write_scenes(source, DAY, {"train": 100}, seed=1)
-    true = write_scenes(target, DUSK, {"train": 40, "test": 40}, seed=2)["test"]
+    write_scenes(source, DAY, {"train": 100}, seed=1, replace=replace)
+    true = write_scenes(target, DUSK, {"train": 40, "test": 40}, seed=2, replace=replace)["test"]
     return {"source": str(source), "target": str(target)}, true
 
 

@@ -22,12 +22,12 @@ class Diagnosis(NamedTuple):
     unchecked: str | None = None
 
 
-def diagnose(cfg: Config, start_node: bool) -> Diagnosis:
+def diagnose(cfg: Config, start_node: bool, replace: bool = False) -> Diagnosis:
     """A mistake in the config or its paths is raised, as a run would raise it."""
     inputs = preflight.check_paths(cfg)
     folder = folder_at(Location.of(str(cfg.output)))
     with open_runtime(cfg) as runtime, ExitStack() as held:
-        cfg = preflight.settle(cfg, folder, runtime.has_gpus)
+        cfg = preflight.settle(cfg, inputs, folder, runtime.has_gpus, replace)
         preflight.check_recipes([cfg])
         try:
             runtime.check(cfg)

@@ -20,7 +20,22 @@ class TrainingError(IfcktError):
     """Training gave no usable model: it diverged, collapsed or ran out of memory."""
 
 
-OUT_OF_MEMORY = "A worker ran out of memory. Add workers, or lower train.batch_size or data.crop."
+NEW_SETTINGS = "(with --replace, or another output)"
+"""Ends a cure that changes the weights, and so cannot resume the folder."""
+OUT_OF_MEMORY = (
+    "A worker ran out of memory. Run the same command again with more memory or more workers, "
+    f"or lower train.batch_size or data.crop {NEW_SETTINGS}."
+)
+
+
+def is_out_of_memory(failure: str | None) -> bool:
+    """Go by the first sentence alone, because stored results may hold an older cure."""
+    return (failure or "").startswith(OUT_OF_MEMORY.partition(".")[0])
+
+
+def would_replace(problem: str, details: Sequence[str] = ()) -> UserError:
+    """The refusal to replace what a command did not itself write from the same input."""
+    return UserError(bullets(f"{problem} Choose another output, or add --replace to replace it.", details))
 
 
 def bullets(heading: str, items: Sequence[str]) -> str:

@@ -38,7 +38,7 @@ class LocalRuntime:
         return f"one trial at a time, in this process, on {'a GPU' if cfg.gpus_per_worker else 'the CPU'}"
 
     def train(self, job: Job) -> None:
-        """Return once the job's folder holds its result."""
+        """Return once the job's candidate has its result."""
         from ifckt_ray.engine.local import train_locally
 
         with self.stop.heeded(), progress() as show:

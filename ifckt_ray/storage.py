@@ -64,6 +64,25 @@ class Location:
     def parent(self) -> Location:
         return Location(posixpath.dirname(self.uri))
 
+    def real(self) -> Location:
+        """The same place, with every link on its path resolved."""
+        return self if self.remote else Location(Path(os.path.realpath(self.uri)).as_posix())
+
+    def above(self) -> list[Location]:
+        """The folders on its path, nearest first, up to the file system's root or the bucket."""
+        if not self.remote:
+            return [Location(folder.as_posix()) for folder in Path(self.uri).parents]
+        parts = self.uri.removeprefix(_S3).split("/")
+        return [Location(_S3 + "/".join(parts[:length])) for length in range(len(parts) - 1, 0, -1)]
+
+    def stamp(self) -> str:
+        """Text that changes when the file does, found without reading it."""
+        with self._explained():
+            if self.remote:
+                return str(_s3().info(self.uri)["ETag"])
+            status = os.stat(self.uri)
+            return f"{status.st_size} {status.st_mtime_ns}"
+
     def is_file(self) -> bool:
         with self._explained():
             if not self.remote:
@@ -74,7 +93,10 @@ class Location:
                 return False
 
     def files(self, deep: bool = True) -> list[str]:
-        """The sorted relative names of the files, by default at any depth; empty if the folder does not exist."""
+        """The sorted relative names of the files, by default at any depth; empty if the folder does not exist.
+
+        Links to folders are not followed. For users' folders, see `data.listing`.
+        """
         with self._explained():
             if self.remote:
                 prefix = self.uri.removeprefix(_S3) + "/"
@@ -86,7 +108,7 @@ class Location:
                 return sorted(entry.name for entry in os.scandir(self.uri) if entry.is_file())
             return sorted(
                 Path(folder, name).relative_to(self.uri).as_posix()
-                for folder, _, names in os.walk(self.uri, onerror=_raise, followlinks=True)
+                for folder, _, names in os.walk(self.uri, onerror=_raise)
                 for name in names
             )
 
@@ -117,7 +139,7 @@ class Location:
 
     def write(self, content: bytes | str) -> None:
         """Replace the file in one step: readers see the old content or the new, never a part."""
-        data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+        data = as_bytes(content)
         with self._explained():
             if self.remote:
                 _s3().pipe_file(self.uri, data)
@@ -133,6 +155,11 @@ class Location:
                 draft.replace(path)
             finally:
                 draft.unlink(missing_ok=True)
+
+    def append(self, content: str) -> None:
+        """Add to a local file. S3 cannot."""
+        with self._explained(), open(self.uri, "ab") as file:
+            file.write(as_bytes(content))
 
     def remove(self) -> None:
         with self._explained(), suppress(FileNotFoundError):
@@ -173,6 +200,11 @@ class Location:
             yield
         except failures as error:
             raise UserError(f"{self}: {(self.remote and s3.cause(error)) or _cause(error)}") from None
+
+
+def as_bytes(content: bytes | str) -> bytes:
+    """As it is written to a file. A file's name within the text need not be valid Unicode."""
+    return content.encode(errors="backslashreplace") if isinstance(content, str) else content
 
 
 def _raise(error: OSError) -> None:

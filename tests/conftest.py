@@ -9,6 +9,7 @@ from hypothesis import settings
 from ifckt_ray import run_adaptation
 from ifckt_ray.cli import main
 from ifckt_ray.data.synthetic import DAY, DUSK, write_scenes
+from ifckt_ray.engine import loop
 from ifckt_ray.report import plots
 from ifckt_ray.storage import Location
 from tests import services
@@ -75,6 +76,14 @@ def finished(smoke, tmp_path_factory):
 def adapt(smoke, tmp_path):
     """Run `smoke` with some keys changed."""
     return lambda changes=None, folder="run": run_adaptation(smoke | {"output": tmp_path / folder} | (changes or {}))
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """The number of each step that is trained in this test."""
+    taken, descend = [], loop.descend
+    monkeypatch.setattr(loop, "descend", lambda state, *rest: taken.append(state.step) or descend(state, *rest))
+    return taken
 
 
 @pytest.fixture

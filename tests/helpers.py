@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -52,8 +53,8 @@ def assignments(settings):
     return [f"{key}={value}" for key, value in settings.items()]
 
 
-def ingested(raw, destination, **options):
-    ingest(RawData.open(Location.of(raw), **options), Location.of(destination))
+def ingested(raw, destination, replace=False, **options):
+    ingest(RawData.open(Location.of(raw), **options), Location.of(destination), replace)
     return destination
 
 
@@ -96,6 +97,10 @@ def metrics(result):
     return [row | {"seconds": 0} for row in RunFolder(Location.of(result.output)).metrics()]
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
 def job_for(settings):
     cfg = load_config(settings)
     return preflight.claim(cfg, preflight.check_paths(cfg), RunFolder(Location.of(cfg.output)))
@@ -105,11 +110,11 @@ def world(stream=stream_on_threads, rank=0, size=1):
     return World(torch.device("cpu"), stream, lambda update: None, print, rank, size)
 
 
-def interrupt_at(monkeypatch, step):
+def interrupt_at(monkeypatch, step, variant=None):
     descend = loop.descend
 
     def until(state, *arguments):
-        if state.step == step:
+        if state.step == step and variant in (None, arguments[-1].method.variant):
             monkeypatch.undo()
             raise KeyboardInterrupt
         return descend(state, *arguments)

@@ -100,16 +100,6 @@ def test_predict_prints_a_name_that_the_terminal_cannot_show(ifckt, finished, tm
     assert b"caf\\xe9.png" in terminal.buffer.getvalue()
 
 
-def test_predict_does_not_write_its_table_over_an_image_or_labels(ifckt, finished, tmp_path):
-    first, second = tmp_path / "1.png", tmp_path / "2.png"
-    image = picture(first)
-    picture(second)
-    assert "--csv" in ifckt("predict", finished.output, "--csv", first, second).refusal()
-    assert Image.open(first).tobytes() == image.tobytes()
-    (tmp_path / "counts.csv").write_text("image,count\n1.png,3")
-    assert "did not write it" in ifckt("predict", finished.output, first, "--csv", tmp_path / "counts.csv").refusal()
-
-
 def test_evaluate_scores_the_test_split_against_numbers_of_points(ifckt, finished, counter, smoke, scenes):
     true = [len(points) for points in stored_points(smoke["target"], "test")]
     errors = np.array([counter.count(file) for file in sorted(scenes.glob("dusk/test/*"))]) - true

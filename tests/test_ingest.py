@@ -21,7 +21,7 @@ def test_the_manifest_is_written_last(scenes, tmp_path, monkeypatch):
     written, write = [], Location.write
     monkeypatch.setattr(Location, "write", lambda file, content: written.append(file.name) or write(file, content))
     ingested(scenes / "dusk", tmp_path)
-    assert len(written) == 3 and written[-1] == "manifest.json"
+    assert [name.rpartition(".")[2] for name in written if name[0] != "."] == ["parquet", "parquet", "json"]
 
 
 def test_a_data_set_is_replaced_whole_or_not_at_all(scenes, tmp_path):
@@ -29,9 +29,9 @@ def test_a_data_set_is_replaced_whole_or_not_at_all(scenes, tmp_path):
     picture(tmp_path / "raw/good.png")
     (tmp_path / "raw/bad.png").write_text("no image")
     with pytest.raises(UserError, match=r"bad\.png: not an image"):
-        ingested(tmp_path / "raw", tmp_path / "shards")
+        ingested(tmp_path / "raw", tmp_path / "shards", replace=True)
     assert stored_points(tmp_path / "shards") == before
-    root = Location.of(ingested(scenes / "dusk", tmp_path / "shards"))
+    root = Location.of(ingested(scenes / "dusk", tmp_path / "shards", replace=True))
     assert set(root.files()) == Manifest.find(root).files() | {"manifest.json"}
 
 

@@ -9,6 +9,8 @@ from ifckt_ray.model.critics import Critics
 from ifckt_ray.model.encoder import Encoder
 from ifckt_ray.model.graph import RelationGraph, pyramid
 from ifckt_ray.model.initial import initial_network
+from ifckt_ray.model.network import Network
+from ifckt_ray.model.spec import Spec
 from tests.helpers import picture
 
 
@@ -62,7 +64,7 @@ def test_both_cuts_of_vgg16(stride, convolutions):
 
 
 def test_a_convnexts_maps_are_read_at_unit_scale_however_large_they_grow():
-    encoder = Encoder("test_convnext", [8])
+    encoder = Network(Spec.of(Config(preset="smoke").changed({"model.encoder": "test_convnext"}))).encoder
     encoder.backbone.stages_1.downsample[1].weight.data *= 1000
     features = encoder(torch.randn(2, 3, 32, 48, generator=torch.manual_seed(0)))
     torch.testing.assert_close(features.var(1, correction=0), torch.ones(2, 4, 6))

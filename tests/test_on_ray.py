@@ -3,16 +3,23 @@
 import json
 import os
 import sys
+import time
 
 import numpy as np
 import pytest
 import ray
 
 from ifckt_ray import UserError, prediction, run_search
+from ifckt_ray.inference.inputs import find_inputs
+from ifckt_ray.inference.pictures import Pictures
+from ifckt_ray.inference.predict import Predictor, Task
+from ifckt_ray.model.file import open_model
+from ifckt_ray.on_ray.counting import count_on_ray
 from ifckt_ray.on_ray.stream import stream_on_ray
 from ifckt_ray.storage import Location
 from tests import services
 from tests.helpers import assignments, ingested, metrics, python, run_program, same_weights
+from tests.test_video import film
 
 pytestmark = pytest.mark.ray
 
@@ -54,7 +61,7 @@ def test_a_submitted_search_goes_from_s3_to_s3_on_two_workers(head, ifckt, finis
         first["score"]["value"] == pytest.approx(finished.score.value, rel=0.01) and second["values"] != first["values"]
     )
     assert (first["steps"], second["steps"]) == (12, 8)
-    assert Location(f"{s3}/search/trials/000/unadapted/model.safetensors").is_file()
+    assert Location(f"{s3}/search/unadapted/model.safetensors").is_file()
     assert ifckt("evaluate", f"{s3}/search", paths["target"], "--json").json()["images"] == 3
 
 
@@ -93,6 +100,28 @@ def test_ray_data_counts_what_one_process_counts(on_head, ifckt, finished, scene
     assert "Ray Data" in large.err and "Ray Data" not in small.err and not ray.is_initialized()
     assert large.status == 2 and "empty.jpg" in large.err
     assert large.out == small.out and len(Location(f"{s3}/maps").files()) == 3
+
+
+def test_ray_data_passes_on_a_videos_frames_before_its_end(on_head, finished, tmp_path):
+    class Waits(Predictor):
+        """Goes on only once the driver has its first frame."""
+
+        def __call__(self, counter, task):
+            for event in super().__call__(counter, task):
+                yield event
+                deadline = time.monotonic() + 60
+                while getattr(event, "seconds", 0) == 3 and not (tmp_path / "seen").exists():
+                    assert time.monotonic() < deadline
+                    time.sleep(0.1)
+
+    (video,) = find_inputs([str(film(tmp_path / "a.mp4", range(0, 5000, 1000)))]).files
+    network, pictures = open_model(Location.of(finished.output)).network, Pictures(Location.of(tmp_path), None, "")
+    events = count_on_ray(network, [Task(0, video)], Waits(1, pictures))
+    first = next(events)
+    (tmp_path / "seen").touch()
+    *others, end = events
+    assert [frame.seconds for frame in (first, *others)] == [0, 1, 2, 3, 4] and not end.failure
+    assert list(first.files) == [Location.of(tmp_path / "a/000000.000.npy")] and not (tmp_path / "a").exists()
 
 
 def test_a_run_that_cannot_fit_is_refused(on_head, adapt, tmp_path):

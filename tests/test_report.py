@@ -21,11 +21,11 @@ def test_a_runs_report_stands_alone_with_its_verdict_pictures_and_command(
     monkeypatch.setattr(plots, "losses", draw_losses)
     result = adapt({"score.unadapted": True, "target_validation": scenes / "dusk"}, "it's $HOME; <b>")
     page = Path(result.output, "report.html").read_text()
-    assert page.index(f"{result.score.value:.3f} against the unadapted") < page.index("<img")
+    assert page.index(f"{result.adapted_score.value:.3f} against the unadapted") < page.index("<img")
     assert page.index(f"image, against {result.unadapted_score.target_mean_count:.1f}.") < page.index("<img")
     assert {source[:11] for source in re.findall(r'(?:src|href)="([^"]*)"', page)} == {"data:image/", "data:,"}
     captions = re.findall(r'alt="([^"]*)"', html.unescape(page))
-    assert [captions.count(f"{whose} model's heat map") for whose in ("The unadapted", "This")] == [4, 4]
+    assert [captions.count(f"{whose} model's heat map") for whose in ("The unadapted", "The adapted")] == [4, 4]
     assert captions.count("A target image") == 4 + 2 and {"target_validation", "pseudo label"} < set(captions)
     predicted, true = zip(*RunFolder(Location.of(result.output)).evidence().target_counts, strict=True)
     assert sum(abs(p - t) for p, t in zip(predicted, true, strict=True)) / 8 == pytest.approx(result.score.value)

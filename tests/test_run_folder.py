@@ -1,23 +1,26 @@
 import json
 import shutil
-from pathlib import Path
+from contextlib import nullcontext
 
 import pytest
 
 from ifckt_ray import UserError, load_counter, run_adaptation, run_search
 from ifckt_ray.config import load_config
+from ifckt_ray.config.loading import DEFAULTS
 from ifckt_ray.data.manifest import Manifest
+from ifckt_ray.inference.inputs import Inputs
+from ifckt_ray.inference.table import Table
 from ifckt_ray.runs import formats
 from ifckt_ray.runs.checkpoints import Checkpoints, read_state
 from ifckt_ray.runs.folder import RunFolder, SearchFolder
 from ifckt_ray.runs.lease import lease
+from ifckt_ray.runtime import LocalRuntime
 from ifckt_ray.storage import Location
 from ifckt_ray.tune.records import Records
-from tests.helpers import assignments, ingested, picture, same_weights
+from tests.helpers import assignments, contents, picture, same_weights
 
-
-def contents(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+TINY_CPU = {"model.weights": "random", "data.crop": 32, "data.max_size": 32, "score.guard": False}
+TINY_CPU |= {"train.warmup_steps": 1, "train.stage1_steps": 0, "train.stage2_steps": 0}
 
 
 def test_adapt_leaves_a_run_folder_and_prints_its_result(ifckt, smoke, tmp_path):
@@ -42,19 +45,61 @@ def test_another_config_is_refused_unless_only_resources_differ(adapt):
     assert adapt({"workers": 2, "search.trials": 9}) == result
 
 
-def test_changed_data_under_the_same_path_is_refused(adapt, scenes, tmp_path):
-    target = shutil.copytree(scenes / "dusk", tmp_path / "target")
-    adapt({"target": target})
-    picture(target / "train/new.png")
-    with pytest.raises(UserError, match="the target's images"):
-        adapt({"target": target})
+def test_other_ingested_data_or_starting_weights_are_refused(adapt, smoke, finished):
+    adapt()
+    for changes, what in [
+        ({"target": smoke["source"]}, "target's images"),
+        ({"init": finished.output}, "starting weights"),
+    ]:
+        with pytest.raises(UserError, match=f"(?s)--replace.*the {what} changed"):
+            adapt(changes)
 
 
-def test_someone_elses_files_are_not_overwritten(adapt, tmp_path):
-    (tmp_path / "config.yaml").write_text("mine")
-    with pytest.raises(UserError, match=r"already holds config\.yaml"):
-        adapt({"output": tmp_path})
-    assert (tmp_path / "config.yaml").read_text() == "mine"
+def test_a_smoke_folder_is_refused_without_its_preset_and_every_cure_works(ifckt, smoke, finished, tmp_path, steps):
+    output = shutil.copytree(finished.output, tmp_path / "run")
+    command = "adapt", *assignments({key: value for key, value in smoke.items() if key != "preset"}), f"output={output}"
+    message = ifckt(*command).refusal()
+    assert "was smoke, now cpu. To resume it, add preset=smoke" in message and "--replace" in message
+    assert ifckt(*command, "preset=smoke").status == 0 and not steps
+    assert ifckt(*command, *assignments(TINY_CPU), "--replace", "--json").json()["preset"] == "cpu" and steps == [0]
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_folder_gives_its_preset_only_if_the_hardware_chose_it(adapt, monkeypatch, capsys, named):
+    settings = TINY_CPU | {"preset": None, "gpus_per_worker": None}
+    assert adapt(settings | {"preset": "cpu" if named else None}).preset == "cpu"
+    assert ("using cpu, since there are no GPUs" in capsys.readouterr().err) != named
+    monkeypatch.setattr(LocalRuntime, "has_gpus", lambda self: True)
+    with pytest.raises(UserError, match="was cpu, now gpu") if named else nullcontext():
+        assert adapt(settings).preset == "cpu"
+
+
+def test_a_diverged_run_is_cured_as_its_message_says(ifckt, smoke, tmp_path, steps):
+    command = "adapt", *assignments(smoke), f"output={tmp_path}"
+    outcome = ifckt(*command, "train.lr=1e30")
+    assert outcome.status == 1 and "Lower train.lr or train.warmup_lr (with --replace" in outcome.err
+    assert ifckt(*command, "train.lr=1e-3", "--replace").status == 0 and steps.count(0) == 1
+
+
+@pytest.mark.parametrize("key", [key for key, value in DEFAULTS.items() if isinstance(value, float)])
+def test_a_number_beyond_float32_is_refused(ifckt, smoke, tmp_path, key):
+    assert (
+        f"{key}: should be less than"
+        in ifckt("adapt", *assignments(smoke), f"output={tmp_path}", f"{key}=1e39").refusal()
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ["metrics.jsonl", "result.json", "run.json", "adapted/result.json", "adapted/evidence.json"]
+)
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:-20], lambda text: text.replace('": ', 'x": ', 4)], ids=["cut", "keys"]
+)
+def test_a_damaged_file_is_named(ifckt, smoke, finished, tmp_path, name, damage):
+    file = shutil.copytree(finished.output, tmp_path / "run") / name
+    file.write_text(damage(file.read_text()))
+    outcome = ifckt("adapt", *assignments(smoke), f"output={tmp_path / 'run'}")
+    assert str(file) in outcome.err and outcome.status == (0 if name == "metrics.jsonl" else 2)
 
 
 @pytest.mark.parametrize("command", ["adapt", "tune"])
@@ -70,13 +115,6 @@ def test_a_source_without_labels_is_refused(adapt, scenes):
         adapt({"source": scenes / "day/train"})
 
 
-def test_without_a_preset_the_run_says_which_it_took(adapt, capsys):
-    tiny = {"model.weights": "random", "data": {"crop": 32, "max_size": 32}, "score.guard": False}
-    steps = {"warmup_steps": 1, "stage1_steps": 0, "stage2_steps": 0}
-    assert adapt(tiny | {"preset": None, "gpus_per_worker": 0, "train": steps}).preset == "cpu"
-    assert "using cpu" in capsys.readouterr().err
-
-
 def test_a_moved_folder_reports_and_counts(ifckt, finished, tmp_path):
     moved = shutil.copytree(finished.output, tmp_path / "<script>x")
     (moved / "report.html").unlink()
@@ -87,40 +125,35 @@ def test_a_moved_folder_reports_and_counts(ifckt, finished, tmp_path):
     assert load_counter(moved).count(picture()) == load_counter(finished.output).count(picture())
 
 
-def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(smoke, scenes, tmp_path, monkeypatch):
-    """A release that knows only version 0 of one format reads what a search has left."""
-    source = ingested(scenes / "day", tmp_path / "source")
-    run = {"source": source, "output": tmp_path / "search", "search.trials": 1}
-    run_search(smoke | run)
-    trial = RunFolder(Location.of(tmp_path / "search/trials/000"))
-    (trial.root / ".lease-other").write(formats.LEASE.dumps({}))
+def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smoke, scenes, tmp_path, monkeypatch):
+    """A later release, in which each format has one version more, writes what this one then reads."""
+    every = [kind for kind in vars(formats).values() if isinstance(kind, formats.Format)]
+    search, trial = (
+        SearchFolder(Location.of(tmp_path / "search")),
+        RunFolder(Location.of(tmp_path / "search/trials/000")),
+    )
+    with monkeypatch.context() as later:
+        for kind in every:
+            later.setitem(vars(kind), "migrations", (*kind.migrations, dict))
+        run_search(
+            smoke | {"source": scenes / "day", "target": scenes / "dusk", "output": search.root.uri, "search.trials": 1}
+        )
+        ifckt("predict", search.root, scenes / "dusk/test", "--csv", tmp_path / "a.csv")
+        (trial.root / ".lease-other").write(formats.LEASE.dumps({}))
     readers = {
-        formats.DATA_SET: lambda: Manifest.find(Location.of(source)),
-        formats.MODEL: lambda: load_counter(str(trial.root)),
+        formats.DATA_SET: lambda: Manifest.find(search.root / "data/source"),
+        formats.MODEL: lambda: load_counter(str(trial.model)),
         formats.CHECKPOINT: lambda: Checkpoints(trial.root).newest(print),
         formats.STAGE: lambda: read_state(Location.of(next(tmp_path.glob("search/stages/*"))), formats.STAGE, print),
         formats.FOLDER: trial.claimed,
         formats.LEASE: lease(trial.root, print).__enter__,
         formats.EVIDENCE: trial.evidence,
-        formats.TRIAL: Records(SearchFolder(Location.of(run["output"]))).all,
+        formats.TRIAL: Records(search).all,
         formats.RUN_RESULT: trial.result,
-        formats.SEARCH_RESULT: SearchFolder(Location.of(run["output"])).result,
+        formats.SEARCH_RESULT: search.result,
+        formats.RECEIPT: lambda: Table(Location.of(tmp_path / "a.csv"), "", Inputs([], [], []), replace=False),
     }
-    every = [kind for kind in vars(formats).values() if isinstance(kind, formats.Format)]
     assert set(every) - set(readers) == {formats.ONNX}  # which this package never reads
-    for kind, read in list(readers.items()):
-        with monkeypatch.context() as older, pytest.raises(UserError, match=f"version 1 of the {kind.kind}.*Upgrade"):
-            older.setitem(vars(kind), "version", 0)
+    for kind, read in readers.items():
+        with pytest.raises(UserError, match=f"version {kind.version + 1} of the {kind.kind}.*Upgrade"):
             read()
-
-
-def test_a_newer_format_is_refused(ifckt, finished, tmp_path):
-    folder = shutil.copytree(finished.output, tmp_path / "run")
-    for name, old, new in [
-        ("run.json", b'"version": 1', b'"version": 9'),
-        ("model.safetensors", b'n\\": 1', b'n\\": 9'),
-    ]:
-        (folder / name).write_bytes((folder / name).read_bytes().replace(old, new, 1))
-    assert "version 9" in ifckt("report", folder).refusal()
-    picture(tmp_path / "a.png")
-    assert "version 9" in ifckt("predict", folder, tmp_path).refusal()

@@ -14,7 +14,6 @@ from ifckt_ray.engine import loop
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.storage import Location
 from tests.helpers import (
-    COLLAPSING,
     assignments,
     ingested,
     interrupt_at,
@@ -139,25 +138,6 @@ def test_a_diverged_run_stops_with_the_reason_and_its_last_good_checkpoint(adapt
     saved = Checkpoints(Location.of(tmp_path / "run")).newest(print)
     assert saved["step"] == 4 and all(tensor.isfinite().all() for tensor in saved["network"].values())
     assert not (tmp_path / "run/model.safetensors").exists()
-
-
-def test_running_out_of_memory_in_the_unadapted_run_ends_the_worker(adapt, monkeypatch, tmp_path):
-    descend = loop.descend
-
-    def short_of_memory(state, terms, rate, cfg):
-        if cfg.method.variant == "no-adapt":
-            raise torch.OutOfMemoryError
-        return descend(state, terms, rate, cfg)
-
-    monkeypatch.setattr(loop, "descend", short_of_memory)
-    with pytest.raises(TrainingError, match="out of memory"):
-        adapt({"score.unadapted": True})
-    assert not (tmp_path / "run/result.json").exists()
-
-
-def test_a_collapsed_run_fails(adapt):
-    with pytest.raises(TrainingError, match="collapsed"):
-        adapt(COLLAPSING)
 
 
 def test_tiny_and_nearly_empty_images_train(tmp_path):

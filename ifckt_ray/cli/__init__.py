@@ -10,6 +10,7 @@ import typer
 from ifckt_ray.cli import adapt, demo, doctor, evaluate, export, ingest, inspect, predict, report, tune
 from ifckt_ray.console import complain
 from ifckt_ray.errors import IfcktError
+from ifckt_ray.stopping import ending_signals
 
 app = typer.Typer(
     help="Adapt a crowd counter to your own cameras without labelling them.",
@@ -26,7 +27,8 @@ for module in (demo, ingest, inspect, doctor, adapt, tune, evaluate, predict, ex
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name need not be printable
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # unwinds, as Ctrl-C does
+    for ending in ending_signals():
+        signal.signal(ending, lambda number, frame: sys.exit(128 + number))  # unwinds, as Ctrl-C does
     try:
         app(arguments, prog_name="ifckt")
     except IfcktError as error:

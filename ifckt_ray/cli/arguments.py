@@ -18,6 +18,9 @@ def _rate(fps: float) -> float:
 Data = Annotated[str, Argument(metavar="DATA", help="An ingested data set, a raw folder or a video; local or s3://")]
 Model = Annotated[str, Argument(metavar="MODEL", help="A model.safetensors, or a run or search folder")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output")]
+Replace = Annotated[
+    bool, Option("--replace", help="Allow replacing what this command did not write from the same input")
+]
 Fps = Annotated[float, Option(metavar="RATE", callback=_rate, help="Frames a second to take from videos")]
 Roi = Annotated[
     str | None, Option(metavar="MASK", help="Count only where this image is not black; by default, roi.png")

@@ -15,6 +15,7 @@ from ifckt_ray.errors import UserError
 def command(
     settings: Settings = None,
     start_node: Annotated[bool, Option("--start-node", help="If no worker node is up, start one and check it")] = False,
+    replace: Annotated[bool, Option("--replace", help="Check as for a run that is given --replace")] = False,
 ) -> None:
     """Check a config against every node of the cluster, and train nothing.
 
@@ -24,7 +25,7 @@ def command(
     from ifckt_ray.doctor import diagnose
 
     with redirect_stdout(sys.stderr):  # Ray prints there too
-        places, unchecked = diagnose(cfg, start_node)
+        places, unchecked = diagnose(cfg, start_node, replace)
     for place, findings in places.items():
         print(place)
         for what, ok, detail in findings:

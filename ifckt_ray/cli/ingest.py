@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ifckt_ray.cli.arguments import Fps, Json, Options, options_from
+from ifckt_ray.cli.arguments import Fps, Json, Options, Replace, options_from
 from ifckt_ray.cli.printing import print_data
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.storage import Location
@@ -20,6 +20,7 @@ def command(
     skip_damaged: Annotated[bool, Option("--skip-damaged", help="Leave out images that cannot be read")] = False,
     option: Options = None,
     fps: Fps = FPS,
+    replace: Replace = False,
     as_json: Json = False,
 ) -> None:
     """Check a folder of images and labels, and write it as Parquet shards."""
@@ -27,4 +28,4 @@ def command(
     from ifckt_ray.data.raw import RawData
 
     raw = RawData.open(Location.of(source), layout, not no_labels, skip_damaged, fps, options_from(option))
-    print_data(ingest(raw, Location.of(destination)), as_json)
+    print_data(ingest(raw, Location.of(destination), replace), as_json)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from ifckt_ray.cli.arguments import Fps, Json, Model, Roi
+from ifckt_ray.cli.arguments import Fps, Json, Model, Replace, Roi
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.errors import UserError, bullets
 from ifckt_ray.storage import Location
@@ -24,16 +24,17 @@ def command(
     runtime: Annotated[
         Literal["ray", "local"] | None, Option(help="By default ray for a large job on S3, if a cluster is running")
     ] = None,
+    replace: Replace = False,
     as_json: Json = False,
 ) -> None:
-    """Count the people in images and videos."""
-    from ifckt_ray.inference.inputs import find_inputs
-    from ifckt_ray.inference.predict import Predictor
-    from ifckt_ray.prediction import predict
+    """Count the people in images and videos. Run again, it finishes its table."""
+    from ifckt_ray.prediction import Request, predict
 
-    table, *folders = (Location.of(given) if given is not None else None for given in (csv, maps, overlays))
+    given = {"csv": csv, "maps": maps, "overlays": overlays, "roi": roi}
+    places = {name: Location.of(path) for name, path in given.items() if path is not None}
+    request = Request(**places, fps=fps, runtime=runtime, replace=replace)
     with redirect_stdout(sys.stderr):  # Ray prints there too
-        predictions, failures = predict(model, find_inputs(inputs, roi), Predictor(fps, *folders), table, runtime)
+        predictions, failures = predict(Location.of(model), inputs, request)
     if as_json:
         rows = [{"path": p, "count": n} | ({} if at is None else {"seconds": at}) for p, n, at in predictions]
         print(json.dumps(rows, indent=2))

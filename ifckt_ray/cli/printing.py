@@ -44,8 +44,10 @@ def print_result(result: RunResult | SearchResult, as_json: bool) -> None:
         best = next((trial for trial in result.trials if trial.number == result.best_trial), None)
         winner = f"trial {best.number} of {len(result.trials)}, {best.describe()}" if best else "the unadapted model"
         print(f"Best:   {winner}")
-    if result.score:
-        beside = f", unadapted {result.unadapted_score.value:.3f}" if result.unadapted_score else ""
-        print(f"Score:  {result.score.value:.3f}{beside} ({result.evidence()}; lower is better)")
+    else:
+        print(f"Winner: the {result.winner} model. {result.reason}".rstrip())
+    scores = {"adapted": result.adapted_score, "unadapted": result.unadapted_score}
+    listed = ", ".join(f"{name} {score.value:.3f}" for name, score in scores.items() if score)
+    print(f"Score:  {listed} ({result.evidence()}; lower is better)")
     print(f"Model:  {result.model_path}")
     print(f"Report: {result.output}/report.html")

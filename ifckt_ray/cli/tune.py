@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ifckt_ray.cli.arguments import Json, Settings, config_from
+from ifckt_ray.cli.arguments import Json, Replace, Settings, config_from
 from ifckt_ray.cli.printing import print_plan, print_result
 
 
@@ -15,6 +15,7 @@ def command(
     settings: Settings = None,
     space: Annotated[str | None, Option(metavar="FILE", help="A search space; see search_spaces/")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check the config, print the plan, and start nothing")] = False,
+    replace: Replace = False,
     as_json: Json = False,
 ) -> None:
     """Search the method's hyperparameters and keep the best model. Run again, it resumes.
@@ -27,7 +28,7 @@ def command(
         from ifckt_ray.tune.dry_run import plan_search
 
         with redirect_stdout(sys.stderr):
-            plan = plan_search(cfg, space)
+            plan = plan_search(cfg, space, replace)
         print_plan(plan, as_json)
         return
     with redirect_stdout(sys.stderr):  # Ray prints there too
@@ -35,9 +36,9 @@ def command(
             cfg = config_from(settings or [], configured)
             from ifckt_ray.tune.search import run_search
 
-            result = run_search(cfg, space)
+            result = run_search(cfg, space, replace=replace)
         else:
             from ifckt_ray.demo import run_demo
 
-            result = run_demo().search
+            result = run_demo(replace=replace).search
     print_result(result, as_json)

@@ -20,6 +20,8 @@ EncoderStrides = Annotated[tuple[Annotated[int, Field(ge=4, le=32)], ...], Field
 Width = Annotated[int, Field(ge=1, le=2048)]
 Scales = Annotated[int, Field(ge=1, le=6)]
 Rounds = Annotated[int, Field(ge=1, le=16)]
+Factor = Annotated[float, Field(le=1e30)]
+"""It multiplies float32 tensors, which cannot hold much more."""
 
 
 class Section(BaseModel):
@@ -37,9 +39,9 @@ class Method(Section):
     variant: Literal["no-adapt", "ifckt", "ifckt-plus"] = Field(
         "ifckt-plus", description="Source only, for as many steps as `ifckt-plus`; stage I; both stages"
     )
-    gamma1: float = Field(1.0, ge=0, description="γ1, the weight of the density bridge loss")
-    gamma2: float = Field(0.3, ge=0, description="γ2, the weight of the feature bridge loss")
-    gamma3: float = Field(1.0, ge=0, description="γ3, the weight of stage II's adversarial loss")
+    gamma1: Factor = Field(1.0, ge=0, description="γ1, the weight of the density bridge loss")
+    gamma2: Factor = Field(0.3, ge=0, description="γ2, the weight of the feature bridge loss")
+    gamma3: Factor = Field(1.0, ge=0, description="γ3, the weight of stage II's adversarial loss")
     lambda_: float = Field(
         0.74, alias="lambda", ge=0, le=1, description="λ, the share of target images that are confident"
     )
@@ -77,9 +79,9 @@ class Data(Section):
     max_size: int = Field(1024, ge=32, description="Longer images are shrunk to this; stored with the model")
     zoom: float = Field(1.3, ge=1, le=8, description="Crops are enlarged or shrunk by up to this factor")
     jitter: float = Field(0.2, ge=0, lt=1, description="Range of brightness, contrast and saturation changes")
-    sigma: float = Field(8.0, gt=0, description="Width of a head's Gaussian, in pixels; narrower in crowds")
-    density_scale: float = Field(10.0, gt=0, description="The network predicts densities times this")
-    fps: float = Field(FPS, gt=0, description="Frames a second that are taken from a target's videos")
+    sigma: Factor = Field(8.0, gt=0, description="Width of a head's Gaussian, in pixels; narrower in crowds")
+    density_scale: Factor = Field(10.0, gt=0, description="The network predicts densities times this")
+    fps: Factor = Field(FPS, gt=0, description="Frames a second that are taken from a target's videos")
     val_share: float = Field(0.1, gt=0, lt=1, description="Share of the source held back for validation")
 
 
@@ -89,13 +91,13 @@ class Train(Section):
     stage1_steps: int = Field(40, ge=0, description="Steps of stage I")
     stage2_steps: int = Field(120, ge=0, description="Steps of stage II")
     optimizer: Literal["adam", "sgd"] = Field("adam", description="For the counter; the critics use Adam")
-    warmup_lr: float = Field(3e-4, gt=0, description="The counter's learning rate in the warm-up")
-    lr: float = Field(2e-4, gt=0, description="The counter's learning rate in stages I and II")
-    critic_lr: float = Field(1e-4, gt=0, description="The learning rate of the discriminators and MINE")
+    warmup_lr: Factor = Field(3e-4, gt=0, description="The counter's learning rate in the warm-up")
+    lr: Factor = Field(2e-4, gt=0, description="The counter's learning rate in stages I and II")
+    critic_lr: Factor = Field(1e-4, gt=0, description="The learning rate of the discriminators and MINE")
     schedule: Literal["cosine", "constant"] = Field(
         "cosine", description="Of the counter's rate within each stage; `cosine` ramps up first"
     )
-    clip_norm: float | None = Field(100.0, gt=0, description="Largest norm of the counter's gradient")
+    clip_norm: Factor | None = Field(100.0, gt=0, description="Largest norm of the counter's gradient")
     precision: Literal["auto", "fp32"] = Field(
         "auto", description="`auto` trains in bfloat16 on GPUs that have it, CPUs with AMX and AMD's since Zen 4"
     )
@@ -106,7 +108,7 @@ class Train(Section):
 class Score(Section):
     images: int = Field(32, ge=2, description="Target images on which consistency is measured")
     guard: bool = Field(True, description="Fail a run whose model has collapsed")
-    unadapted: bool = Field(True, description="Also train `no-adapt` from the same warm-up, and compare with it")
+    unadapted: bool = Field(True, description="Also train `no-adapt` from the same warm-up, and hand out the better")
 
 
 class Search(Section):

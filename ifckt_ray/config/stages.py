@@ -16,9 +16,9 @@ class StageId(IntEnum):
         return ("warm-up", "stage I", "stage II")[self]
 
 
-_RESOURCES = ("runtime", "workers", "gpus_per_worker", "cpus_per_worker")
-_PATHS = ("source", "target", "target_validation", "output", "init", "cache")
-_TRAIN_NOTHING = (*_RESOURCES, *_PATHS, "preset", "data.fps", "train.log_every", "train.checkpoint_every")
+RESOURCES = ("runtime", "workers", "gpus_per_worker", "cpus_per_worker")
+PATHS = ("source", "target", "target_validation", "output", "init", "cache")
+_TRAIN_NOTHING = (*RESOURCES, *PATHS, "preset", "data.fps", "train.log_every", "train.checkpoint_every")
 _GRAPH = ("method.graphs", "method.N", "method.K")
 _ADAPTATION = ("method.gamma1", "method.gamma2", "method.repaired", "method.bridge", "train.critic_lr")
 _FROM_ALIGNMENT = (*_ADAPTATION, "method.variant", "train.stage1_steps", "train.lr")
@@ -45,6 +45,16 @@ def first_stage(key: str, cfg: Config) -> StageId | None:
     if key in _FROM_ALIGNMENT or (key in _GRAPH and warms_up_without_graph(cfg)):
         return StageId.ALIGNMENT
     return StageId.ENHANCEMENT if key in _FROM_ENHANCEMENT else StageId.WARM_UP
+
+
+def deciding_settings(cfg: Config, any_variant: bool) -> dict[str, Any]:
+    """The settings that can change the final weights: of this config's variant, or of any."""
+    unused = {
+        "no-adapt": (*_ADAPTATION, "method.gamma3", "method.lambda", "method.ranking"),
+        "ifckt": _FROM_ENHANCEMENT,
+    }.get("" if any_variant else cfg.method.variant, ())
+    deciding = {k: v for k, v in cfg.flat().items() if first_stage(k, cfg) is not None and k not in unused}
+    return deciding | {"data.fps": cfg.data.fps}
 
 
 def settings_until(stage: StageId, cfg: Config) -> dict[str, Any]:

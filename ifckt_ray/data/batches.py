@@ -77,7 +77,7 @@ def _order(seed: int, domain: int, epoch: int, images: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class WholeImages:
-    """Each `image` as a counter sees it, within the size cap; if labelled, with its `count` and `region`."""
+    """Each `image` as a counter sees it, within the size cap, with its `region` and, if labelled, its `count`."""
 
     images: Images
     max_size: int
@@ -87,7 +87,7 @@ class WholeImages:
         row = {"image": np.asarray(resized(image, cap_factor(image, self.max_size)))}
         if isinstance(self.images, LabelledImages):
             row["count"] = np.array([self.images.count(index)])
+        if self.images.has_regions:
             region, size = self.images.region(index), row["image"].shape[1::-1]
-            if self.images.has_regions:
-                row["region"] = np.ones(size[::-1], bool) if region is None else np.asarray(region.mask(size)) >= 128
+            row["region"] = np.ones(size[::-1], bool) if region is None else np.asarray(region.mask(size)) >= 128
         return row

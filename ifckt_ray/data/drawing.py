@@ -1,6 +1,7 @@
 """Pictures for people to look at."""
 
 import io
+from typing import Any
 
 from PIL import Image, ImageDraw
 
@@ -13,7 +14,7 @@ def captioned(image: Image.Image, text: str) -> Image.Image:
     return image
 
 
-def encoded(image: Image.Image, kind: str = "JPEG", quality: int = 90) -> bytes:
+def encoded(image: Image.Image, kind: str = "JPEG", quality: int = 90, **options: Any) -> bytes:
     content = io.BytesIO()
-    image.save(content, kind, quality=quality)
+    image.save(content, kind, quality=quality, **options)
     return content.getvalue()

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
+from ifckt_ray.data.depth import UnknownWhite, check_high_bytes, to_8_bits
 from ifckt_ray.errors import UserError
 
 MAX_PIXELS = 250_000_000
@@ -30,6 +31,8 @@ SUFFIXES = frozenset(
 )
 # Pillow goes by content, not by name, and some of its other formats call outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM", "TGA")
+_SUBFILE_TYPE = 254
+"""A TIFF tag, whose lowest bit marks a smaller copy of another page."""
 
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
@@ -45,38 +48,68 @@ def is_image(name: str) -> bool:
 
 
 def decode(content: bytes, name: str, convert: Callable[[Image.Image], Image.Image] | None = None) -> Image.Image:
-    """Upright and in RGB, unless `convert` makes something else of it."""
+    """The file's one picture, upright and in RGB, unless `convert` makes something else of the opened file."""
     try:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
+        if convert is None and (pages := _pages(image)) > 1:
+            raise UserError(f"{name}: it holds {pages} pages or frames. Save each as a file of its own, or as a video")
         return (convert or upright_rgb)(image)
     except Image.DecompressionBombError:
         raise UserError(f"{name}: over the limit of {MAX_PIXELS // 10**6} megapixels") from None
     except UnidentifiedImageError:
-        raise UserError(f"{name}: {'not an image' if content else 'the file is empty'}") from None
-    except (OSError, SyntaxError, ValueError) as error:
+        raise UserError(f"{name}: {_why_unknown(content)}") from None
+    except UnknownWhite as error:
+        raise UserError(f"{name}: {error}") from None
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
         raise UserError(f"{name}: damaged image: {error}") from None
 
 
+def _why_unknown(content: bytes) -> str:
+    if content.startswith(tuple(TiffImagePlugin.PREFIXES)):
+        return "a damaged TIFF, or one with floats or 32 bits for each colour. Convert it to 8 bits"
+    return "not an image" if content else "the file is empty"
+
+
+def _pages(image: Image.Image) -> int:
+    """Thumbnails are no pages, and neither are the depth and gain maps in a phone's JPEG."""
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        pages = sum(not page.tag_v2.get(_SUBFILE_TYPE, 0) & 1 for page in ImageSequence.Iterator(image))  # type: ignore[attr-defined]
+        image.seek(0)
+        return pages
+    return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+
+
 def upright_rgb(image: Image.Image) -> Image.Image:
+    deep_colour = image.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
+    deep_colour &= image.format in ("PNG", "TIFF")  # in others, 16 bits hold all three colours
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):  # 16 bits, which `convert` would clip instead of scaling
-        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    if image.mode.startswith(("I", "F")):  # which `convert` would clip instead of scaling
+        image = Image.fromarray(to_8_bits(np.asarray(image)))
+    image = image if image.mode == "RGB" else image.convert("RGB")
+    if deep_colour:
+        check_high_bytes(np.asarray(image).max())
+    return image
+
+
+def as_ingested(image: Image.Image) -> Image.Image:
+    """For a shard's image. Version 1 of the format also took files that `decode` now refuses, and read them so."""
+    try:
+        return upright_rgb(image)
+    except UnknownWhite:
+        image = ImageOps.exif_transpose(image)
+        if image.mode.startswith("I"):
+            image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+        return image.convert("RGB")
 
 
 def from_array(array: np.ndarray) -> Image.Image:
-    """Grey, RGB or RGBA with channels last: integers to 255, 16 bits, or floats to 1."""
+    """Grey, RGB or RGBA, with channels last."""
     pixels = array[..., 0] if array.shape[2:] == (1,) else array
     if pixels.ndim not in (2, 3) or pixels.shape[2:] not in ((), (3,), (4,)) or not pixels.size:
         raise UserError(f"An image array must be height x width, with 1, 3 or 4 channels last: {array.shape}.")
-    if pixels.dtype != np.uint8:
-        white = 1 if pixels.dtype.kind in "fb" else 65535 if pixels.dtype == np.uint16 else 255
-        if not 0 <= pixels.min() <= pixels.max() <= white:
-            raise UserError(f"An image array of {array.dtype} must lie between 0 and {white}.")
-        pixels = (pixels * (255 / white)).round().astype(np.uint8)
-    return upright_rgb(Image.fromarray(pixels))
+    return upright_rgb(Image.fromarray(to_8_bits(pixels[..., :3] if pixels.ndim == 3 else pixels)))
 
 
 def cap_factor(image: Image.Image, max_size: int) -> float:

@@ -1,13 +1,17 @@
 """Raw folders to ingested data sets, and opening either."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from ifckt_ray.config.schema import FPS
+from ifckt_ray.data.ahead import map_on_cores
+from ifckt_ray.data.copies import compare, read_raw, read_stored
 from ifckt_ray.data.manifest import MANIFEST, Manifest, Shard
 from ifckt_ray.data.raw import RawData
 from ifckt_ray.data.sample import Sample
-from ifckt_ray.data.shards import SHARD_BYTES, SHARD_IMAGES, write_shard
-from ifckt_ray.errors import UserError
+from ifckt_ray.data.shards import SHARD_BYTES, SHARD_IMAGES, shard_problem, write_shard
+from ifckt_ray.errors import UserError, bullets, would_replace
+from ifckt_ray.runs.lease import lease
 from ifckt_ray.storage import Location
 
 
@@ -20,14 +24,48 @@ def open_data(
     return manifest or RawData.open(root, labels=labels, fps=fps, options=options)
 
 
-def ingest(raw: RawData, destination: Location) -> Manifest:
-    """Write shards, then the manifest. A data set already there stays whole until the new one replaces it."""
+def ingest(raw: RawData, destination: Location, replace: bool = False) -> Manifest:
+    """Write a data set where the user asks. One that is there is only brought up to date, unless `replace`."""
     destination.check_writable()
-    old = Manifest.find(destination)
-    if old is None and (destination / MANIFEST).is_file():
-        raise UserError(f"{destination} holds a {MANIFEST} that is not ifckt's. Choose another destination.")
-    if f"{raw.listing.root}/" == f"{destination}/":
+    if raw.listing.given.real() == destination.real():
         raise UserError(f"{destination} is the source folder. Choose another destination.")
+    lost: list[UserError] = []
+    with lease(destination, lost.append):
+        if not replace and (destination / MANIFEST).is_file():
+            _check_nothing_is_lost(raw, destination)
+        return write_data_set(raw, destination, lost=lost)
+
+
+def check_shards(root: Location, manifest: Manifest) -> None:
+    shards = [shard for split in manifest.splits.values() for shard in split.shards]
+    if problems := list(filter(None, map_on_cores(partial(shard_problem, root), shards))):
+        raise UserError(bullets(f"{root} is not whole. Ingest it again:", problems))
+
+
+def _check_nothing_is_lost(raw: RawData, destination: Location) -> None:
+    """The same folder may have gained images, or had its labels corrected. A reused memory card has lost them all."""
+    old = Manifest.find(destination)
+    if old is None:
+        raise would_replace(f"{destination / MANIFEST} exists, and is not ifckt's.")
+    if old.origin not in (None, raw.origin):
+        raise would_replace(f"{destination} holds a data set that was not ingested from {raw.listing.given}.")
+    new, now = read_raw(raw)
+    difference = compare(read_stored(destination, [s for split in old.splits.values() for s in split.shards]), now)
+    before, after = (sum(split.labelled for split in one.splits.values()) for one in (old, new))
+    relabelled = difference.relabelled if old.origin is None or after < before else []
+    if difference.removed or difference.changed or relabelled:
+        lacking = difference._replace(added=[], relabelled=relabelled).describe()
+        raise would_replace(f"{destination} holds a data set with what {raw.listing.given} now lacks ({lacking}).")
+
+
+def write_data_set(
+    raw: RawData, destination: Location, copied_by_run: bool = False, lost: Sequence[UserError] = ()
+) -> Manifest:
+    """Write shards, then the manifest. A data set already there stays whole until the new one replaces it.
+
+    The caller holds a lease, and `lost` gets its error if another command takes that over.
+    """
+    old = Manifest.find(destination)
     old_files = old.files() if old else set()
     written: set[str] = set()
 
@@ -39,10 +77,12 @@ def ingest(raw: RawData, destination: Location) -> Manifest:
         return shards
 
     try:
-        manifest = raw.read(store)
+        manifest = raw.read(store).model_copy(update={"copied_by_run": copied_by_run})
     except BaseException:
         _remove(destination, written - old_files)
         raise
+    if lost:
+        raise lost[0]
     manifest.write(destination)
     _remove(destination, old_files - written)
     return manifest

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from ifckt_ray.errors import UserError
 from ifckt_ray.runs.formats import DATA_SET
 from ifckt_ray.storage import Location
 
@@ -34,6 +33,8 @@ class Split(BaseModel):
     """The `heads` that lie within their image's region, or have none."""
     images_sha256: str
     labels_sha256: str
+    regions_sha256: str
+    """Empty without regions."""
     shards: list[Shard]
 
 
@@ -43,6 +44,10 @@ class Manifest(BaseModel):
     options: dict[str, str]
     """Those of its reader."""
     splits: dict[str, Split]
+    origin: str | None
+    """A digest of the path that was ingested. None in version 1."""
+    copied_by_run: bool = False
+    """A run made it for itself, and so may replace it."""
 
     @classmethod
     def find(cls, root: Location) -> Self | None:
@@ -50,10 +55,7 @@ class Manifest(BaseModel):
         file = root.reach() / MANIFEST
         if not file.is_file() or DATA_SET.kind.encode() not in file.read(limit=64):
             return None
-        try:
-            return cls(**DATA_SET.read(file))
-        except ValidationError:
-            raise UserError(f"{file} is damaged. Delete it and ingest the data set again.") from None
+        return DATA_SET.read(file, cls)
 
     def write(self, root: Location) -> None:
         (root / MANIFEST).write(DATA_SET.dumps(self.model_dump()))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance
+from PIL.PngImagePlugin import PngInfo
 
 from ifckt_ray.data.drawing import captioned, encoded
 from ifckt_ray.data.images import decode, resized
@@ -16,6 +17,7 @@ from ifckt_ray.data.region import Region
 from ifckt_ray.data.sample import Sample
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.errors import UserError
+from ifckt_ray.runs.outputs import check_output, mark_of
 from ifckt_ray.storage import Location
 
 PANELS, COLUMNS = 6, 3
@@ -29,19 +31,22 @@ class Panel(NamedTuple):
     region: Region | None = None
 
 
-def write_preview(data: Manifest | RawData, root: Location, file: Location) -> None:
+def write_preview(data: Manifest | RawData, root: Location, file: Location, replace: bool = False) -> None:
     """Raw data is drawn unchecked: a picture is most wanted when the checks fail."""
     if not file.name.lower().endswith(".png"):
         raise UserError(f"--preview: give a name that ends in .png, not {file.name}.")
-    if isinstance(data, RawData) and file.uri.startswith(f"{root}/"):
+    if isinstance(data, RawData) and root.real() in file.real().above():
         raise UserError(f"--preview: {file} would be one of the data set's images. Put it outside {root}.")
+    mark, info = mark_of("inspect", root.real()), PngInfo()
+    check_output(file, mark, replace)
+    info.add_text("Software", mark)
     if not (panels := [_drawn(panel) for panel in (_raw(data) if isinstance(data, RawData) else _stored(data, root))]):
         return  # reading the data says why
     columns = min(COLUMNS, len(panels))
     sheet = Image.new("RGB", (columns * PANEL[0], math.ceil(len(panels) / columns) * PANEL[1]), "white")
     for number, panel in enumerate(panels):
         sheet.paste(panel, (number % columns * PANEL[0], number // columns * PANEL[1]))
-    file.write(encoded(sheet, "PNG"))
+    file.write(encoded(sheet, "PNG", pnginfo=info))
 
 
 def _spread(items: int) -> range:
@@ -65,7 +70,8 @@ def _stored(data: Manifest, root: Location) -> Iterator[Panel]:
             points = () if split.outside is None else labelled.points(index)
             yield Panel(labelled.image(index), points, labelled.count(index), labelled.region(index))
     else:
-        yield from (Panel(Images.of(root, split).image(index)) for index in _spread(split.images))
+        images = Images.of(root, split)
+        yield from (Panel(images.image(index), region=images.region(index)) for index in _spread(split.images))
 
 
 def _drawn(panel: Panel) -> Image.Image:

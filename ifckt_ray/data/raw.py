@@ -4,21 +4,25 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 from PIL import Image
 
 from ifckt_ray.config.schema import FPS
-from ifckt_ray.console import Update, number_of, progress, warn
+from ifckt_ray.console import Update, number_of, progress, say, some_of, warn
 from ifckt_ray.data.ahead import map_on_cores
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import decode
+from ifckt_ray.data.listing import list_folder
 from ifckt_ray.data.manifest import Manifest, Shard
-from ifckt_ray.data.readers import choose_reader, list_folder, settle_options
+from ifckt_ray.data.readers import choose_reader, settle_options
 from ifckt_ray.data.readers.base import Listing, Reader
-from ifckt_ray.data.region import Outline
+from ifckt_ray.data.region import Outline, is_region_file
+from ifckt_ray.data.repeats import repeats, without_copies
 from ifckt_ray.data.sample import SPLITS, Framed, Label, Sample
 from ifckt_ray.data.tally import Tally
 from ifckt_ray.data.video import frames, is_video
 from ifckt_ray.errors import UserError, bullets
+from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.storage import Location
 
 Store = Callable[[str, Iterator[Sample]], list[Shard]]
@@ -64,6 +68,11 @@ class RawData:
         splits = {split: [name for name in images if images[name] == split] for split in SPLITS}
         return cls(listing, reader, {s: names for s, names in splits.items() if names}, labels, skip_damaged, fps)
 
+    @property
+    def origin(self) -> str:
+        """A digest of the folder's or the lone video's path."""
+        return mark_of("ingest", self.listing.given.real())[-32:]
+
     def only(self, splits: Sequence[str]) -> Self:
         return replace(self, splits={split: self.splits[split] for split in splits})
 
@@ -71,11 +80,27 @@ class RawData:
         return [name for names in self.splits.values() for name in names]
 
     def read_labels(self) -> Labels:
-        return self.reader.labels(self.listing, self.names()) if self.labels else {}
+        labels = dict(self.reader.labels(self.listing, self.names())) if self.labels else {}
+        doubled, repeated = [], {}
+        for name, label in labels.items():
+            points = label.points if isinstance(label, Framed) else label
+            if isinstance(points, np.ndarray):
+                if len(once := without_copies(points)) < len(points):
+                    labels[name] = label._replace(points=once) if isinstance(label, Framed) else once
+                    doubled.append(name)
+                repeated[name] = repeats(once)
+        if doubled:
+            warn(f"{self.listing.root}: the points of {some_of(doubled)} are given more than once, and count once.")
+        if names := [name for name in repeated if repeated[name]]:
+            some = f"{number_of(sum(repeated.values()), 'point')} lying exactly on another"
+            say(f"{self.listing.root} has {some}, in {some_of(names, 3)}. Each counts as a head.")
+        return labels
 
     def samples(self, names: Sequence[str], labels: Labels) -> Iterator[Sample | UserError]:
         """In order, decoded on several threads; for a file that cannot be used, the reason."""
-        regions = self.reader.regions(self.listing, names) if self.labels else {}
+        regions = self.reader.regions(self.listing, names)
+        for origin in dict.fromkeys(r.origin for r in regions.values() if is_region_file(r.origin)):
+            say(f"Counting only within {origin}")
 
         def photo(name: str) -> Sample:
             content, label, region = (self.listing.root / name).read(), labels.get(name), regions.get(name)
@@ -86,7 +111,9 @@ class RawData:
 
         def attempt(item: str | tuple[str, Image.Image] | UserError) -> Sample | UserError:
             if isinstance(item, tuple):
-                return Sample(item[0], encoded(item[1], quality=FRAME_QUALITY), item[1].size, None)
+                (name, frame), region = item, regions.get(item[0].rpartition("#")[0])
+                region = region.region(frame.size) if isinstance(region, Outline) else region
+                return Sample(name, encoded(frame, quality=FRAME_QUALITY), frame.size, None, region)
             try:
                 return photo(item) if isinstance(item, str) else item
             except UserError as error:
@@ -108,7 +135,7 @@ class RawData:
         """Decode every image and check the labels. Raises, after the last image, if anything is wrong."""
         root, labels = self.listing.root, self.read_labels()
         tallies = {split: Tally() for split in self.splits}
-        damaged: list[str] = []
+        damaged = list(self.listing.unreadable)
 
         def checked(split: str) -> Iterator[Sample]:
             names = self.splits[split]
@@ -142,4 +169,4 @@ class RawData:
                 missing = f"{tally.images - tally.labelled:,} of {tally.images:,} {split} images"
                 warn(f"{root}: {missing} have no label, such as {example}.")
         splits = {split: tally.split(shards[split]) for split, tally in tallies.items() if tally.images}
-        return Manifest(format=self.reader.name, options=dict(self.listing.options), splits=splits)
+        return Manifest(format=self.reader.name, options=dict(self.listing.options), splits=splits, origin=self.origin)

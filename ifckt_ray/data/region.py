@@ -2,7 +2,8 @@
 
 import io
 import posixpath
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePosixPath
@@ -17,6 +18,7 @@ from ifckt_ray.errors import UserError
 from ifckt_ray.storage import Location
 
 REGION_FILE = "roi.png"
+_SPELLINGS = [f"{stem}.{suffix}" for stem in ("roi", "ROI", "Roi") for suffix in ("png", "PNG")]
 SHAPE_TOLERANCE = 0.02
 
 
@@ -29,10 +31,15 @@ class Region:
     @classmethod
     def of(cls, mask: np.ndarray, origin: str) -> Self:
         """Where a grey, RGB or RGBA array is neither black nor transparent."""
-        channels = np.atleast_3d(mask) != 0
-        inside = channels[..., :3].any(2) & channels[..., 3:].all(2)
-        if inside.ndim != 2 or not inside.any():
+        channels = np.atleast_3d(mask)
+        if channels.ndim != 3 or not channels.size:
+            raise UserError(f"{origin} must be height x width, with channels last if it has any: {mask.shape}.")
+        colour = channels[..., :3].max(2)
+        inside = _bright(colour) & _bright(channels[..., 3:]).all(2)
+        if not inside.any():
             raise UserError(f"{origin} leaves nothing to count. Make the region white, and the rest black.")
+        if inside.all() and colour.min() < colour.max() / 2:
+            raise UserError(f"{origin} is nowhere black, so it leaves nothing out. Make its dark part black.")
         content = io.BytesIO()
         Image.fromarray(inside).save(content, "PNG")
         return cls(content.getvalue(), origin)
@@ -82,15 +89,39 @@ def is_region_file(name: str) -> bool:
     return posixpath.basename(name).lower() == REGION_FILE
 
 
-def regions_among(root: Location, names: Collection[str], images: Iterable[str]) -> dict[str, Region]:
-    """For each of `images`, the ``roi.png`` in the nearest folder on its path, if `names` has one."""
-    files = {PurePosixPath(name).parent: root / name for name in names if is_region_file(name)}
-    read = cache(Region.read)
-    nearest = {image: next(filter(None, map(files.get, PurePosixPath(image).parents)), None) for image in images}
-    return {image: read(file) for image, file in nearest.items() if file}
+class RegionFinder:
+    """Finds a file's region: the ``roi.png`` in the nearest folder above it, however the file was named to us."""
+
+    def __init__(self) -> None:
+        self._masks: dict[Location, Location | None] = {}
+        self._read = cache(Region.read)
+
+    def learn(self, root: Location, names: Collection[str]) -> None:
+        """Take in a listing of `root`, which saves asking the storage about each folder in it."""
+        folders = {folder for name in names for folder in PurePosixPath(name).parents}
+        self._masks |= {root / str(folder) if folder.parts else root: None for folder in folders}
+        self._masks |= {(root / name).parent: root / name for name in names if is_region_file(name)}
+
+    def of(self, file: Location) -> Region | None:
+        """A link takes the region of the place where it lies, or else that of the file that it leads to."""
+        mask = next(filter(None, map(self._mask_in, file.above() + file.real().above())), None)
+        return self._read(mask) if mask else None
+
+    def _mask_in(self, folder: Location) -> Location | None:
+        if folder not in self._masks:
+            self._masks[folder] = None
+            with suppress(UserError):  # a bucket's policy may hide the folders above the user's own
+                self._masks[folder] = next((folder / name for name in _SPELLINGS if (folder / name).is_file()), None)
+        return self._masks[folder]
+
+
+def _bright(levels: np.ndarray) -> np.ndarray:
+    """Beside white, nearly black is black: editors and JPEG leave such pixels. In a mask of 0 and 1, 1 counts."""
+    white = levels.max(initial=0)
+    return levels > (white / 8 if white >= 128 or levels.dtype.kind == "f" else 0)
 
 
 def _upright_unscaled(image: Image.Image) -> Image.Image:
     """Of 16 bits, a 1 must not become 0."""
     image = ImageOps.exif_transpose(image)
-    return image if image.mode.startswith("I") else image.convert("RGBA")
+    return image if image.mode.startswith(("I", "F")) else image.convert("RGBA")

@@ -18,12 +18,12 @@ import pyarrow.parquet as pq
 from cachetools import LRUCache, cached
 from PIL import Image
 
-from ifckt_ray.data.images import decode
+from ifckt_ray.data.images import as_ingested, decode
 from ifckt_ray.data.manifest import Shard, Split
 from ifckt_ray.data.region import Region
 from ifckt_ray.data.sample import Sample
 from ifckt_ray.errors import UserError
-from ifckt_ray.storage import Location
+from ifckt_ray.storage import Location, as_bytes
 
 SHARD_BYTES = 64 << 20
 SHARD_IMAGES = 512
@@ -44,11 +44,15 @@ SCHEMA = pa.schema(
 )
 
 
+def stored_name(name: str) -> str:
+    return as_bytes(name).decode()
+
+
 def write_shard(samples: Sequence[Sample], root: Location, split: str) -> Shard:
     """The file is named after its content, so it never overwrites a shard that a reader may be using."""
     samples = [sample.within_region() for sample in samples]
     columns = [
-        [sample.name.encode(errors="backslashreplace").decode() for sample in samples],
+        [stored_name(sample.name) for sample in samples],
         [sample.size[0] for sample in samples],
         [sample.size[1] for sample in samples],
         [sample.count for sample in samples],
@@ -68,10 +72,29 @@ def write_shard(samples: Sequence[Sample], root: Location, split: str) -> Shard:
         write_page_checksum=True,
     )
     content = sink.getvalue().to_pybytes()
-    file = f"shards/{split}-{hashlib.sha256(content).hexdigest()[:20]}.parquet"
+    file = f"shards/{split}-{_digest(content)}.parquet"
     (root / file).write(content)
     labelled = [row for row, sample in enumerate(samples) if sample.count is not None]
     return Shard(file=file, size=len(content), images=len(samples), labelled=labelled)
+
+
+def shard_problem(root: Location, shard: Shard) -> str | None:
+    """Read a shard whole, and compare it with the digest in its name."""
+    file = root / shard.file
+    if not file.is_file():
+        return f"{file} is missing"
+    return None if file.name.endswith(f"-{_digest(file.read())}.parquet") else f"{file} is damaged"
+
+
+def read_rows(root: Location, shard: Shard) -> list[dict[str, Any]]:
+    """Every row of a shard; none if it is missing or damaged."""
+    if shard_problem(root, shard):
+        return []
+    return list(pq.read_table(pa.BufferReader((root / shard.file).read())).to_pylist())
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,13 +126,20 @@ class Images:
         return replace(self, rows=self.rows[indices])
 
     def image(self, index: int) -> Image.Image:
-        return decode(self._cell(index, "image"), str(self.files[self.rows[index, 0]][0]))
+        return decode(self._cell(index, "image"), str(self.files[self.rows[index, 0]][0]), as_ingested)
+
+    def region(self, index: int) -> Region | None:
+        """Where there are labels, the points and the count are those within it."""
+        png = self._cell(index, "region") if self.has_regions else None
+        return Region(png) if png else None
 
     def _cell(self, index: int, column: str) -> Any:
         number, row = self.rows[index]
         file, size = self.files[number]
         if file.remote:
-            return fetch_row(file, size, row, self._COLUMNS)[column][0].as_py()
+            return fetch_row(file, size, row, self._COLUMNS if column in self._COLUMNS else (column,))[column][
+                0
+            ].as_py()
         return _read_row(file, size, row, (column,))[column][0].as_py()
 
 
@@ -124,11 +154,6 @@ class LabelledImages(Images):
 
     def count(self, index: int) -> int:
         return int(self._cell(index, "count"))
-
-    def region(self, index: int) -> Region | None:
-        """Its points and its count are those within."""
-        png = self._cell(index, "region") if self.has_regions else None
-        return Region(png) if png else None
 
     def scene(self, index: int) -> str | None:
         return self._cell(index, "scene") or None

@@ -3,12 +3,13 @@
 People are a dark head over a coloured body, larger towards the bottom. The two looks are the domain gap.
 """
 
-import io
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
+from ifckt_ray.data.drawing import encoded
+from ifckt_ray.runs.outputs import not_ours
 from ifckt_ray.runs.tables import to_csv
 from ifckt_ray.storage import Location
 
@@ -47,19 +48,25 @@ def scene(look: Look, rng: np.random.Generator) -> tuple[Image.Image, np.ndarray
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), heads
 
 
-def write_scenes(root: Location, look: Look, splits: dict[str, int], seed: int) -> dict[str, list[int]]:
+def write_scenes(
+    root: Location, look: Look, splits: dict[str, int], seed: int, replace: bool = False
+) -> dict[str, list[int]]:
     """Write this many scenes into each split's folder, and their ``points.csv``. Returns their counts."""
     rng = np.random.default_rng(seed)
     rows: list[tuple[object, ...]] = []
     counts: dict[str, list[int]] = {split: [] for split in splits}
+    files: dict[Location, bytes] = {}
     for split, images in splits.items():
         for number in range(images):
             name = f"{split}/{number:04d}.png"
             image, heads = scene(look, rng)
-            content = io.BytesIO()
-            image.save(content, "PNG")
-            (root / name).write(content.getvalue())
+            files[root / name] = encoded(image, "PNG")
             rows += [(name, x, y) for x, y in heads.tolist()] or [(name, "", "")]
             counts[split].append(len(heads))
-    (root / "points.csv").write(to_csv(("image", "x", "y"), rows))
+    files[root / "points.csv"] = to_csv(("image", "x", "y"), rows).encode()
+    others = [file for file, content in files.items() if file.is_file() and file.read() != content]
+    if others and not replace:
+        raise not_ours(others[0], len(others) - 1)
+    for file, content in files.items():
+        file.write(content)
     return counts

@@ -16,7 +16,7 @@ class Tally:
         self.images = self.labelled = self.heads = self.outside = 0
         self.regions = self.counted = self.outside_if_swapped = self.in_unit_square = 0
         self.has_points = False
-        self._images_hash, self._labels_hash = hashlib.sha256(), hashlib.sha256()
+        self._images_hash, self._labels_hash, self._regions_hash = (hashlib.sha256() for _ in range(3))
 
     def add(self, sample: Sample) -> None:
         points = sample.points
@@ -29,6 +29,7 @@ class Tally:
         if sample.region is not None:
             self.regions += 1
             self._labels_hash.update(sample.region.png)
+            self._regions_hash.update(f"{self.images} ".encode() + sample.region.png)
         self._images_hash.update(hashlib.sha256(sample.content).digest())
         if sample.count is not None:
             self.labelled += 1
@@ -65,5 +66,6 @@ class Tally:
             counted=self.counted,
             images_sha256=self._images_hash.hexdigest(),
             labels_sha256=self._labels_hash.hexdigest(),
+            regions_sha256=self._regions_hash.hexdigest() if self.regions else "",
             shards=shards,
         )

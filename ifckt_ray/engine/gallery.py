@@ -5,25 +5,31 @@ from collections.abc import Iterable
 
 import numpy as np
 from PIL import Image
+from torch import Tensor
 
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import cap_factor, resized
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.scoring import as_counter
-from ifckt_ray.engine.state import TrainState
 from ifckt_ray.inference.overlay import overlay
+from ifckt_ray.model.network import Network
 
 PICTURES = 4
 HEAT_MAP_SIZE, THUMBNAIL_SIZE = 640, 320
 
 
-def gallery(state: TrainState, job: Job) -> dict[str, list[str]]:
-    """Fields of `Evidence`."""
-    counter, shown = as_counter(state.network), job.scored_target()
-    images = (shown.image(index) for index in range(min(PICTURES, len(shown))))
-    pictures = {"heat_maps": _jpegs(overlay(image, counter.density(image), HEAT_MAP_SIZE) for image in images)}
-    if state.confident is not None and not state.confident.all():
-        for name, members in (("confident", state.confident), ("uncertain", ~state.confident)):
+def heat_maps(network: Network, job: Job) -> dict[str, list[str]]:
+    """That field of `Evidence`."""
+    counter, shown = as_counter(network), job.scored_target()
+    images = [(shown.image(index), shown.region(index)) for index in range(min(PICTURES, len(shown)))]
+    return {"heat_maps": _jpegs(overlay(image, counter.density(image, roi), HEAT_MAP_SIZE) for image, roi in images)}
+
+
+def ranked_images(confident: Tensor | None, job: Job) -> dict[str, list[str]]:
+    """The fields `confident` and `uncertain` of `Evidence`, if stage II ranked the target."""
+    pictures = {}
+    if confident is not None and not confident.all():
+        for name, members in (("confident", confident), ("uncertain", ~confident)):
             indices = np.random.default_rng(0).permutation(np.flatnonzero(members.cpu()))[:PICTURES]
             pictures[name] = _jpegs(resized(i, cap_factor(i, THUMBNAIL_SIZE)) for i in map(job.target.image, indices))
     return pictures

@@ -7,15 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ifckt_ray.config import Config
-from ifckt_ray.config.stages import StageId
+from ifckt_ray.config.stages import StageId, steps_of
 from ifckt_ray.data.shards import Images, LabelledImages
-from ifckt_ray.runs.folder import MODEL, RunFolder
-from ifckt_ray.runs.results import RunResult, Score
+from ifckt_ray.runs.folder import RunFolder
+from ifckt_ray.runs.results import RunResult, Score, Scoring
 from ifckt_ray.storage import Location
 
 MOST_VALIDATION_IMAGES = 500
-TARGET_IMAGES, VALIDATION = "the target's images", "target_validation's images and labels"
-"""The `Job.contents` that not every stage reads."""
 
 
 class Milestone(NamedTuple):
@@ -32,21 +30,32 @@ class Milestone(NamedTuple):
 class Job:
     cfg: Config
     folder: RunFolder
+    """Takes the checkpoints and the metrics."""
+    candidate: RunFolder
+    """Takes the model and its result. It is `folder`, unless that hands out the winner of several."""
     source: LabelledImages
     source_mean: float
     """The source's mean count: the constant guess."""
     target: Images
     target_validation: LabelledImages | None
     """Read only to score a finished model."""
-    compares: bool
-    """Whether to train the unadapted model too. In a search, one trial does so for all."""
     contents: dict[str, str]
-    """Digests of the files that it reads, by which a folder knows its experiment."""
+    """Digests of the files that it trains on, by which a folder knows its experiment."""
+    regions_digest: str
+    validation_digest: str
     stages: Location
     """Where finished stages are looked for, and left."""
     milestones: Sequence[Milestone] = ()
     goes_on: Callable[[Milestone, float | None], bool] | None = None
     """Asked at each milestone. A collapsed model has no score."""
+
+    @property
+    def adapts(self) -> bool:
+        return self.cfg.method.variant != "no-adapt"
+
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring(images=self.cfg.score.images, regions=self.regions_digest, validation=self.validation_digest)
 
     def split_source(self) -> tuple[LabelledImages, LabelledImages]:
         return split_source(self.source, self.cfg.data.val_share)
@@ -54,28 +63,40 @@ class Job:
     def scored_target(self) -> Images:
         return self.target.subset(_fixed_order(len(self.target))[: self.cfg.score.images])
 
-    def unadapted(self) -> "Job | None":
-        """The run that this one must beat: the same, with `no-adapt`."""
-        if not self.compares or self.cfg.method.variant == "no-adapt":
-            return None
-        folder = self.folder.unadapted
-        cfg = self.cfg.changed({"method.variant": "no-adapt", "output": str(folder.root)})
-        return replace(self, cfg=cfg, folder=folder, milestones=())
+    def baseline(self, folder: RunFolder) -> "Job":
+        """The job that this one must beat: `no-adapt`, for as many steps."""
+        steps = len(steps_of(self.cfg)[StageId.ENHANCEMENT])
+        if claim := folder.claimed():  # version 1 gave `ifckt` a longer baseline, which stays what it is
+            steps = claim.experiment["train.stage2_steps"]
+        cfg = self.cfg.changed({"method.variant": "no-adapt", "train.stage2_steps": steps, "output": str(folder.root)})
+        return replace(self, cfg=cfg, folder=folder, candidate=folder, milestones=())
+
+    def needs_workers(self) -> bool:
+        """Whether the model is still to be trained, or to be scored on other target images or regions."""
+        if not self.candidate.finished():
+            return True
+        result, wanted = self.candidate.result(), self.scoring
+        if result.score is None or result.scoring is None or not self.candidate.model.is_file():
+            return False
+        return (result.scoring.images, result.scoring.regions) != (wanted.images, wanted.regions)
+
+    def usable_score(self) -> Score | None:
+        """The candidate's score, if it has not failed and was scored as this job would score it."""
+        result = self.candidate.result() if self.candidate.finished() else None
+        return result.score if result and not result.failure and result.scoring == self.scoring else None
 
     def result(self, steps: int, seconds: float, score: Score | None, failure: str | None) -> RunResult:
-        unadapted = self.folder.unadapted.usable_score() if self.unadapted() else None
-        beaten = unadapted is not None and (bool(failure) or score is None or unadapted.value < score.value)
         return RunResult(
-            output=str(self.folder.root),
-            model_path=str(self.folder.root / MODEL),
+            output=str(self.candidate.root),
+            model_path=str(self.candidate.model),
             preset=str(self.cfg.preset),
             variant=self.cfg.method.variant,
+            winner=None if failure or not score else "adapted" if self.adapts else "unadapted",
             target_labels_used=self.target_validation is not None,
-            unadapted_score=unadapted,
-            unadapted_wins=beaten,
             steps=steps,
             seconds=seconds,
             score=score,
+            scoring=self.scoring,
             failure=failure,
         )
 

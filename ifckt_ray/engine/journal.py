@@ -17,7 +17,7 @@ from ifckt_ray.engine.shared_stages import find_stage, shared_stages, store_stag
 from ifckt_ray.engine.stages import Stage
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.engine.world import World
-from ifckt_ray.errors import TrainingError
+from ifckt_ray.errors import NEW_SETTINGS, TrainingError
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.runs.tensorboard import write_events
 from ifckt_ray.stopping import Stopped
@@ -103,7 +103,7 @@ class Journal:
         if broken := [name for name, value in means.items() if not math.isfinite(value)]:
             raise TrainingError(
                 f"Training diverged in {self._stage}, by step {step}: {', '.join(broken)} not finite. "
-                "The last good checkpoint is kept. Try a lower train.lr or train.warmup_lr."
+                f"The last good checkpoint is kept. Lower train.lr or train.warmup_lr {NEW_SETTINGS}."
             )
         self._note = f"density loss {means['density']:.3g}"
         self._rows.append({"step": step, "stage": self._stage, "seconds": self.tick(), **means})

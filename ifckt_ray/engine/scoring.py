@@ -7,16 +7,15 @@ import numpy as np
 import torch
 from PIL import Image
 
+from ifckt_ray.data.augment import blank_outside
 from ifckt_ray.data.batches import Row, WholeImages
 from ifckt_ray.data.region import Region
 from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.engine.job import Job
-from ifckt_ray.engine.state import TrainState
 from ifckt_ray.engine.world import World
-from ifckt_ray.errors import TrainingError
+from ifckt_ray.errors import NEW_SETTINGS, TrainingError
 from ifckt_ray.evaluation import reverse
 from ifckt_ray.evaluation.label_free import Count, TargetCounts, altered_views, label_free_score
-from ifckt_ray.evaluation.labelled import count_errors
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.model.network import Network
 from ifckt_ray.runs.evidence import Evidence
@@ -30,8 +29,10 @@ def as_counter(network: Network) -> Counter:
     return Counter(network.eval())
 
 
-def score_model(state: TrainState, job: Job, world: World) -> tuple[Score, Evidence]:
-    counter, warmed, max_size = as_counter(state.network), state.warmed or state.frozen_copy(), job.cfg.data.max_size
+def score_model(network: Network, warmed: Network | None, job: Job, world: World) -> tuple[Score, Evidence]:
+    """`warmed` is the network as the warm-up left it, if it has trained since."""
+    counter, max_size = as_counter(network), job.cfg.data.max_size
+    warmed = warmed or copy.deepcopy(network).eval()
     channels = warmed.encoder.channels + 1
     lessons = torch.zeros(channels, channels + 1, dtype=torch.float64, device=world.device)
 
@@ -43,9 +44,13 @@ def score_model(state: TrainState, job: Job, world: World) -> tuple[Score, Evide
         return count(row), (reverse.features(warmed, row["image"]).cpu().numpy() * within).sum((1, 2), np.float64)
 
     def on_target(row: Row) -> TargetCounts:
-        maps = [counter.density(view) for view in altered_views(Image.fromarray(row["image"]))]
-        lessons.add_(reverse.lesson(reverse.features(warmed, row["image"]), maps[0]))
-        return TargetCounts([float(one.sum(dtype=np.float64)) for one in maps], row["image"][..., 0].size)
+        image, inside = Image.fromarray(row["image"]), row.get("region", np.ones(row["image"].shape[:2], bool))
+        region, mirrored = Region.of(inside, "a region"), Region.of(inside[:, ::-1], "a region")
+        image = blank_outside(image, region)  # and not only weighted: the cells at a region's edge see across it
+        maps = list(map(counter.density, altered_views(image), (region, mirrored, region, region)))
+        within = torch.tensor(region.cells(image.size), device=world.device)
+        lessons.add_(reverse.lesson(reverse.features(warmed, np.asarray(image)) * within, maps[0]))
+        return TargetCounts([float(one.sum(dtype=np.float64)) for one in maps], int(inside.sum()))
 
     def validated(images: LabelledImages | None) -> list[Count]:
         task = "scoring on target_validation"
@@ -57,8 +62,6 @@ def score_model(state: TrainState, job: Job, world: World) -> tuple[Score, Evide
     learnt = reverse.learnt_counts(world.mean(lessons), np.array(totals))
     score = label_free_score(source, target, learnt, job.source_mean)
     if not math.isfinite(score.value):
-        raise TrainingError("Training diverged: the model's counts are not finite. Try a lower train.lr.")
-    if validation := validated(job.target_validation):
-        mae = count_errors(*np.array(validation).T).mae
-        score = score.model_copy(update={"value": mae, "made_of": "target_mae", "target_mae": mae})
-    return score, Evidence(source_counts=source, target_counts=validation)
+        raise TrainingError(f"Training diverged: the model's counts are not finite. Lower train.lr {NEW_SETTINGS}.")
+    validation = validated(job.target_validation)
+    return score.validated(validation), Evidence(source_counts=source, target_counts=validation)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ifckt_ray.console import Update, progress, say
-from ifckt_ray.data.ingest import ingest, open_data
+from ifckt_ray.data.ingest import open_data, write_data_set
 from ifckt_ray.data.raw import RawData
 from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.errors import UserError
@@ -54,7 +54,7 @@ def _labelled_images(root: Location, split: str | None, options: Mapping[str, st
         raise UserError(f"{root} has no {chosen} split. Choose with --split: {', '.join(data.splits)}.")
     with TemporaryDirectory() as scratch:
         shards = Location.of(scratch) if isinstance(data, RawData) else root
-        manifest = ingest(data.only([chosen]), shards) if isinstance(data, RawData) else data
+        manifest = write_data_set(data.only([chosen]), shards) if isinstance(data, RawData) else data
         if not manifest.splits[chosen].labelled:
             raise UserError(f"{root} has no labels in its {chosen} split. To count without them, use predict.")
         extent = "within their regions" if manifest.splits[chosen].regions else "whole"

@@ -2,57 +2,84 @@
 
 import numpy as np
 import torch
+from cachetools import TTLCache
 from PIL import Image
 
+from ifckt_ray.console import say
+from ifckt_ray.data.depth import UnknownWhite
 from ifckt_ray.data.images import cap_factor, decode, from_array, resized, upright_rgb
-from ifckt_ray.data.region import Region
+from ifckt_ray.data.region import Region, RegionFinder
+from ifckt_ray.errors import UserError
 from ifckt_ray.inference.density import Density
 from ifckt_ray.inference.tiling import tiled
-from ifckt_ray.model.file import load_model
+from ifckt_ray.model.file import open_model
 from ifckt_ray.model.network import Network
-from ifckt_ray.runs.folder import find_model
 from ifckt_ray.storage import Location, PathLike
 
 ImageLike = PathLike | Image.Image | np.ndarray
 RegionLike = PathLike | np.ndarray | Region | None
+
+REMEMBERED_SECONDS = 60
+"""For the region of a folder on S3, where looking for it takes many requests."""
 
 
 class Counter:
     """Counts people. Get one from `load_counter`."""
 
     def __init__(self, network: Network) -> None:
-        self._density, self._device, self._max_size = Density(network), network.mean.device, network.spec.max_size
+        self._density, self._device, self._spec = Density(network), network.mean.device, network.spec
+        self._remote_regions: TTLCache[Location, Region | None] = TTLCache(1024, REMEMBERED_SECONDS)
+        self._announced: set[str] = set()
 
     def count(self, image: ImageLike, roi: RegionLike = None) -> float:
         """The people in a file (local or ``s3://``), a PIL image, or an RGB or grey array.
 
-        With `roi`, a mask as a file or an array, only those where it is not zero.
+        With `roi`, a mask as a file or an array, only those where it is not black. For a file it is by default
+        the nearest ``roi.png`` above it, as for ``ifckt predict``.
         """
         return float(self.density(image, roi).sum(dtype=np.float64))
 
     @torch.inference_mode()
     def density(self, image: ImageLike, roi: RegionLike = None) -> np.ndarray:
         """People in each cell of 8 x 8 pixels, once the image is within the model's size cap."""
-        picture = _as_picture(image)
-        picture = resized(picture, cap_factor(picture, self._max_size))
+        picture, spec = _as_picture(image), self._spec
+        if roi is None and not isinstance(image, Image.Image | np.ndarray):
+            roi = self._region_of(Location.of(image))
+        picture = resized(picture, cap_factor(picture, spec.max_size))
         within = 1 if roi is None else _as_region(roi).cells(picture.size)
-        density = tiled(self._density, torch.from_numpy(np.array(picture)).to(self._device))
-        return (density.cpu().numpy() * within).astype(np.float32)
+        pixels = torch.from_numpy(np.array(picture)).to(self._device)
+        return (tiled(self._density, pixels, spec.tile, spec.tile_margin).cpu().numpy() * within).astype(np.float32)
+
+    def _region_of(self, file: Location) -> Region | None:
+        try:
+            region = self._remote_regions[file.parent]
+        except KeyError:
+            region = RegionFinder().of(file)
+            if file.remote:
+                self._remote_regions[file.parent] = region
+        if region and region.origin not in self._announced:
+            self._announced.add(region.origin)
+            say(f"Counting only within {region.origin}")
+        return region
 
 
 def load_counter(model: PathLike, device: str | None = None) -> Counter:
     """Open a ``model.safetensors``, or a run or search folder, local or on S3; on the GPU if there is one."""
-    network = load_model(find_model(Location.of(model)))
-    return Counter(network.to(device or ("cuda" if torch.cuda.is_available() else "cpu")))
+    return Counter(open_model(Location.of(model)).network.to(device or best_device()))
+
+
+def best_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def _as_picture(image: ImageLike) -> Image.Image:
-    if isinstance(image, Image.Image):
-        return upright_rgb(image)
-    if isinstance(image, np.ndarray):
-        return from_array(image)
-    file = Location.of(image)
-    return decode(file.read(), str(file))
+    if not isinstance(image, Image.Image | np.ndarray):
+        file = Location.of(image)
+        return decode(file.read(), str(file))
+    try:
+        return from_array(image) if isinstance(image, np.ndarray) else upright_rgb(image)
+    except UnknownWhite as error:
+        raise UserError(f"The image cannot be counted: {error}") from None
 
 
 def _as_region(roi: PathLike | np.ndarray | Region) -> Region:

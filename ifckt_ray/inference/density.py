@@ -6,9 +6,7 @@ from torch import Tensor, nn
 
 from ifckt_ray.config.schema import STRIDE
 from ifckt_ray.model.network import Network
-
-FLAT_CELLS = 5
-FLAT_LEVELS = 3
+from ifckt_ray.model.spec import Spec
 
 
 class Density(nn.Module):
@@ -18,23 +16,23 @@ class Density(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         """RGB [8H, 8W, 3], uint8, to [H, W]."""
-        pixels = image.float()
-        density = self.network(pixels[None])[0, 0] / self.network.spec.density_scale * _has_contrast(pixels)
+        pixels, spec = image.float(), self.network.spec
+        density = self.network(pixels[None])[0, 0] / spec.density_scale * _has_contrast(pixels, spec)
         # The last row and column of cells may reach past the image, where nobody can be.
         return density * _filled(image.shape[0], image.device)[:, None] * _filled(image.shape[1], image.device)
 
 
-def _has_contrast(pixels: Tensor) -> Tensor:
+def _has_contrast(pixels: Tensor, spec: Spec) -> Tensor:
     """False for a cell amid one flat colour, as in a blank frame, a black bar or a privacy mask.
 
     The network's output is small there but never zero, and over a whole frame it would add up to several people.
     """
 
     def greatest_nearby(channels: Tensor) -> Tensor:
-        return F.max_pool2d(F.max_pool2d(channels, STRIDE, ceil_mode=True), FLAT_CELLS, 1, FLAT_CELLS // 2)
+        return F.max_pool2d(F.max_pool2d(channels, STRIDE, ceil_mode=True), spec.flat_cells, 1, spec.flat_cells // 2)
 
     channels = pixels.permute(2, 0, 1)[None]
-    return (greatest_nearby(channels) + greatest_nearby(-channels))[0].amax(0) > FLAT_LEVELS
+    return (greatest_nearby(channels) + greatest_nearby(-channels))[0].amax(0) > spec.flat_levels
 
 
 def _filled(length: int, device: torch.device) -> Tensor:

@@ -1,5 +1,6 @@
 """A counter as ONNX, for images of any size. It is written only once onnxruntime has counted as PyTorch does."""
 
+import json
 import logging
 import warnings
 from collections.abc import Iterator
@@ -13,8 +14,9 @@ from torch import Tensor
 from ifckt_ray.data.synthetic import DAY, scene
 from ifckt_ray.errors import IfcktError, UserError, needs_extra
 from ifckt_ray.inference.density import Density
-from ifckt_ray.model.file import load_model
+from ifckt_ray.model.file import open_model
 from ifckt_ray.runs.formats import ONNX
+from ifckt_ray.runs.outputs import check_output, mark_of
 from ifckt_ray.storage import Location
 
 TOLERANCE = 1e-3
@@ -28,17 +30,21 @@ class _Outputs(Density):
         return density.sum(), density
 
 
-def export(model: Location, file: Location) -> float:
+def export(model: Location, file: Location, replace: bool = False) -> float:
     """Returns the greatest difference from PyTorch's maps, as a share of the count."""
     if not file.name.lower().endswith(".onnx"):
         raise UserError(f"{file}: give a name that ends in .onnx.")
-    file.parent.check_writable()
+    stored = open_model(model)
+    mark = mark_of("export", stored.sha256)
+    check_output(file, mark, replace, [model])
     with needs_extra("onnx", "Exporting needs ONNX"):
         import onnxruntime
         import onnxscript  # noqa: F401
 
-    counter = _Outputs(load_model(model)).eval().requires_grad_(False)
-    content = _converted(counter)
+    counter = _Outputs(stored.network).eval().requires_grad_(False)
+    content = _converted(
+        counter, stored.provenance.model_dump(exclude_none=True) | {"sha256": stored.sha256, "mark": mark}
+    )
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     differences = []
     for image in map(_sample, CHECKED_SIZES):
@@ -50,7 +56,7 @@ def export(model: Location, file: Location) -> float:
     return worst
 
 
-def _converted(counter: _Outputs) -> bytes:
+def _converted(counter: _Outputs, provenance: dict[str, Any]) -> bytes:
     any_size = torch.export.Dim.DYNAMIC
     with _exporter_quiet():
         program: Any = torch.onnx.export(
@@ -63,8 +69,10 @@ def _converted(counter: _Outputs) -> bytes:
         )
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
-    facts = ONNX.stamp({"max_size": counter.network.spec.max_size})
-    program.model.metadata_props.update({key: str(value) for key, value in facts.items()})
+    facts = ONNX.stamp({"max_size": counter.network.spec.max_size} | provenance)
+    program.model.metadata_props.update(
+        {key: value if isinstance(value, str) else json.dumps(value) for key, value in facts.items()}
+    )
     return bytes(program.model_proto.SerializeToString())
 
 

@@ -2,13 +2,13 @@
 
 import collections
 import posixpath
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ifckt_ray.data.images import is_clutter, is_image
+from ifckt_ray.data.images import is_image
+from ifckt_ray.data.listing import find_files
 from ifckt_ray.data.readers.folder import is_footage
-from ifckt_ray.data.region import Region, regions_among
+from ifckt_ray.data.region import Region, RegionFinder
 from ifckt_ray.errors import UserError
 from ifckt_ray.storage import Location
 
@@ -22,32 +22,51 @@ class Input(NamedTuple):
     """Of its map and its overlay."""
 
 
-def find_inputs(given: Sequence[str], roi: str | None = None) -> list[Input]:
-    """The files given, and the images and videos in the folders given, each once.
+class Inputs(NamedTuple):
+    files: list[Input]
+    given: list[Location]
+    """The files and folders that the user named."""
+    failures: list[str]
+    """Why some of them, or some of what they hold, cannot be read."""
 
-    A file's region is `roi`, or else the ``roi.png`` nearest to it: beside it, or above it within the folder given.
+
+def find_inputs(given: Sequence[str], roi: Location | None = None) -> Inputs:
+    """Find the files given, and the images and videos in the folders given, each once.
+
+    A file's region is `roi`, or else the ``roi.png`` nearest above it.
     """
     found: dict[Location, Input] = {}
-    chosen, beside = Region.read(Location.of(roi)) if roi is not None else None, cache(_region_in)
-    for path in given:
-        place = Location.of(path).reach()
-        if place.is_file():
+    places, failures = [Location.of(path) for path in given], list[str]()
+    chosen, mask, finder = roi and Region.read(roi), roi and roi.real(), RegionFinder()
+    for path, place in zip(given, places, strict=True):
+        for spelled, file in _files(path, place, finder, failures):
+            if (real := file.real()) != mask and real not in found:
+                try:
+                    found[real] = Input(spelled, file, chosen or finder.of(file))
+                except UserError as error:
+                    failures.append(str(error))
+    if not found and not failures:
+        failures.append(f"{given[0]} is a mask or an overlay. Give the images to count.")
+    stems = _stems([one.file for one in found.values()]) if found else []
+    files = [one._replace(stem=stem) for one, stem in zip(found.values(), stems, strict=True)]
+    return Inputs(files, places, list(dict.fromkeys(failures)))
+
+
+def _files(path: str, place: Location, finder: RegionFinder, failures: list[str]) -> Iterator[tuple[str, Location]]:
+    try:
+        if place.reach().is_file():
             if is_footage(place.name) or not is_image(place.name):  # `frames/*` may bring a mask along
-                found.setdefault(place, Input(path, place, chosen or beside(place.parent)))
-            continue
-        names = [name for name in place.files() if not is_clutter(name)]
-        if not (media := [name for name in names if is_footage(name)]):
-            raise UserError(f"{path} does not exist or holds no images or videos. Check the path.")
-        regions = {} if chosen else regions_among(place, names, media)
-        for name in media:
-            found.setdefault(place / name, Input(posixpath.join(path, name), place / name, regions.get(name, chosen)))
-    if not found:
-        raise UserError(f"{given[0]} is a mask or an overlay. Give the images to count.")
-    return [one._replace(stem=stem) for one, stem in zip(found.values(), _stems(list(found)), strict=True)]
-
-
-def _region_in(folder: Location) -> Region | None:
-    return regions_among(folder, folder.files(deep=False), ["image"]).get("image")
+                yield path, place
+            return
+        names, unreadable = find_files(place)
+    except UserError as error:
+        failures.append(str(error))
+        return
+    failures += unreadable
+    finder.learn(place, names)
+    if not (media := list(filter(is_footage, names))) and not unreadable:
+        failures.append(f"{path} does not exist or holds no images or videos. Check the path.")
+    yield from ((posixpath.join(path, name), place / name) for name in media)
 
 
 def _stems(files: Sequence[Location]) -> list[str]:

@@ -1,33 +1,46 @@
-"""Counting one file, an image or a video, and writing its maps and overlays."""
+"""Counting one file, an image or a video, a frame at a time."""
 
-import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import decode
-from ifckt_ray.data.readers.folder import OVERLAY
 from ifckt_ray.data.video import frames, is_video
 from ifckt_ray.errors import UserError
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.inputs import Input
-from ifckt_ray.inference.overlay import overlay
+from ifckt_ray.inference.pictures import Pictures
+from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.storage import Location
 
 
-class Prediction(NamedTuple):
-    path: str
-    people: float
+class Task(NamedTuple):
+    """An input, and what an earlier command has done of it. That holds only while its stamp is the same."""
+
+    number: int
+    input: Input
+    stamp: str | None = None
+    counted: frozenset[float | None] = frozenset()
+    """The seconds of its frames; None for an image."""
+    whole: bool = False
+
+
+class Frame(NamedTuple):
+    number: int
+    stamp: str
     seconds: float | None
-    """From the start, if it is a video's frame."""
+    """From the start, if it is a video's."""
+    people: float
+    files: dict[Location, bytes]
+    """Its map and overlay, where they are still to be written."""
 
 
-class Counted(NamedTuple):
-    predictions: list[Prediction]
+class End(NamedTuple):
+    number: int
+    stamp: str | None
     failure: str | None
     """A video that breaks off keeps the frames before."""
 
@@ -35,32 +48,37 @@ class Counted(NamedTuple):
 @dataclass(frozen=True)
 class Predictor:
     fps: float
-    maps: Location | None
-    overlays: Location | None
+    pictures: Pictures
 
-    def __call__(self, counter: Counter, one: Input, on_frame: Callable[[float], None] = lambda _: None) -> Counted:
-        predictions = []
+    def __call__(self, counter: Counter, task: Task) -> Iterator[Frame | End]:
+        one, stamp = task.input, None
         try:
-            for seconds, picture in self._pictures(one):
-                density = counter.density(picture, one.region)
-                self._write(one.stem if seconds is None else f"{one.stem}/{seconds:010.3f}", picture, density)
-                predictions.append(Prediction(one.path, float(density.sum(dtype=np.float64)), seconds))
-                if seconds is not None:
-                    on_frame(seconds)
+            stamp = self._stamp(one)
+            counted = task.counted if stamp == task.stamp else frozenset()
+            for seconds, image in () if counted and task.whole else self._images(one.file):
+                if seconds not in counted:
+                    density = counter.density(image, one.region)
+                    files = self._write_remote(self.pictures.draw(one, seconds, image, density))
+                    yield Frame(task.number, stamp, seconds, float(density.sum(dtype=np.float64)), files)
         except UserError as error:
-            return Counted(predictions, str(error) if str(one.file) in str(error) else f"{one.file}: {error}")
-        return Counted(predictions, None)
-
-    def _pictures(self, one: Input) -> Iterator[tuple[float | None, Image.Image]]:
-        if is_video(one.file.name):
-            yield from frames(one.file, self.fps)
+            yield End(task.number, stamp, str(error) if str(one.file) in str(error) else f"{one.file}: {error}")
         else:
-            yield None, decode(one.file.read(), str(one.file))
+            yield End(task.number, stamp, None)
 
-    def _write(self, stem: str, picture: Image.Image, density: np.ndarray) -> None:
-        if self.maps is not None:
-            content = io.BytesIO()
-            np.save(content, density)
-            (self.maps / f"{stem}.npy").write(content.getvalue())
-        if self.overlays is not None:
-            (self.overlays / f"{stem}{OVERLAY}").write(encoded(overlay(picture, density)))
+    def _stamp(self, one: Input) -> str:
+        """It changes with the file, its region, and the places of its map and overlay."""
+        return mark_of("predict", one.file.stamp(), one.region and one.region.png, self.pictures.files(one, None))[-16:]
+
+    def _images(self, file: Location) -> Iterator[tuple[float | None, Image.Image]]:
+        if is_video(file.name):
+            yield from frames(file, self.fps)
+        else:
+            yield None, decode(file.read(), str(file))
+
+    @staticmethod
+    def _write_remote(files: dict[Location, bytes]) -> dict[Location, bytes]:
+        """Return the local files. The driver writes those, since this may be another machine."""
+        for file, content in files.items():
+            if file.remote:
+                file.write(content)
+        return {file: content for file, content in files.items() if not file.remote}

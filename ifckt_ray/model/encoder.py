@@ -4,6 +4,7 @@ Shapes: images [B, 3, 8H, 8W], normalised; features [B, C, H, W].
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Self
 
 import timm
@@ -18,14 +19,13 @@ from ifckt_ray.errors import UserError
 class Encoder(nn.Module):
     """The backbone's feature maps at `strides`, resampled to stride 8 and concatenated."""
 
-    def __init__(self, name: str, strides: Sequence[int]) -> None:
+    def __init__(self, name: str, strides: Sequence[int], normalises: bool = False) -> None:
         super().__init__()
         self.strides = sorted(set(strides))
         self.backbone: Any = timm.create_model(name, features_only=True, out_indices=_levels(name, self.strides))
         self.channels: int = sum(self.backbone.feature_info.channels())  # type: ignore[union-attr, operator]
         self.train_batch_norm = False
-        # Such a backbone normalises what its blocks read, not what they add up to: ConvNeXt's maps reach the thousands.
-        self.normalises = any(isinstance(module, nn.LayerNorm) for module in self.modules())
+        self.normalises = normalises
 
     def train(self, mode: bool = True) -> Self:
         """The backbone never drops out, and its batch-norm statistics move only on request."""
@@ -45,6 +45,19 @@ class Encoder(nn.Module):
         size = (padded.shape[-2] // STRIDE, padded.shape[-1] // STRIDE)
         features = torch.cat([F.interpolate(one.float(), size, mode="bilinear") for one in maps], dim=1)
         return features[..., : (height + STRIDE - 1) // STRIDE, : (width + STRIDE - 1) // STRIDE]
+
+
+@cache
+def has_layer_norm(name: str, strides: tuple[int, ...]) -> bool:
+    """Such a backbone normalises what its blocks read, not what they add up to: ConvNeXt's maps reach the thousands."""
+    with torch.device("meta"):
+        return any(isinstance(module, nn.LayerNorm) for module in Encoder(name, strides).modules())
+
+
+def published_name(name: str) -> str:
+    """The name with its tag. Without one it means timm's default weights, which can change between its releases."""
+    published = timm.get_pretrained_cfg(name)
+    return f"{published.architecture}.{published.tag}" if published and published.tag else name
 
 
 def offered_strides(name: str) -> dict[int, int]:

@@ -1,36 +1,95 @@
-"""``model.safetensors``: the weights, with the spec in its metadata. It alone is enough to count with."""
+"""``model.safetensors``: the weights, with the spec, the provenance and a checksum in its metadata.
 
+It alone is enough to count with.
+"""
+
+import hashlib
 import json
 import struct
+from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
+from pydantic import BaseModel
 from safetensors import SafetensorError
+from torch import Tensor
 
+from ifckt_ray.console import warn
 from ifckt_ray.errors import UserError
+from ifckt_ray.model.encoder import has_layer_norm
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
-from ifckt_ray.runs.formats import MODEL
+from ifckt_ray.runs.formats import MALFORMED, MODEL
+from ifckt_ray.runs.models import find_model, warn_unless_winner
+from ifckt_ray.runs.results import Score
 from ifckt_ray.storage import Location
 
 
-def save_model(network: Network, file: Location) -> None:
+class Provenance(BaseModel):
+    """How a model was made. Version 1 of the format recorded none of it."""
+
+    preset: str | None = None
+    variant: str | None = None
+    release: str | None = None
+    """The version of ifckt_ray."""
+    source: str | None = None
+    """The last part of its path, so that the file tells nothing else about the machine."""
+    target: str | None = None
+    score: Score | None = None
+    """When its training ended."""
+
+
+class StoredModel(NamedTuple):
+    network: Network
+    provenance: Provenance
+    sha256: str
+    """Of the weights and the spec, and so of all that decides a count."""
+
+
+def save_model(network: Network, provenance: Provenance, file: Location) -> None:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
-    metadata = {"ifckt": json.dumps(MODEL.stamp(network.spec.model_dump()))}
-    file.write(safetensors.torch.save(tensors, metadata))
+    spec = network.spec.model_dump()
+    content = {"spec": spec, "provenance": provenance.model_dump(), "sha256": _checksum(tensors, spec)}
+    file.write(safetensors.torch.save(tensors, {"ifckt": json.dumps(MODEL.stamp(content))}))
 
 
-def load_model(file: Location) -> Network:
+def read_model(file: Location) -> StoredModel:
+    """Read a model file, and refuse one that is damaged."""
     content = file.read()
     try:
         tensors = safetensors.torch.load(content)
         # The library reads metadata only from local files. It is in the JSON header, after that one's length.
         (length,) = struct.unpack_from("<Q", content)
         metadata = json.loads(content[8 : 8 + length]).get("__metadata__", {})
-        spec = Spec(**MODEL.unstamp(json.loads(metadata.get("ifckt", "null")), file))
+        stored = MODEL.unstamp(json.loads(metadata.get("ifckt", "null")), file)
+        spec, checksum = stored["spec"], _checksum(tensors, stored["spec"])
+        if stored["sha256"] not in (None, checksum):
+            raise ValueError("its checksum does not match")
+        if spec["normalise_maps"] is None:  # version 1
+            spec["normalise_maps"] = has_layer_norm(spec["encoder"], tuple(spec["encoder_strides"]))
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
-            network = Network(spec)
+            network = Network(Spec(**spec))
         network.load_state_dict(tensors)
-    except (SafetensorError, ValueError, RuntimeError) as error:
-        raise UserError(f"{file} is damaged, or is not an ifckt model: {error}") from None
-    return network.eval()
+        return StoredModel(network.eval(), Provenance(**stored["provenance"]), checksum)
+    except (SafetensorError, RuntimeError, *MALFORMED) as error:
+        raise UserError(
+            f"{file} is damaged, or is not an ifckt model: {error}. "
+            "Copy it again, or run the command that made it again."
+        ) from None
+
+
+def open_model(given: Location) -> StoredModel:
+    """Read the model that a user names, by its file or its folder, and warn if its counts cannot be trusted."""
+    file = find_model(given)
+    model = read_model(file)
+    warn_unless_winner(file)
+    if model.provenance.preset == "smoke":
+        warn(f"{file} was made with the smoke preset, which only checks a set-up. Do not rely on its counts.")
+    return model
+
+
+def _checksum(tensors: dict[str, Tensor], spec: dict[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(spec, sort_keys=True).encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(name.encode() + tensor.numpy().tobytes())
+    return digest.hexdigest()

@@ -49,7 +49,7 @@ class Network(nn.Module):
         self.mixed_precision = False
         self.register_buffer("mean", 255 * torch.tensor(spec.mean), persistent=False)
         self.register_buffer("std", 255 * torch.tensor(spec.std), persistent=False)
-        self.encoder = Encoder(spec.encoder, spec.encoder_strides)  # E
+        self.encoder = Encoder(spec.encoder, spec.encoder_strides, spec.normalise_maps)  # E
         self.specific = _extractor(self.encoder.channels, spec.width)  # G1
         self.invariant = _extractor(self.encoder.channels, spec.width)  # G2
         self.decoder = _decoder(spec.width)  # D, Eq. 12

@@ -7,8 +7,9 @@ import timm
 from pydantic import BaseModel, ConfigDict, Field
 
 from ifckt_ray.config import Config
-from ifckt_ray.config.schema import EncoderName, EncoderStrides, Rounds, Scales, Width
+from ifckt_ray.config.schema import STRIDE, EncoderName, EncoderStrides, Rounds, Scales, Width
 from ifckt_ray.errors import UserError
+from ifckt_ray.model.encoder import has_layer_norm
 
 
 class Spec(BaseModel):
@@ -16,6 +17,8 @@ class Spec(BaseModel):
 
     encoder: EncoderName
     encoder_strides: EncoderStrides
+    normalise_maps: bool
+    """Whether the encoder's feature maps are layer-normalised."""
     width: Width
     graphs: bool
     shortcut: bool
@@ -25,6 +28,12 @@ class Spec(BaseModel):
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
     density_scale: float = Field(gt=0)
+    flat_cells: int = Field(5, ge=1)
+    flat_levels: int = Field(3, ge=0)
+    """Nobody is counted in a square of `flat_cells` whose colours all lie within this many levels."""
+    tile: int = Field(1024, ge=STRIDE, multiple_of=STRIDE)
+    tile_margin: int = Field(256, ge=0, multiple_of=STRIDE)
+    """Pixels of context on each side of a tile. Both are multiples of the coarsest scale, so its grid stays put."""
 
     @classmethod
     def of(cls, cfg: Config) -> Self:
@@ -32,6 +41,7 @@ class Spec(BaseModel):
         return cls(
             encoder=cfg.model.encoder,
             encoder_strides=cfg.model.encoder_strides,
+            normalise_maps=has_layer_norm(cfg.model.encoder, cfg.model.encoder_strides),
             width=cfg.model.width,
             graphs=cfg.method.graphs,
             shortcut=cfg.model.shortcut,

@@ -14,6 +14,7 @@ from ray._private.utils import get_num_cpus, read_ray_address
 from ifckt_ray.errors import UserError
 from ifckt_ray.on_ray.autoscaler import promised_nodes
 from ifckt_ray.on_ray.placement import Node, total
+from ifckt_ray.stopping import children_outliving_the_terminal
 
 # Workers speak through `relay`; all else that they print stays in Ray's log files.
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
@@ -53,7 +54,8 @@ def connected(address: str) -> Iterator[None]:
 def embedded(node: Node) -> Iterator[None]:
     """A cluster of this machine alone. It ends with the block, so nothing needs its dashboard to clean up."""
     with environment(_EMBEDDED):
-        ray.init("local", num_cpus=int(node.cpus), num_gpus=int(node.gpus), include_dashboard=False, **_QUIET)
+        with children_outliving_the_terminal():
+            ray.init("local", num_cpus=int(node.cpus), num_gpus=int(node.gpus), include_dashboard=False, **_QUIET)
         try:
             yield
         finally:

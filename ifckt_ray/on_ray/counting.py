@@ -2,29 +2,25 @@
 
 import logging
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 import ray.data
 
-from ifckt_ray.console import Show, Update, say, warn
+from ifckt_ray.console import say
 from ifckt_ray.inference.counter import Counter
-from ifckt_ray.inference.inputs import Input
-from ifckt_ray.inference.predict import Counted, Predictor
-from ifckt_ray.model.file import load_model
+from ifckt_ray.inference.predict import End, Frame, Predictor, Task
 from ifckt_ray.model.network import Network
 from ifckt_ray.on_ray import cluster
 from ifckt_ray.on_ray.placement import total
-from ifckt_ray.on_ray.stream import quiet_and_ordered
-from ifckt_ray.storage import Location
+from ifckt_ray.on_ray.stream import quiet_context
 
 MOST_BLOCKS = 512
 
 
-def count_on_ray(model: Location, inputs: Sequence[Input], predictor: Predictor, show: Show) -> list[Counted]:
-    """The model goes through the object store, so only the driver need reach its file."""
-    network = load_model(model)
+def count_on_ray(network: Network, tasks: Sequence[Task], predictor: Predictor) -> Iterator[Frame | End]:
+    """Yield frames as they are counted, in any order of files. The model goes through the object store."""
     with ExitStack() as opened:
         chatter = logging.getLogger("ray.data")
         opened.callback(chatter.setLevel, chatter.level)
@@ -33,31 +29,26 @@ def count_on_ray(model: Location, inputs: Sequence[Input], predictor: Predictor,
             address = cluster.running_address()
             opened.enter_context(cluster.connected(address) if address else cluster.embedded(cluster.this_machine()))
         cpus, gpus = total(cluster.possible_nodes())
-        actors = max(1, min(len(inputs), int(gpus or cpus)))
+        actors = max(1, min(len(tasks), int(gpus or cpus)))
         say(f"Counting with Ray Data, on up to {actors} {'GPUs' if gpus else 'CPUs'}.")
-        local = [folder for folder in (predictor.maps, predictor.overlays) if folder and not folder.remote]
-        if local and cluster.possible_nodes() != cluster.present_nodes()[:1]:
-            warn(f"{local[0]} must be on a disk that all nodes share, or each will keep its own part.")
-        with quiet_and_ordered():
-            rows = [{"number": number} for number in range(len(inputs))]
-            plan = ray.data.from_items(rows, override_num_blocks=min(len(rows), MOST_BLOCKS)).map(
+        with quiet_context(preserve_order=False, target_max_block_size=1):  # or a video's frames come at its end
+            rows = [{"number": number} for number in range(len(tasks))]
+            plan = ray.data.from_items(rows, override_num_blocks=min(len(rows), MOST_BLOCKS)).flat_map(
                 _Actor,
-                fn_constructor_args=(ray.put((network, inputs, predictor)), "cuda" if gpus else "cpu"),
+                fn_constructor_args=(ray.put((network, tasks, predictor)), "cuda" if gpus else "cpu"),
                 compute=ray.data.ActorPoolStrategy(min_size=1, max_size=actors),
                 num_cpus=1,
                 num_gpus=1 if gpus else 0,
             )
-        counted = []
         for row in plan.iter_rows():
-            counted.append(pickle.loads(row["counted"]))
-            show(Update("Counting", len(counted), len(inputs)))
-        return counted
+            yield pickle.loads(row["event"])
 
 
 class _Actor:
-    def __init__(self, job: "ray.ObjectRef[tuple[Network, Sequence[Input], Predictor]]", device: str) -> None:
-        network, self._inputs, self._predictor = ray.get(job)
+    def __init__(self, job: "ray.ObjectRef[tuple[Network, Sequence[Task], Predictor]]", device: str) -> None:
+        network, self._tasks, self._predictor = ray.get(job)
         self._counter = Counter(network.to(device))
 
-    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
-        return {"counted": pickle.dumps(self._predictor(self._counter, self._inputs[row["number"]]))}
+    def __call__(self, row: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        for event in self._predictor(self._counter, self._tasks[row["number"]]):
+            yield {"event": pickle.dumps(event)}

@@ -16,6 +16,7 @@ from ifckt_ray.stopping import Stop
 class RayRuntime:
     def __init__(self) -> None:
         self.stop, self._opened = Stop(), ExitStack()
+        self._placement: Placement | None = None
         if not ray.is_initialized() and (address := cluster.running_address()):
             self._opened.enter_context(cluster.connected(address))
 
@@ -56,7 +57,11 @@ class RayRuntime:
         return max(0, min(most, int(first.cpus) - LOADER_CPUS))
 
     def start(self, cfg: Config, runs: int) -> Placement:
-        """Have a cluster, and say how `runs` are to be placed on it."""
+        """Have a cluster, and say how `runs` are to be placed on it. The first call decides for all later jobs."""
+        self._placement = self._placement or self._start(cfg, runs)
+        return self._placement
+
+    def _start(self, cfg: Config, runs: int) -> Placement:
         if not ray.is_initialized():
             placement, node = place_embedded(cfg, cluster.this_machine(), runs)
             say(f"Starting Ray on this machine, with {node.cpus:g} logical CPUs and {number_of(node.gpus, 'GPU')}.")

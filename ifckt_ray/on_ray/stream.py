@@ -48,14 +48,15 @@ def _plan(load: Callable[[int], Row], items: range) -> ray.data.Dataset:
     def load_item(row: dict[str, int]) -> Row:
         return load(items[row["id"]])
 
-    with quiet_and_ordered():
+    with quiet_context(preserve_order=True):
         return ray.data.range(len(items), override_num_blocks=min(BLOCKS_A_PLAN, len(items))).map(load_item)
 
 
-def quiet_and_ordered() -> AbstractContextManager[object]:
+def quiet_context(preserve_order: bool, target_max_block_size: int | None = None) -> AbstractContextManager[object]:
     """For the plans that are made within."""
     context = ray.data.DataContext.get_current().copy()
-    context.execution_options.preserve_order = True
+    context.execution_options.preserve_order = preserve_order
+    context.target_max_block_size = target_max_block_size or context.target_max_block_size
     context.raise_original_map_exception = True
     context.enable_progress_bars = context.print_on_execution_start = False
     return ray.data.DataContext.current(context)

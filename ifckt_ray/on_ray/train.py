@@ -29,7 +29,7 @@ ATTEMPTS = 3
 def train_on_ray(job: Job, placement: Placement, relay: Relay) -> None:
     """Restart workers that are lost, for as long as the run advances. A failure that is explained is not retried."""
     failed_at: list[object] = []
-    while not job.folder.finished():
+    while job.needs_workers():
         if relay.stopping():
             raise Stopped
         try:
@@ -38,7 +38,7 @@ def train_on_ray(job: Job, placement: Placement, relay: Relay) -> None:
             failures = list(error.worker_failures.values())
             if explained := [failure for failure in failures if isinstance(failure, IfcktError)]:
                 raise explained[0] from None
-            failed_at.append([Checkpoints(run.root).files()[:1] for run in (job.folder, job.folder.unadapted)])
+            failed_at.append(Checkpoints(job.folder.root).files()[:1])
             if failed_at.count(failed_at[-1]) < ATTEMPTS:
                 relay.warn("A worker was lost. Going on from the last checkpoint.")
             elif any(isinstance(getattr(one, "health_check_failure", one), OutOfMemoryError) for one in failures):

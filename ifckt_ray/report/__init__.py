@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ifckt_ray.errors import UserError
 from ifckt_ray.runs.folder import CONFIG, REPORT, RunFolder, SearchFolder
+from ifckt_ray.runs.outputs import check_output
 from ifckt_ray.storage import Location
 
 _TEMPLATES = Environment(
@@ -18,13 +19,18 @@ _TEMPLATES = Environment(
 )
 
 
-def write_report(folder: RunFolder | SearchFolder) -> Location:
+def write_report(folder: RunFolder | SearchFolder, replace: bool = True) -> Location:
+    """Without `replace`, refuse to replace a page that is no report."""
     from ifckt_ray.report import plots
 
     if not folder.finished():
         raise UserError(f"{folder.root} has not finished. Run its command again to resume it.")
+    file = folder.root / REPORT
+    check_output(file, "<title>IF-CKT ", replace)
     run = folder.best if isinstance(folder, SearchFolder) else folder
-    after, before = run.evidence(), run.unadapted.evidence()
+    after = run.adapted.evidence() or run.evidence() or run.unadapted.evidence()
+    compared = folder.result().unadapted_score and (run.adapted.evidence() or run.result().winner != "unadapted")
+    before = run.unadapted.evidence() if compared else None
     page: dict[str, Any] = {
         "result": folder.result(),
         "config": (folder.root / CONFIG).read_text(),
@@ -36,6 +42,5 @@ def write_report(folder: RunFolder | SearchFolder) -> Location:
     }
     if isinstance(folder, SearchFolder):
         page |= {"scores": plots.scores(page["result"]), "effects": plots.effects(page["result"])}
-    file = folder.root / REPORT
     file.write(_TEMPLATES.get_template(f"{folder.job}.html").render(page))
     return file

@@ -28,7 +28,7 @@ def losses(rows: list[dict[str, Any]]) -> Figures:
     for name in dict.fromkeys(key for row in rows for key in row if key not in NOT_SCALARS):
         axes = _axes("step")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-        for (stage, group), colour in zip(stages, STAGE_COLOURS[-len(stages) :], strict=True):
+        for (stage, group), colour in zip(stages, STAGE_COLOURS[-len(stages) :], strict=False):
             if name in group[0]:
                 steps, values = [row["step"] for row in group], [row[name] for row in group]
                 axes.plot(steps, values, ".-", color=colour, markersize=3, label=stage)
@@ -45,8 +45,11 @@ def errors(after: Evidence, before: Evidence | None) -> Figures:
         if getattr(after, field):
             axes = _axes("true count", "predicted")
             axes.axline((0, 0), slope=1, color="#cccccc", zorder=0)
-            for evidence, label, colour in ((before, "unadapted", _GREY), (after, "this model", _BLUE)):
-                if evidence:
+            for evidence, label, colour in (
+                (before, "unadapted", _GREY),
+                (after, "adapted" if before else "this model", _BLUE),
+            ):
+                if evidence and getattr(evidence, field):
                     predicted, true = zip(*getattr(evidence, field), strict=True)
                     axes.plot(true, predicted, ".", color=colour, label=label)
             axes.legend(frameon=False)

@@ -1,17 +1,20 @@
-"""Run and search folders: their files, and the rule that a folder serves one experiment only."""
+"""The files of run and search folders."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import yaml
 
-from ifckt_ray.config import Config, load_config
-from ifckt_ray.errors import UserError, bullets
+from ifckt_ray.config import Config
+from ifckt_ray.console import warn
+from ifckt_ray.errors import UserError
 from ifckt_ray.runs import formats
+from ifckt_ray.runs.claim import Claim
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.formats import FOLDER, RUN_RESULT, SEARCH_RESULT
-from ifckt_ray.runs.results import RunResult, Score, SearchResult
+from ifckt_ray.runs.results import RunResult, SearchResult
 from ifckt_ray.storage import Location
 
 CLAIM = "run.json"
@@ -19,124 +22,115 @@ CONFIG = "config.yaml"
 EVIDENCE = "evidence.json"
 METRICS = "metrics.jsonl"
 MODEL = "model.safetensors"
+RECORD = "trial.json"
 REPORT = "report.html"
 RESULT = "result.json"
 SPACE = "space.yaml"
 STAGES = "stages"
 STUDY_FILE = "study.log"
 TRIALS = "trials.csv"
-UNADAPTED = "unadapted"
 
-# These say where and how much, not what, so they may change when a folder is resumed.
-FREE_KEYS = (
-    "output",
-    "cache",
-    "runtime",
-    "workers",
-    "gpus_per_worker",
-    "cpus_per_worker",
-    "search.trials",
-    "search.hours",
-    "search.concurrent",
+_FILES = (CLAIM, CONFIG, EVIDENCE, METRICS, MODEL, RECORD, REPORT, RESULT, SPACE, STUDY_FILE, TRIALS)
+_FOLDERS = ("adapted", "unadapted", "best", "common", "trials", "checkpoints", "tensorboard")
+_WRITTEN_BY_RUNS = re.compile(
+    r"((adapted|unadapted|best|common|trials/\d+)/)*"
+    rf"({'|'.join(map(re.escape, _FILES))}|checkpoints/step-\d+\.pt|tensorboard/events\.out\.tfevents\.\d{{10}})"
 )
 
 
 @dataclass(frozen=True)
 class Folder:
-    """An output folder. ``run.json`` records the experiment that claimed it."""
+    """An output folder."""
 
     root: Location
     job: ClassVar[str]
 
-    def claimed(self) -> dict[str, Any] | None:
-        """The settings and inputs of the experiment that this folder holds, if any."""
+    def claimed(self) -> Claim | None:
+        return FOLDER.read(self.root / CLAIM, Claim) if (self.root / CLAIM).is_file() else None
+
+    def claim(self, cfg: Config, contents: dict[str, Any], preset_by_hardware: bool = False) -> None:
+        """Record the experiment, unless the folder has one already, and the config of this command."""
         if not (self.root / CLAIM).is_file():
-            return None
-        claim = FOLDER.read(self.root / CLAIM)
-        if claim["job"] != self.job:
-            raise UserError(f"{self.root} holds a {claim['job']}, not a {self.job}. Choose another output.")
-        return dict(claim["experiment"])
-
-    def finished(self) -> bool:
-        return (self.root / RESULT).is_file()
-
-    def check(self, cfg: Config, inputs: dict[str, Any]) -> None:
-        """Refuse to mix two experiments, or to overwrite files that no experiment wrote."""
-        before = self.claimed()
-        if before is None:
-            names = [CONFIG, EVIDENCE, METRICS, MODEL, REPORT, RESULT, SPACE, STUDY_FILE, TRIALS]
-            names += [f"best/{MODEL}", f"{UNADAPTED}/{MODEL}"]
-            if taken := [name for name in names if (self.root / name).is_file()]:
-                raise UserError(f"{self.root} already holds {', '.join(taken)}. Choose another output.")
-            return
-        changes = [
-            f"{key}: was {before[key]}, now {value}"
-            for key, value in _experiment(cfg, inputs).items()
-            if key in before and before[key] != value
-        ]
-        if changes:
-            heading = f"{self.root} holds a different {self.job}. Choose another output, or change back:"
-            raise UserError(bullets(heading, changes))
-
-    def claim(self, cfg: Config, inputs: dict[str, Any]) -> None:
-        self.check(cfg, inputs)
-        (self.root / CLAIM).write(FOLDER.dumps({"job": self.job, "experiment": _experiment(cfg, inputs)}))
+            claim = Claim(job=self.job, experiment=cfg.flat() | contents, preset_by_hardware=preset_by_hardware)
+            (self.root / CLAIM).write(FOLDER.dumps(claim.model_dump()))
         self.write_config(cfg)
 
     def write_config(self, cfg: Config) -> None:
         settings = cfg.model_dump(mode="json") | {"output": str(self.root)}
         (self.root / CONFIG).write(yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
 
+    def finished(self) -> bool:
+        return (self.root / RESULT).is_file()
 
-def _experiment(cfg: Config, inputs: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in cfg.flat().items() if key not in FREE_KEYS} | inputs
+    def files_in_the_way(self) -> list[Location]:
+        """List the files whose names a run or a search writes. Stages, named by content, are never in the way."""
+        names = self.root.files(deep=False) + [
+            f"{sub}/{name}" for sub in _FOLDERS for name in (self.root / sub).files()
+        ]
+        return [self.root / name for name in names if _WRITTEN_BY_RUNS.fullmatch(name)]
+
+    def clear(self) -> None:
+        """Remove those files. The claim goes first, so that a folder that is half cleared is never resumed."""
+        for file in (self.root / CLAIM, self.root / RESULT, *self.files_in_the_way()):
+            file.remove()
 
 
 class RunFolder(Folder):
+    """Where one model trains, or is kept with its result. ``adapted/`` and ``unadapted/`` are such folders too."""
+
     job = "run"
 
     @property
-    def unadapted(self) -> "RunFolder":
-        return RunFolder(self.root / UNADAPTED)
+    def adapted(self) -> "RunFolder":
+        return RunFolder(self.root / "adapted")
 
-    def usable_score(self) -> Score | None:
-        """None unless the run has finished with a model that can be chosen."""
-        result = self.result() if self.finished() else None
-        return result.score if result and not result.failure else None
+    @property
+    def unadapted(self) -> "RunFolder":
+        return RunFolder(self.root / "unadapted")
+
+    @property
+    def model(self) -> Location:
+        return self.root / MODEL
 
     def result(self) -> RunResult:
-        return RunResult(**RUN_RESULT.read(self.root / RESULT)).moved(str(self.root))
+        result = RUN_RESULT.read(self.root / RESULT, RunResult).moved(str(self.root))
+        if result.scoring is None and (claim := self.claimed()):
+            return result.model_copy(update={"scoring": claim.scoring()})
+        return result
 
     def write_result(self, result: RunResult) -> None:
         (self.root / RESULT).write(result.moved(str(self.root)).to_json())
 
+    def remove_result(self) -> None:
+        (self.root / RESULT).remove()
+
     def evidence(self) -> Evidence | None:
         file = self.root / EVIDENCE
-        return Evidence(**formats.EVIDENCE.read(file)) if file.is_file() else None
+        return formats.EVIDENCE.read(file, Evidence) if file.is_file() else None
 
     def write_evidence(self, evidence: Evidence) -> None:
         (self.root / EVIDENCE).write(formats.EVIDENCE.dumps(evidence.model_dump()))
 
-    def replace_with(self, other: "RunFolder", unadapted: "RunFolder | None" = None) -> None:
-        """Become a copy of a finished run, without its checkpoints, and of the run that it has beaten.
-
-        The result marks it whole, so it comes last.
-        """
-        for name in (RESULT, f"{UNADAPTED}/{EVIDENCE}"):
-            (self.root / name).remove()
-        for name in (CLAIM, MODEL, EVIDENCE):
-            (self.root / name).write((other.root / name).read())
-        self.write_config(load_config(str(other.root / CONFIG)))
-        self.write_metrics(other.metrics())
-        result = other.result()
-        if unadapted and (score := unadapted.usable_score()):
-            self.unadapted.replace_with(unadapted)
-            result = result.model_copy(update={"unadapted_score": score})
+    def copy_model(self, other: "RunFolder", result: RunResult) -> None:
+        """Copy another folder's model and evidence. The result marks the copy as whole, so it is written last."""
+        self.remove_result()
+        for name in (MODEL, EVIDENCE):
+            if (other.root / name).is_file():
+                (self.root / name).write((other.root / name).read())
+            else:
+                (self.root / name).remove()
         self.write_result(result)
 
     def metrics(self) -> list[dict[str, Any]]:
-        file = self.root / METRICS
-        return [json.loads(line) for line in file.read().splitlines()] if file.is_file() else []
+        """The rows of ``metrics.jsonl``. Nothing depends on them, so a damaged line is left out."""
+        file, rows = self.root / METRICS, []
+        for number, line in enumerate(file.read().splitlines() if file.is_file() else [], start=1):
+            try:
+                row = json.loads(line)
+                rows.append(row | {name: row[name] for name in ("step", "stage", "seconds")})
+            except formats.MALFORMED:
+                warn(f"{file}, line {number} is damaged, and is left out of the plots.")
+        return rows
 
     def write_metrics(self, rows: list[dict[str, Any]]) -> None:
         """Written whole each time, because S3 cannot append."""
@@ -155,11 +149,17 @@ class SearchFolder(Folder):
         """The run that trains what all trials share."""
         return RunFolder(self.root / "common")
 
+    @property
+    def unadapted(self) -> RunFolder:
+        """Version 1 of the folder kept this run inside the first trial."""
+        within_trial = self.trial(0).unadapted
+        return within_trial if within_trial.claimed() else RunFolder(self.root).unadapted
+
     def trial(self, number: int) -> RunFolder:
         return RunFolder(self.root / f"trials/{number:03d}")
 
     def result(self) -> SearchResult:
-        return SearchResult(**SEARCH_RESULT.read(self.root / RESULT)).moved(str(self.root))
+        return SEARCH_RESULT.read(self.root / RESULT, SearchResult).moved(str(self.root))
 
 
 def open_folder(root: Location) -> RunFolder | SearchFolder:
@@ -170,13 +170,5 @@ def open_folder(root: Location) -> RunFolder | SearchFolder:
 
 def folder_at(root: Location) -> RunFolder | SearchFolder:
     """A run folder, unless a search has claimed it."""
-    searched = (root / CLAIM).is_file() and FOLDER.read(root / CLAIM)["job"] == SearchFolder.job
-    return SearchFolder(root) if searched else RunFolder(root)
-
-
-def find_model(given: Location) -> Location:
-    """The model file that a file, a run folder or a search folder stands for."""
-    for file in (given.reach(), given / MODEL, SearchFolder(given).best.root / MODEL):
-        if file.is_file():
-            return file
-    raise UserError(f"{given}: no model there. Give a {MODEL}, or the folder of a finished run or search.")
+    claim = RunFolder(root).claimed()
+    return SearchFolder(root) if claim and claim.job == SearchFolder.job else RunFolder(root)

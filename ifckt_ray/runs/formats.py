@@ -1,51 +1,73 @@
-"""The version of every stored format. A change to what one holds raises its number and adds a migration."""
+"""The version of every stored format. A change to what one holds adds a migration, which raises its version."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from ifckt_ray.errors import UserError
+from ifckt_ray.runs import migrations
+from ifckt_ray.runs.migrations import Content
 from ifckt_ray.storage import Location
+
+T = TypeVar("T")
+
+__version__ = "0.2.0"
+"""The release. Model files record it, and the build reads it here."""
+
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
+"""What parsing, migrating or validating raises on content that this package did not write."""
 
 
 @dataclass(frozen=True)
 class Format:
     kind: str
-    version: int
+    migrations: tuple[Callable[[Content], Content], ...] = ()
+    """From version 1 to 2, from 2 to 3, and so on."""
 
-    def stamp(self, content: dict[str, Any]) -> dict[str, Any]:
+    @property
+    def version(self) -> int:
+        return len(self.migrations) + 1
+
+    def stamp(self, content: Content) -> Content:
         return {"kind": f"ifckt {self.kind}", "version": self.version, **content}
 
-    def unstamp(self, stored: Any, file: Location) -> dict[str, Any]:
-        """The content, if it is of this kind and this release can read it."""
+    def unstamp(self, stored: Any, file: Location) -> Content:
+        """Return the content in today's version, if it is of this kind and not from a newer release."""
         if not isinstance(stored, dict) or stored.get("kind") != f"ifckt {self.kind}":
             raise UserError(f"{file} is not an ifckt {self.kind}.")
-        if stored.get("version") != self.version:
+        if stored.get("version") not in range(1, self.version + 1):
             raise UserError(
                 f"{file} is in version {stored.get('version')} of the {self.kind} format, and this release "
-                f"reads version {self.version}. Upgrade ifckt_ray."
+                f"reads up to version {self.version}. Upgrade ifckt_ray."
             )
-        return {key: value for key, value in stored.items() if key not in ("kind", "version")}
+        content = {key: value for key, value in stored.items() if key not in ("kind", "version")}
+        for migrate in self.migrations[stored["version"] - 1 :]:
+            content = migrate(content)
+        return content
 
-    def dumps(self, content: dict[str, Any]) -> str:
+    def dumps(self, content: Content) -> str:
         return json.dumps(self.stamp(content), indent=2, allow_nan=False) + "\n"
 
-    def read(self, file: Location) -> dict[str, Any]:
+    def read(self, file: Location, build: Callable[..., T]) -> T:
+        """Read a JSON file, and pass its fields to `build` as keywords."""
         try:
-            return self.unstamp(json.loads(file.read()), file)
-        except ValueError as error:
-            raise UserError(f"{file} is damaged, or is not an ifckt {self.kind}: {error}") from None
+            return build(**self.unstamp(json.loads(file.read()), file))
+        except MALFORMED as error:
+            detail = str(error).partition("\n")[0]
+            raise UserError(f"{file} is damaged, or is not an ifckt {self.kind} ({detail}). Move it away.") from None
 
 
-DATA_SET = Format("data set", 1)
-MODEL = Format("model", 1)
-ONNX = Format("ONNX model", 1)
-CHECKPOINT = Format("checkpoint", 1)
-STAGE = Format("shared stage", 1)
-"""Part of a stage's key. Raise it also when a stage comes to train otherwise, so that older ones are not reused."""
-FOLDER = Format("output folder", 1)
-LEASE = Format("lease", 1)
-EVIDENCE = Format("evidence", 1)
-TRIAL = Format("trial", 1)
-RUN_RESULT = Format("run result", 1)
-SEARCH_RESULT = Format("search result", 1)
+DATA_SET = Format("data set", (migrations.data_set_1,))
+MODEL = Format("model", (migrations.model_1,))
+ONNX = Format("ONNX model", (migrations.unchanged,))
+CHECKPOINT = Format("checkpoint")
+STAGE = Format("shared stage")
+"""Its version is part of a stage's key. Raise it when training changes, so that older stages are not reused."""
+FOLDER = Format("output folder", (migrations.folder_1,))
+LEASE = Format("lease")
+EVIDENCE = Format("evidence")
+TRIAL = Format("trial", (migrations.unchanged,))
+RUN_RESULT = Format("run result", (migrations.run_result_1,))
+SEARCH_RESULT = Format("search result", (migrations.search_result_1,))
+RECEIPT = Format("table receipt")

@@ -1,9 +1,10 @@
-"""One command at a time in an output folder.
+"""One command at a time writes to an output folder, a data set or a table.
 
 A command writes a lease of its own, and only then looks for others'. So of two that start together at most one goes
 on, and the storage needs no lock. A lease that is not renewed lapses.
 """
 
+import hashlib
 import os
 import socket
 import threading
@@ -24,14 +25,16 @@ PREFIX = ".lease-"
 
 
 @contextmanager
-def lease(folder: Location, on_loss: Callable[[UserError], None]) -> Iterator[None]:
-    own, ended = folder / f"{PREFIX}{uuid.uuid4().hex}", threading.Event()
+def lease(folder: Location, on_loss: Callable[[UserError], None], file: str = "") -> Iterator[None]:
+    """Hold the folder, or just one `file` in it."""
+    scope = PREFIX + hashlib.sha256(os.fsencode(file)).hexdigest()[:8] + "-" if file else PREFIX
+    own, ended, held = folder / f"{scope}{uuid.uuid4().hex}", threading.Event(), folder / file if file else folder
 
     def renew() -> None:
         while not ended.wait(RENEWAL):
             with suppress(UserError):  # if the storage stays down, the run finds out for itself
                 if not own.is_file():
-                    on_loss(UserError(f"Another command took over {folder}, while this one stood still."))
+                    on_loss(UserError(f"Another command took over {held}, while this one stood still."))
                     return
                 _write(own)
 
@@ -40,8 +43,8 @@ def lease(folder: Location, on_loss: Callable[[UserError], None]) -> Iterator[No
     renewing.start()
     try:
         for name in folder.files(deep=False):
-            if name.startswith(PREFIX) and name != own.name:
-                _outwait(folder / name)
+            if name.rpartition("-")[0] + "-" == scope and name != own.name:
+                _outwait(folder / name, held)
         yield
     finally:
         ended.set()
@@ -56,25 +59,25 @@ def _write(file: Location) -> None:
 
 def _read(file: Location) -> dict[str, Any] | None:
     try:
-        return LEASE.read(file)
+        return LEASE.read(file, dict)
     except UserError:
         if file.is_file():
             raise
         return None
 
 
-def _outwait(file: Location) -> None:
+def _outwait(file: Location, held: Location) -> None:
     """Refuse to go on if this lease is renewed; remove it if its holder is dead."""
     if (first := _read(file)) and not _has_ended(first):
         holder = f"process {first['process']} on {first['host']}"
         # Bounded both ways, since two machines' clocks may differ.
         seconds = min(max(first["renewed"] + LAPSE - time.time(), 2 * RENEWAL), LAPSE)
-        say(f"Waiting up to {seconds:.0f} seconds to see whether {holder} still uses {file.parent}.")
+        say(f"Waiting up to {seconds:.0f} seconds to see whether {holder} still uses {held}.")
         deadline = time.monotonic() + seconds
         while (latest := _read(file)) == first and time.monotonic() < deadline:
             time.sleep(RENEWAL / 5)
         if latest and latest != first:
-            raise UserError(f"{file.parent} is in use by {holder}. Stop that command, or choose another output.")
+            raise UserError(f"{held} is in use by {holder}. Stop that command, or choose another output.")
     file.remove()
 
 

@@ -1,10 +1,31 @@
 """What a run and a search return; ``result.json`` holds the same."""
 
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
 from ifckt_ray.runs.formats import RUN_RESULT, SEARCH_RESULT, Format
+
+INCONSISTENCY_WEIGHT = 4
+"""It varies between models about a quarter as much as the two errors do."""
+
+
+def evidence_name(labels_used: bool) -> str:
+    return "the MAE on target_validation" if labels_used else "the label-free score"
+
+
+class Scoring(BaseModel):
+    """What a score was measured on. Scores compare only if this is the same."""
+
+    model_config = ConfigDict(frozen=True)
+
+    images: int
+    """`score.images`."""
+    regions: str = ""
+    """A digest of the target's regions, if it has any."""
+    validation: str = ""
+    """A digest of `target_validation`, if there is one."""
 
 
 class Score(BaseModel):
@@ -30,6 +51,15 @@ class Score(BaseModel):
     target_variation: float
     """The standard deviation of the target images' predicted mean densities, over their mean."""
 
+    def validated(self, counts: Sequence[tuple[float, int]]) -> Self:
+        """This score by the predicted and true `counts` of `target_validation`; without any, the label-free one."""
+        if counts:
+            mae = sum(abs(predicted - true) for predicted, true in counts) / len(counts)
+            return self.model_copy(update={"value": mae, "made_of": "target_mae", "target_mae": mae})
+        value = self.source_error + INCONSISTENCY_WEIGHT * self.target_inconsistency + self.reverse_error
+        made_of = f"source_error + {INCONSISTENCY_WEIGHT} * target_inconsistency + reverse_error"
+        return self.model_copy(update={"value": value, "made_of": made_of, "target_mae": None})
+
 
 class Result(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -37,20 +67,32 @@ class Result(BaseModel):
 
     output: str
     model_path: str
+    """The model that won. `variant` and `score` are that model's."""
     preset: str
     variant: str
+    winner: Literal["adapted", "unadapted"] | None
+    """None if there is no usable model."""
+    reason: str = ""
+    """Why it won, if there was a choice."""
     target_labels_used: bool
     """Whether `target_validation` gave the scores. No target label ever trains."""
-    unadapted_score: Score | None
+    adapted_score: Score | None = None
+    """Of the best adapted model; None if none was trained, or all failed."""
+    unadapted_score: Score | None = None
     """Of `no-adapt` from the same warm-up; None if that was not trained, or failed."""
-    unadapted_wins: bool
-    """It scored best. A search then returns it; a run keeps it in ``unadapted/``."""
+    unadapted_wins: bool = False
 
     def to_json(self) -> str:
         return self.format.dumps(self.model_dump(mode="json"))
 
     def evidence(self) -> str:
-        return "the MAE on target_validation" if self.target_labels_used else "the label-free score"
+        return evidence_name(self.target_labels_used)
+
+    def verdict(self) -> str:
+        """Which model is handed out, and why."""
+        if self.unadapted_wins and self.winner == "adapted":  # only a result of version 1
+            return f"Adapting did not help, by {self.evidence()}. The better model is in {self.output}/unadapted."
+        return f"{self.reason} The {self.winner} model is the result.".strip()
 
     def moved(self, output: str) -> Self:
         """The result as it reads from a folder that was copied or moved to `output`."""
@@ -66,10 +108,16 @@ class RunResult(Result):
     """Those of `steps` that another run trained. `seconds` leaves them out."""
     seconds: float
     score: Score | None
+    scoring: Scoring | None = None
     stopped: str | None = None
     """Where a search stopped this trial early. It then has no model."""
     failure: str | None = None
     """Why the run gave no usable model. `run_adaptation` raises it as a `TrainingError`."""
+
+    def alone(self) -> Self:
+        """The result of this model by itself, without the choice that it was part of."""
+        choice = {"reason": "", "adapted_score": None, "unadapted_score": None, "unadapted_wins": False}
+        return self.model_copy(update=choice)
 
 
 class Trial(BaseModel):

@@ -8,6 +8,10 @@ _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return csv_lines((header, *rows))
+
+
+def csv_lines(rows: Iterable[Sequence[object]]) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = io.StringIO()
     csv.writer(text).writerows(
@@ -15,6 +19,6 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
             f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_STARTS_A_FORMULA) else cell
             for cell in row
         ]
-        for row in (header, *rows)
+        for row in rows
     )
     return text.getvalue()

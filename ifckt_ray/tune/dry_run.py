@@ -12,11 +12,11 @@ from ifckt_ray.tune import early_stopping, sharing
 from ifckt_ray.tune.space import Space, SpaceLike
 
 
-def plan_search(cfg: ConfigLike, space: SpaceLike = None) -> SearchPlan:
+def plan_search(cfg: ConfigLike, space: SpaceLike = None, replace: bool = False) -> SearchPlan:
     cfg, searched = load_config(cfg, required=REQUIRED), Space.load(space)
-    preflight.check_paths(cfg)
+    inputs = preflight.check_paths(cfg)
     with open_runtime(cfg) as runtime:
-        cfg = preflight.settle(cfg, SearchFolder(Location.of(str(cfg.output))), runtime.has_gpus)
+        cfg = preflight.settle(cfg, inputs, SearchFolder(Location.of(str(cfg.output))), runtime.has_gpus, replace)
         extremes = searched.extremes(cfg)
         preflight.check_recipes(extremes)
         runtime.check(cfg)
@@ -28,7 +28,8 @@ def plan_search(cfg: ConfigLike, space: SpaceLike = None) -> SearchPlan:
         for stage in StageId
     ]
     if cfg.score.unadapted and cfg.method.variant != "no-adapt":
-        after_warm_up = cfg.train.stage1_steps + cfg.train.stage2_steps
+        first = steps_of(searched.configure(cfg, searched.first(cfg)))
+        after_warm_up = len(first[StageId.ALIGNMENT]) + len(first[StageId.ENHANCEMENT])
         stages.append(PlannedStage(name="unadapted", steps=after_warm_up, times=1, searched=[]))
     return SearchPlan(
         preset=str(cfg.preset),

@@ -6,17 +6,17 @@ has ended. Optuna's study is rebuilt from these.
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import optuna
 
 from ifckt_ray.config import Config
 from ifckt_ray.config.stages import StageId, steps_of
+from ifckt_ray.engine.candidates import Train, complete
 from ifckt_ray.engine.job import Job, Milestone
-from ifckt_ray.errors import TrainingError
 from ifckt_ray.runs.folder import STAGES, SearchFolder
 from ifckt_ray.runs.results import Trial
+from ifckt_ray.storage import Location
 from ifckt_ray.tune import early_stopping, sharing
 from ifckt_ray.tune.records import Record, Records
 from ifckt_ray.tune.space import Space
@@ -93,26 +93,40 @@ class Ledger:
         else:
             own = self.space.only(sharing.keys_by_stage(self.space, cfg)[StageId.ENHANCEMENT])
             params = records[parent].params | own.suggest(trial)
-        self.records.write(trial.number, Record(params=params, parent=parent))
+        self.records.write(trial.number, Record(params=params, parent=parent, scoring=self.base.scoring))
         return {"number": trial.number}
 
-    def run(self, number: int, train: Callable[[Job], None]) -> float:
-        """Train a trial, or resume it."""
-        _train(self.job(number), train)
+    def run(self, number: int, train: Train) -> float:
+        """Train a trial, or resume it. The unadapted model follows the first, whatever became of that."""
+        complete(self.job(number), train)
+        if number == 0 and (baseline := self.baseline()):
+            complete(baseline, train)
         return self.objective(number)
 
-    def train_common_stages(self, train: Callable[[Job], None]) -> None:
+    def baseline(self) -> Job | None:
+        """The unadapted model's job. It has the config's own values, and as many steps as the first trial."""
+        cfg = self.base.cfg
+        if not cfg.score.unadapted or not self.base.adapts:
+            return None
+        first = steps_of(self.space.configure(cfg, self.space.first(cfg))).values()
+        steps = dict(
+            zip(("train.warmup_steps", "train.stage1_steps", "train.stage2_steps"), map(len, first), strict=True)
+        )
+        job = replace(self.base, cfg=cfg.changed(steps), stages=self._stages(0))
+        return job.baseline(self.folder.unadapted)
+
+    def train_common_stages(self, train: Train) -> None:
         """Before trials start side by side, each of which would otherwise train them."""
         cfg, folder = self.base.cfg, self.folder.common
         common = sharing.common_stages(self.space, cfg)
         if any(steps_of(cfg)[stage] for stage in common) and not folder.finished():
             rest = {"train.stage2_steps": 0} | ({} if StageId.ALIGNMENT in common else {"train.stage1_steps": 0})
             cfg = cfg.changed(rest | {"output": str(folder.root), "score.images": 2, "score.guard": False})
-            _train(replace(self.base, cfg=cfg, folder=folder, compares=False), train)
+            complete(replace(self.base, cfg=cfg, folder=folder, candidate=folder), train)
 
     def objective(self, number: int) -> float:
         """A failed or stopped trial scores worst, which steers the sampler away; Optuna ignores one marked FAIL."""
-        score = self.folder.trial(number).usable_score()
+        score = self.job(number).usable_score()
         return score.value if score else math.inf
 
     def job(self, number: int) -> Job:
@@ -123,11 +137,14 @@ class Ledger:
             self.base,
             cfg=cfg,
             folder=folder,
-            stages=self.base.stages if cfg.search.shared_stages else folder.root / STAGES,
-            compares=self.base.compares and number == 0,
+            candidate=folder,
+            stages=self._stages(number),
             milestones=self._milestones(cfg, continues=record.parent is not None),
             goes_on=early_stopping.Referee(self.records, number, early_stopping.can_stop(cfg) and number > 0),
         )
+
+    def _stages(self, number: int) -> Location:
+        return self.base.stages if self.base.cfg.search.shared_stages else self.folder.trial(number).root / STAGES
 
     def _milestones(self, cfg: Config, continues: bool) -> list[Milestone]:
         """Where a score can stop this trial, or make it a parent. A stage that it takes over was judged before."""
@@ -136,12 +153,3 @@ class Ledger:
         milestones = early_stopping.within_longer_stage(cfg) if stops else []
         milestones += early_stopping.after_stage_one(cfg) if stops or sharing.has_two_phases(self.space, cfg) else []
         return sorted(milestone for milestone in milestones if milestone.stage not in taken)
-
-
-def _train(job: Job, train: Callable[[Job], None]) -> None:
-    """A job that its values make fail is recorded; any other error is raised."""
-    job.folder.claim(job.cfg, job.contents)
-    try:
-        train(job)
-    except TrainingError as error:
-        job.folder.write_result(job.result(steps=0, seconds=0, score=None, failure=str(error)))

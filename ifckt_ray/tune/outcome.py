@@ -1,11 +1,17 @@
 """What a search tells and leaves: a line and a row for each trial, then ``best/`` and ``result.json``."""
 
+import math
+from dataclasses import replace
+
 from ifckt_ray.console import say, warn
+from ifckt_ray.engine import candidates
+from ifckt_ray.engine.candidates import Train
+from ifckt_ray.engine.choice import Choice, choose
 from ifckt_ray.engine.job import Job
 from ifckt_ray.errors import TrainingError, bullets
 from ifckt_ray.report import write_report
-from ifckt_ray.runs.folder import MODEL, RESULT, TRIALS
-from ifckt_ray.runs.results import Score, SearchResult, Trial
+from ifckt_ray.runs.folder import CLAIM, RESULT, TRIALS, RunFolder
+from ifckt_ray.runs.results import RunResult, Score, SearchResult, Trial
 from ifckt_ray.runs.tables import to_csv
 from ifckt_ray.tune.ledger import Ledger
 from ifckt_ray.tune.study import importance, write_study
@@ -34,36 +40,69 @@ def write_table(ledger: Ledger) -> list[Trial]:
     return trials
 
 
-def conclude(ledger: Ledger) -> SearchResult:
-    folder, trials = ledger.folder, write_table(ledger)
-    unadapted = ledger.job(0).unadapted()
-    # Of equals the first wins, so the unadapted model must be strictly better.
-    candidates: list[tuple[Trial | None, Job]] = [(trial, ledger.job(trial.number)) for trial in trials]
-    candidates += [(None, unadapted)] if unadapted else []
-    usable = [(score, trial, job) for trial, job in candidates if (score := job.folder.usable_score())]
-    if not usable:
+def conclude(ledger: Ledger, train: Train) -> SearchResult:
+    """Choose among the trials and the unadapted model, and copy the winner to ``best/``."""
+    folder, baseline = ledger.folder, ledger.baseline()
+    if baseline:
+        candidates.forget_lost_model(baseline)
+        candidates.complete(baseline, train)
+    number, choice = _choose(ledger)
+    while choice.winner and not candidates.holds_model(choice.winner.candidate):
+        candidates.forget_lost_model(choice.winner)
+        candidates.complete(replace(choice.winner, milestones=()), train)
+        number, choice = _choose(ledger)
+    trials = write_table(ledger)
+    if choice.winner is None:
         reasons = [f"trial {trial.number}: {trial.failure}" for trial in trials if trial.failure]
+        (folder.root / RESULT).remove()  # an earlier command's winner no longer stands
         raise TrainingError(bullets(f"Every trial in {folder.root} that ran on failed:", reasons))
-    score, best, job = min(usable, key=lambda candidate: candidate[0].value)
-    folder.best.replace_with(job.folder, unadapted.folder if unadapted and best else None)
+    best = next((trial for trial in trials if trial.number == number), None)
+    won = choice.winner.candidate.result().model_copy(update=choice.fields())
+    if baseline and best and baseline.usable_score():
+        _copy_run(baseline, folder.best.unadapted, baseline.candidate.result())
+    else:
+        folder.best.unadapted.clear()
+    _copy_run(choice.winner, folder.best, won)
     write_report(folder.best)
     result = SearchResult(
+        **won.model_dump(include={*SearchResult.model_fields} - {"output", "model_path"}),
         output=str(folder.root),
-        model_path=str(folder.best.root / MODEL),
-        preset=str(job.cfg.preset),
-        variant=job.cfg.method.variant,
-        target_labels_used=job.target_validation is not None,
-        unadapted_score=unadapted.folder.usable_score() if unadapted else None,
-        unadapted_wins=best is None,
+        model_path=str(folder.best.model),
         best_trial=best.number if best else None,
         best_values=best.values if best else {},
-        score=score,
         trials=trials,
         importance=importance(ledger, trials),
     )
     write_study(ledger, trials)
     (folder.root / RESULT).write(result.to_json())
     write_report(folder)
-    if result.unadapted_wins:
-        warn(f"No trial beat the unadapted model, by {result.evidence()}, so that model is the result.")
+    if baseline and best is None:
+        warn(f"No trial beat the unadapted model. {result.verdict()}")
+    elif baseline and not result.unadapted_score:
+        warn(result.verdict())
     return result
+
+
+def _choose(ledger: Ledger) -> tuple[int | None, Choice]:
+    """The choice, and the winner's number if it is a trial. A space may let trials be `no-adapt` too."""
+    jobs: dict[int | None, Job] = {number: ledger.job(number) for number in ledger.ended()}
+    if baseline := ledger.baseline():
+        jobs[None] = baseline
+
+    def best(adapts: bool) -> Job | None:
+        alike = [job for job in jobs.values() if job.adapts == adapts]
+        return min(alike, key=lambda job: score.value if (score := job.usable_score()) else math.inf, default=None)
+
+    choice = choose(best(adapts=True), best(adapts=False))
+    return next((number for number, job in jobs.items() if job is choice.winner), None), choice
+
+
+def _copy_run(job: Job, copy: RunFolder, result: RunResult) -> None:
+    """Make a run folder of a candidate, without its checkpoints. One whose own folder was deleted keeps its metrics."""
+    same = copy.finished() and copy.result().score == result.score
+    copy.remove_result()
+    (copy.root / CLAIM).remove()
+    copy.claim(job.cfg, job.contents)
+    if (rows := job.folder.metrics()) or not same:
+        copy.write_metrics(rows)
+    copy.copy_model(job.candidate, result)

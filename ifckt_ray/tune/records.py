@@ -5,8 +5,9 @@ from itertools import count, takewhile
 
 from pydantic import BaseModel
 
-from ifckt_ray.runs.folder import SearchFolder
+from ifckt_ray.runs.folder import RECORD, SearchFolder
 from ifckt_ray.runs.formats import TRIAL
+from ifckt_ray.runs.results import Scoring
 from ifckt_ray.storage import Location
 from ifckt_ray.tune.space import Params
 
@@ -22,6 +23,8 @@ class Record(BaseModel):
     parent: int | None = None
     """The trial whose stage I this one continues."""
     milestones: dict[str, Verdict] = {}
+    scoring: Scoring | None = None
+    """What the milestones were scored on."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,10 @@ class Records:
         return [self.read(number) for number in self.numbers()]
 
     def read(self, number: int) -> Record:
-        return Record(**TRIAL.read(self._file(number)))
+        return TRIAL.read(self._file(number), Record)
 
     def write(self, number: int, record: Record) -> None:
         self._file(number).write(TRIAL.dumps(record.model_dump()))
 
     def _file(self, number: int) -> Location:
-        return self.folder.trial(number).root / "trial.json"
+        return self.folder.trial(number).root / RECORD

@@ -19,8 +19,8 @@ from pydantic import FiniteFloat, TypeAdapter, ValidationError
 from ifckt_ray.config import Config
 from ifckt_ray.config.documents import flatten, parse, read_document
 from ifckt_ray.config.loading import DEFAULTS, find_problems, unknown_key
+from ifckt_ray.config.stages import PATHS, RESOURCES
 from ifckt_ray.errors import UserError, bullets
-from ifckt_ray.runs.folder import FREE_KEYS
 from ifckt_ray.storage import Location, PathLike
 
 SpaceLike = Mapping[str, Any] | PathLike | None
@@ -29,7 +29,7 @@ Params = dict[str, Any]
 
 _KINDS = ("float", "log_float", "int", "choice")
 # With these fixed, all trials read the same files, fit the same placement, and are scored alike.
-_FIXED = (*FREE_KEYS, "preset", "source", "target", "target_validation", "init", "model.weights", "data.fps")
+_FIXED = (*PATHS, *RESOURCES, "preset", "model.weights", "data.fps")
 _SCORING = ("data.val_share", *(key for key in DEFAULTS if key.startswith(("score.", "search."))))
 
 
@@ -121,6 +121,10 @@ class Space:
         changes += [{key: value} for key, values in probes.items() for value in values]
         first = self.configure(cfg, self.first(cfg))
         return [first.changed(change) for change in changes]
+
+
+def as_params(values: Mapping[str, Any]) -> Params:
+    return {key: _param(value) for key, value in values.items()}
 
 
 def _param(value: Any) -> Any:

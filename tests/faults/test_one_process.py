@@ -5,6 +5,7 @@ import random
 import shlex
 import shutil
 import signal
+import subprocess
 import sys
 from itertools import count
 
@@ -39,7 +40,7 @@ def test_twenty_kills(forks, long, uninterrupted, tmp_path, row):
 
 def test_signals_save_the_step_that_they_come_at(forks, long, uninterrupted, tmp_path, row):
     settings = assignments(long | {"output": tmp_path, "train.checkpoint_every": 1000})
-    for number, moment in ((signal.SIGTERM, 5), (signal.SIGINT, 65)):
+    for number, moment in ((signal.SIGTERM, 5), (signal.SIGHUP, 35), (signal.SIGINT, 65)):
         process = fork(forks, "adapt", *settings)
         until(lambda: step(tmp_path) >= moment)  # noqa: B023
         os.kill(process.pid, number)
@@ -48,7 +49,23 @@ def test_signals_save_the_step_that_they_come_at(forks, long, uninterrupted, tmp
         assert Checkpoints(Location.of(tmp_path)).newest(print)["step"] == step(tmp_path) < moment + 25
     run_adaptation(long | {"output": tmp_path, "train.checkpoint_every": 1000})
     assert_unharmed(tmp_path, uninterrupted)
-    row("SIGTERM and Ctrl-C, `runtime=local`", "Saved at that step; status 143 and 130; the same weights in the end")
+    row(
+        "SIGTERM, a closed terminal and Ctrl-C, `runtime=local`",
+        "Saved at that step; status 143, 129 and 130; the same weights in the end",
+    )
+
+
+def test_a_closed_pipe_saves_first(long, uninterrupted, tmp_path, row):
+    settings = long | {"output": tmp_path, "train.checkpoint_every": 1000}
+    every_step = "from ifckt_ray import cli, console; console.SECONDS_BETWEEN_LINES = 0; cli.main()"
+    command = [sys.executable, "-c", every_step, "adapt", *assignments(settings)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        assert any(line.startswith("warm-up: 3/") for line in process.stdout)
+    assert process.returncode == 128 + signal.SIGHUP and not list(tmp_path.glob(".lease*"))
+    assert 3 <= Checkpoints(Location.of(tmp_path)).newest(print)["step"] == step(tmp_path) < STEPS // 3
+    run_adaptation(settings)
+    assert_unharmed(tmp_path, uninterrupted)
+    row("A closed pipe, as after `2>&1` into `head`", "Saved at that step; status 129; the same weights in the end")
 
 
 def flip_a_bit(file):
@@ -85,7 +102,7 @@ def ingest_until(writes, *arguments):
     for name in ("write", "remove"):
         real = getattr(Location, name)
         setattr(Location, name, lambda *a, real=real: real(*a) if next(left) else os.kill(os.getpid(), signal.SIGKILL))
-    command_line(["ingest", *map(str, arguments)])
+    command_line(["ingest", "--replace", *map(str, arguments)])
 
 
 def test_ingest_killed_at_every_write(forks, scenes, smoke, tmp_path, row):

@@ -125,10 +125,11 @@ def test_sigterm_during_a_search(new_cluster, drive, job, row):
     row("SIGTERM during a search", "Both running trials saved at their step, no other started; status 143")
 
 
-def test_ctrl_c_on_an_embedded_cluster(drive, job, row):
+@pytest.mark.parametrize(("number", "name"), [(signal.SIGINT, "Ctrl-C"), (signal.SIGHUP, "A closed terminal")])
+def test_the_terminal_stops_an_embedded_cluster(drive, job, row, number, name):
     driver = drive("adapt", job | {"workers": 2, "train.checkpoint_every": 1000, "train.warmup_steps": 1000})
     driver.reaches(5)
-    os.killpg(driver.process.pid, signal.SIGINT)
-    driver.ends(130)
+    os.killpg(driver.process.pid, number)
+    driver.ends(128 + number)
     assert saved_step(job["output"]) == step(job["output"]) < 1000
-    row("Ctrl-C, two workers on an embedded cluster", "Saved at that step; status 130")
+    row(f"{name}, two workers on an embedded cluster", f"Saved at that step; status {128 + number}")

@@ -1,14 +1,86 @@
 """What 4060a39 stored still opens, resumes and gives its old counts."""
 
-from tests.helpers import ingested, stored_points
-from tests.stored.make import counts
+import json
+
+import pytest
+import torch
+
+from ifckt_ray import TrainingError, UserError, load_counter, run_adaptation, run_search
+from ifckt_ray.config.stages import StageId
+from ifckt_ray.engine.shared_stages import stage_file
+from ifckt_ray.runs.checkpoints import load_tensors
+from tests.helpers import ingested, job_for, picture, stored_points
+from tests.stored.make import counts, settings
 
 
-def test_models_give_their_old_counts(stored, old_counts):
+def test_models_give_their_old_counts(stored, old_counts, capsys):
     for name in old_counts.keys() - {"unfinished, at its end"}:
         assert counts(stored / name) == old_counts[name], name
+    assert f"{stored}/run/model.safetensors was made with the smoke preset" in capsys.readouterr().err
 
 
-def test_a_data_set_opens_whole(ifckt, stored, tmp_path):
+def test_a_data_set_opens_whole_and_takes_the_same_images_again(ifckt, stored, tmp_path):
     assert stored_points(stored / "day-shards") == stored_points(ingested(stored / "day", tmp_path / "new"))
     assert ifckt("inspect", stored / "day-shards", "--json").json() == ifckt("inspect", stored / "day", "--json").json()
+    assert "--replace" in ifckt("ingest", stored / "dusk", stored / "day-shards").refusal()
+    assert ifckt("ingest", stored / "day", stored / "day-shards").status == 0
+
+
+@pytest.mark.parametrize("name", ["run", "collapsed", "search", "search/best", "search/trials/000"])
+def test_reports_are_written_again(ifckt, stored, name):
+    assert ifckt("report", stored / name).status == 0
+    score = json.loads((stored / name / "result.json").read_text())["score"]["value"]
+    assert f"{score:.3f}" in (stored / name / "report.html").read_text()
+
+
+def test_a_run_whose_unadapted_model_won_keeps_its_counts_and_names_the_winner(stored, old_counts, steps, capsys):
+    result = run_adaptation(settings(stored, "run"))
+    assert counts(result.model_path) == counts(stored / "run/adapted") == old_counts["run"] and not steps
+    said = capsys.readouterr().err
+    assert f"The better model is in {stored}/run/unadapted" in said and f"give {stored}/run/unadapted" in said
+
+
+def test_a_run_chooses_again_when_it_is_given_labels(stored, old_counts, tmp_path, steps):
+    picture(tmp_path / "labelled/a.png")
+    (tmp_path / "labelled/counts.csv").write_text("image,count\na.png,99\n")
+    result = run_adaptation(settings(stored, "run") | {"target_validation": tmp_path / "labelled"})
+    assert result.winner == "unadapted" and counts(result.output) == old_counts["run/unadapted"] and not steps
+    assert counts(stored / "run/adapted") == old_counts["run"]
+
+
+def test_a_checkpoint_resumes_to_the_old_counts(stored, old_counts, steps):
+    assert counts(run_adaptation(settings(stored, "unfinished")).output) == old_counts["unfinished, at its end"]
+    assert steps == [9, 10, 11]
+
+
+def test_a_collapsed_run_counts_only_once_it_is_accepted(stored, old_counts, steps):
+    with pytest.raises(UserError, match="The model collapsed"):
+        load_counter(stored / "collapsed")
+    with pytest.raises(TrainingError, match="The model collapsed"):
+        run_adaptation(settings(stored, "collapsed"))
+    result = run_adaptation(settings(stored, "collapsed") | {"score.guard": False})
+    assert counts(result.output) == old_counts["collapsed/model.safetensors"] and not steps
+
+
+def test_a_search_keeps_its_winner_and_goes_on_from_its_warm_up(stored, old_counts, steps):
+    before = json.loads((stored / "search/result.json").read_text())
+    assert counts(run_search(settings(stored, "search")).output) == old_counts["search"] and not steps
+    result = run_search(settings(stored, "search") | {"search.trials": 3})
+    assert [trial.model_dump() for trial in result.trials[:2]] == before["trials"] and min(steps) == 4
+    assert result.unadapted_score.model_dump() == before["unadapted_score"] and result.trials[2].parent is not None
+
+
+def test_a_stage_that_keeps_its_key_still_trains_to_the_same_weights(stored, old_counts):
+    """If this fails, training has changed: raise the version of `formats.STAGE`, so that old stages are not reused."""
+    fresh = run_adaptation(settings(stored, "unfinished") | {"output": stored / "fresh"})
+    (old,) = stored.glob("search/stages/*")
+    new = load_tensors((stored / "fresh/stages" / old.name).read_bytes())
+    torch.testing.assert_close(new["network"], load_tensors(old.read_bytes())["network"], rtol=0, atol=2e-4)
+    assert counts(fresh.output) == old_counts["unfinished, at its end"]
+
+
+def test_a_stage_from_before_maps_were_normalised_has_another_key(stored, monkeypatch):
+    job = job_for(settings(stored, "new") | {"model.encoder": "test_convnext"})
+    now = stage_file(StageId.WARM_UP, job)
+    monkeypatch.setattr("ifckt_ray.engine.shared_stages.has_layer_norm", lambda *encoder: False)
+    assert stage_file(StageId.WARM_UP, job) != now

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from ifckt_ray.data.images import is_clutter
 from ifckt_ray.data.readers import (
     coco,
     counts_csv,
@@ -20,25 +19,12 @@ from ifckt_ray.data.readers import (
     worldexpo,
 )
 from ifckt_ray.data.readers.base import Listing, Reader
-from ifckt_ray.data.video import is_video
 from ifckt_ray.errors import UserError
-from ifckt_ray.storage import Location
 
 # The first that recognises a listing reads it.
 _BENCHMARKS = (shanghaitech, mall, gcc, worldexpo, ucf_qnrf, ucf_cc_50, jhu_crowd, nwpu_crowd)
 _ORDER = (points_csv, *_BENCHMARKS, coco, cvat, label_studio, counts_csv, folder)
 READERS: dict[str, Reader] = {module.READER.name: module.READER for module in _ORDER}
-
-
-def list_folder(root: Location) -> Listing:
-    if root.reach().is_file():
-        if is_video(root.name):
-            return Listing(root.parent, [root.name])
-        raise UserError(f"{root} is a file. Give the folder that holds the images, or a video.")
-    names = [name for name in root.files() if not is_clutter(name)]
-    if not names:
-        raise UserError(f"{root} does not exist or is empty. Check the path.")
-    return Listing(root, names)
 
 
 def choose_reader(listing: Listing, name: str | None, labels: bool) -> Reader:

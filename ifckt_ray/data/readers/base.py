@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ifckt_ray.data.region import Outline, Region, regions_among
+from ifckt_ray.data.region import Outline, Region, RegionFinder
 from ifckt_ray.data.sample import Framed, Label
 from ifckt_ray.storage import Location
 
@@ -15,10 +15,21 @@ class Listing:
     """The files under `root`, relative and sorted, without clutter."""
     options: Mapping[str, str] = field(default_factory=dict)
     """A value for each of the reader's."""
+    unreadable: Sequence[str] = ()
+    """The folders that cannot be listed, each with the cause."""
+    lone_video: bool = False
+    """Then `names` is that video alone, whatever lies beside it."""
+
+    @property
+    def given(self) -> Location:
+        return self.root / self.names[0] if self.lone_video else self.root
 
 
 def region_files(listing: Listing, images: Sequence[str]) -> Mapping[str, Region]:
-    return regions_among(listing.root, listing.names, images)
+    finder = RegionFinder()
+    if not listing.lone_video:
+        finder.learn(listing.root, listing.names)
+    return {image: region for image in images if (region := finder.of(listing.root / image))}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,105 @@
+"""The driver's side of a candidate: have it trained and scored, once, and keep its verdict up to date.
+
+A candidate is a model that may be handed out: a run's own, a trial's, or the unadapted one. How candidates are
+judged can change on a used folder, and then nothing is trained again.
+"""
+
+from collections.abc import Callable
+
+from ifckt_ray.console import Update, progress, say
+from ifckt_ray.engine.job import Job
+from ifckt_ray.errors import TrainingError, UserError, is_out_of_memory
+from ifckt_ray.evaluation.guard import collapse_failure
+from ifckt_ray.runs.evidence import Evidence
+from ifckt_ray.runs.folder import RunFolder
+from ifckt_ray.runs.results import Score
+
+Train = Callable[[Job], None]
+"""A runtime's way to call `run_worker` on every rank."""
+
+
+def complete(job: Job, train: Train) -> None:
+    """Leave the job's candidate with a result. A failure of training is a result too; any other error is raised."""
+    if job.needs_workers():
+        job.folder.claim(job.cfg, job.contents)
+        try:
+            train(job)
+        except TrainingError as error:
+            if job.candidate.finished():  # it was only being scored again, and its model is as good as before
+                raise
+            job.candidate.write_result(job.result(steps=0, seconds=0, score=None, failure=str(error)))
+    if job.candidate.finished():
+        _judge_again(job)
+
+
+def forget_out_of_memory(job: Job) -> None:
+    """Make a job unfinished again if it failed for want of memory, which may be free by now."""
+    if job.candidate.finished() and is_out_of_memory(job.candidate.result().failure):
+        say(f"{job.candidate.root} ran out of memory before. Trying it again.")
+        job.candidate.remove_result()
+
+
+def forget_lost_model(job: Job) -> None:
+    """Make a job unfinished again if its model is missing or damaged. Its last checkpoint then rebuilds it."""
+    candidate = job.candidate
+    if candidate.finished() and candidate.result().score and not holds_model(candidate):
+        say(f"{candidate.model} is missing or damaged. Rebuilding it.")
+        candidate.remove_result()
+
+
+def recover(job: Job, winner: RunFolder) -> None:
+    """Copy the job's model back from the folder that handed it out, if the job's own folder lacks it."""
+    if not (job.candidate.finished() and holds_model(job.candidate)) and holds_model(winner):
+        job.candidate.copy_model(winner, winner.result().alone())
+
+
+def holds_model(folder: RunFolder) -> bool:
+    from ifckt_ray.model.file import read_model  # timm takes seconds to import
+
+    if not folder.model.is_file():
+        return False
+    try:
+        read_model(folder.model)
+    except UserError:
+        folder.model.read()  # raises if it was the storage that failed, and not the file
+        return False
+    return True
+
+
+def _judge_again(job: Job) -> None:
+    """Apply this command's `target_validation` and `score.guard` to a stored result."""
+    candidate = job.candidate
+    stored, evidence = candidate.result(), candidate.evidence()
+    if stored.score is None or stored.scoring is None or evidence is None:
+        return
+    score, scoring = stored.score, stored.scoring
+    if scoring.validation != job.scoring.validation and candidate.model.is_file():
+        evidence = evidence.model_copy(update={"target_counts": _count_validation(job)})
+        score = score.validated(evidence.target_counts)
+        scoring = scoring.model_copy(update={"validation": job.scoring.validation})
+        candidate.write_evidence(evidence)
+    failure = guard(job, score, evidence)
+    if (scoring, failure) != (stored.scoring, stored.failure):
+        result = job.result(stored.steps, stored.seconds, score, failure)
+        candidate.write_result(result.model_copy(update={"reused_steps": stored.reused_steps, "scoring": scoring}))
+
+
+def guard(job: Job, score: Score, evidence: Evidence) -> str | None:
+    """The failure that the collapse guard finds in a scored model, if it is on."""
+    if not job.cfg.score.guard:
+        return None
+    return collapse_failure(score, [true for _, true in evidence.source_counts], len(job.target), job.adapts)
+
+
+def _count_validation(job: Job) -> list[tuple[float, int]]:
+    from ifckt_ray.inference.counter import Counter
+    from ifckt_ray.model.file import read_model
+
+    if (images := job.target_validation) is None:
+        return []
+    counter, counts = Counter(read_model(job.candidate.model).network), []
+    with progress() as show:
+        for index in range(len(images)):
+            counts.append((counter.count(images.image(index), images.region(index)), images.count(index)))
+            show(Update(f"{job.candidate.root.name}, scoring on target_validation", len(counts), len(images)))
+    return counts

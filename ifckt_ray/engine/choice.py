@@ -1,0 +1,41 @@
+"""The choice between an adapted and the unadapted model, for runs and searches alike."""
+
+from typing import Any, NamedTuple
+
+from ifckt_ray.engine.job import Job
+from ifckt_ray.runs.results import Score, evidence_name
+
+
+class Choice(NamedTuple):
+    winner: Job | None
+    """None if neither model is usable."""
+    adapted_score: Score | None
+    unadapted_score: Score | None
+    reason: str
+
+    def fields(self) -> dict[str, Any]:
+        """The fields of a `Result` that tell of this choice."""
+        winner = self.winner and ("adapted" if self.winner.adapts else "unadapted")
+        return self._asdict() | {"winner": winner, "unadapted_wins": winner == "unadapted"}
+
+
+def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
+    """Choose the usable model with the lower score, and of equals the adapted one. None stands for a job not run."""
+    first, second = (job.usable_score() if job else None for job in (adapted, unadapted))
+    if first and second:
+        wins = first.value <= second.value
+        reason = (
+            f"{'Adapting scores better' if wins else 'Adapting did not help'}: by "
+            f"{evidence_name(first.target_mae is not None)}, the adapted model has {first.value:.3f} "
+            f"against the unadapted model's {second.value:.3f}; lower is better."
+        )
+        return Choice(adapted if wins else unadapted, first, second, reason)
+    if first:
+        alone = f"The unadapted model failed. {_failure(unadapted)}" if unadapted else "No unadapted model was trained."
+        return Choice(adapted, first, None, f"Nothing shows whether adapting helped. {alone}")
+    reason = f"Adapting failed. {_failure(adapted)}" if adapted else "No model was adapted."
+    return Choice(unadapted if second else None, None, second, reason)
+
+
+def _failure(job: Job) -> str:
+    return job.candidate.result().failure or f"{job.candidate.model} is missing."

@@ -1,0 +1,75 @@
+"""The maps and overlays that `predict` writes for each image or frame."""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from PIL import Image
+
+from ifckt_ray.data.ahead import map_on_cores
+from ifckt_ray.data.drawing import encoded
+from ifckt_ray.data.readers.folder import OVERLAY
+from ifckt_ray.data.video import is_video
+from ifckt_ray.inference.inputs import Input
+from ifckt_ray.inference.overlay import overlay
+from ifckt_ray.runs.outputs import carries, mark_of, not_ours
+from ifckt_ray.storage import Location
+
+MAP = ".npy"
+
+
+@dataclass(frozen=True)
+class Pictures:
+    maps: Location | None
+    overlays: Location | None
+    settings: str
+    """What decides a map besides its image: the model and ``--roi``."""
+
+    def folders(self) -> dict[str, Location]:
+        """Those that were asked for, by the ending of their files."""
+        return {ending: folder for ending, folder in ((MAP, self.maps), (OVERLAY, self.overlays)) if folder}
+
+    def files(self, one: Input, seconds: float | None) -> list[Location]:
+        stem = one.stem if seconds is None else f"{one.stem}/{seconds:010.3f}"
+        return [folder / f"{stem}{ending}" for ending, folder in self.folders().items()]
+
+    def draw(self, one: Input, seconds: float | None, image: Image.Image, density: np.ndarray) -> dict[Location, bytes]:
+        def content(ending: str) -> bytes:
+            if ending == OVERLAY:
+                return encoded(overlay(image, density), comment=self._mark(one))
+            buffer = io.BytesIO()
+            for array in (density, np.bytes_(self._mark(one))):  # `np.load` reads the first array of a file
+                np.save(buffer, array)
+            return buffer.getvalue()
+
+        return dict(zip(self.files(one, seconds), map(content, self.folders()), strict=True))
+
+    def check(self, inputs: Sequence[Input], replace: bool) -> set[Location]:
+        """Refuse to replace others' files. Return those that an earlier command wrote for these inputs."""
+        for folder in self.folders().values():
+            folder.check_writable()
+        existing = list(self._existing(inputs))
+        marked = map_on_cores(lambda pair: carries(pair[0], self._mark(pair[1])), existing)
+        ours = {file for (file, _), yes in zip(existing, marked, strict=True) if yes}
+        if (others := [file for file, _ in existing if file not in ours]) and not replace:
+            raise not_ours(others[0], len(others) - 1)
+        return ours
+
+    def _existing(self, inputs: Sequence[Input]) -> Iterator[tuple[Location, Input]]:
+        listed = cache(lambda folder: set(folder.files(deep=False)))
+        for ending, folder in self.folders().items():
+            for one in inputs:
+                if is_video(one.file.name):
+                    frames = folder / one.stem
+                    names = (name for name in listed(frames) if re.fullmatch(r"\d+\.\d{3}" + re.escape(ending), name))
+                    yield from ((frames / name, one) for name in sorted(names))
+                    continue
+                file = folder / f"{one.stem}{ending}"
+                if file.name in listed(file.parent) if file.remote else file.is_file():
+                    yield file, one
+
+    def _mark(self, one: Input) -> str:
+        return mark_of("predict", self.settings, one.file)

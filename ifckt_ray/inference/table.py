@@ -1,0 +1,144 @@
+"""`predict`'s table, which takes each row as it is counted, and which the same command can finish later.
+
+A CSV file has no room for more than its rows, so a hidden receipt lies beside it: a line of JSON for the settings,
+then one for each row and each finished file. A row enters the receipt first. So the table is this command's own
+if the receipt has all its rows, whenever the last command was killed.
+"""
+
+import json
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+from ifckt_ray.data.video import is_video
+from ifckt_ray.inference.inputs import Input, Inputs
+from ifckt_ray.runs.formats import MALFORMED, RECEIPT
+from ifckt_ray.runs.outputs import not_ours
+from ifckt_ray.runs.tables import csv_lines
+from ifckt_ray.storage import Location, as_bytes
+
+COLUMNS = ("path", "count", "seconds")
+WRITING_SHARE = 0.1
+"""S3 cannot append, so there the table is written whole, as often as takes this share of the time."""
+
+Line = dict[str, Any]
+
+
+@dataclass
+class Counted:
+    """The rows of one file."""
+
+    path: str
+    stamp: str
+    people: dict[float | None, float] = field(default_factory=dict)
+    """By the seconds of each frame; None for an image."""
+    whole: bool = False
+
+
+class Counts:
+    """The rows of every file, in memory."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, Counted] = {}
+
+    def add(self, one: Input, stamp: str, seconds: float | None, people: float) -> None:
+        self.record({"file": one.file.uri, "path": one.path, "stamp": stamp, "seconds": seconds, "count": people})
+
+    def finish(self, one: Input) -> None:
+        if (counted := self.files.get(one.file.uri)) and not counted.whole:
+            self.record({"file": one.file.uri, "whole": True})
+
+    def record(self, line: Line) -> None:
+        if line.get("whole"):
+            self.files[line["file"]].whole = True
+            return
+        if line["file"] not in self.files or self.files[line["file"]].stamp != line["stamp"]:
+            self.files[line["file"]] = Counted(line["path"], line["stamp"])
+        self.files[line["file"]].people[line["seconds"]] = line["count"]
+
+    def close(self) -> None:
+        """Nothing is stored, so nothing is left to do."""
+
+
+class Table(Counts):
+    def __init__(self, file: Location, settings: str, inputs: Inputs, replace: bool) -> None:
+        """Take up an earlier table of these inputs and `settings`. Any other file needs `replace`."""
+        super().__init__()
+        self._file, self._receipt = file, file.parent / f".{file.name}.receipt"
+        self._head, self._inputs = RECEIPT.stamp({"settings": settings}), inputs
+        self._lines: list[Line] = []
+        self._in_step, self._due = False, 0.0
+        content = file.read() if file.is_file() else b""
+        if content and not self._resume(content):
+            if not replace:
+                raise not_ours(file)
+            self.files, self._lines = {}, []
+        files = [*self.files, *(one.file.uri for one in inputs.files)]
+        self._width = 3 if any(map(is_video, files)) else 2
+
+    def record(self, line: Line) -> None:
+        earlier = self.files.get(line["file"])
+        is_row = not line.get("whole")
+        if is_row and earlier and (earlier.stamp != line["stamp"] or line["seconds"] in earlier.people):
+            self._in_step = False  # the table holds a row that this one takes the place of
+        super().record(line)
+        self._lines.append(line)
+        if self._in_step:
+            self._receipt.append(_json_lines([line]))
+            self._file.append(self._csv([line] if is_row else [], self._width))
+        elif time.monotonic() >= self._due:
+            start = time.monotonic()
+            self._write()
+            self._in_step, self._due = not self._file.remote, start + (time.monotonic() - start) / WRITING_SHARE
+
+    def close(self) -> None:
+        """Put the rows in the order of the inputs. A table is left as it was if nothing could be counted."""
+        if self.files or not self._file.is_file():
+            order = {one.file.uri: place for place, one in enumerate(self._inputs.files)}
+            self.files = dict(sorted(self.files.items(), key=lambda item: order.get(item[0], -1)))
+            self._write()
+            self._receipt.write(_json_lines([self._head, *self._current()]))  # without the rows that were replaced
+
+    def _write(self) -> None:
+        self._receipt.write(_json_lines([self._head, *self._lines]))
+        self._file.write(csv_lines([COLUMNS[: self._width]]) + self._csv(self._current(), self._width))
+
+    def _current(self) -> Iterable[Line]:
+        for file, counted in self.files.items():
+            for seconds, people in sorted(counted.people.items()):
+                yield {"file": file, "path": counted.path, "stamp": counted.stamp, "seconds": seconds, "count": people}
+            if counted.whole:
+                yield {"file": file, "whole": True}
+
+    def _resume(self, content: bytes) -> bool:
+        """Load the receipt, and say whether it accounts for the table's `content` and is of today's inputs."""
+        lines = []
+        with suppress(*MALFORMED):  # a kill can leave the last line cut
+            for text in self._receipt.read().splitlines() if self._receipt.is_file() else ():
+                lines.append(json.loads(text))
+        if not lines or RECEIPT.stamp(RECEIPT.unstamp(lines[0], self._receipt)) != self._head:
+            return False
+        self._lines = lines[1:]
+        for line in self._lines:
+            super().record(line)
+        written = "".join(csv_lines([COLUMNS[:width]]) + self._csv(self._lines, width) for width in (2, 3))
+        known, (*rows, cut) = set(as_bytes(written).split(b"\n")), content.split(b"\n")
+        given = {PurePosixPath(place.uri) for place in self._inputs.given}
+        unedited = known.issuperset(rows) and any(row.startswith(cut) for row in known)
+        return unedited and all(_is_within(file, given) for file in self.files)
+
+    @staticmethod
+    def _csv(lines: Iterable[Line], width: int) -> str:
+        return csv_lines([line[column] for column in COLUMNS[:width]] for line in lines if not line.get("whole"))
+
+
+def _json_lines(lines: Iterable[Line]) -> str:
+    return "".join(json.dumps(line) + "\n" for line in lines)
+
+
+def _is_within(file: str, given: set[PurePosixPath]) -> bool:
+    path = PurePosixPath(file)
+    return not given.isdisjoint([path, *path.parents])

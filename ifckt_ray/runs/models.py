@@ -1,0 +1,41 @@
+"""Which model file a user's path stands for. Counting, exporting and `init` all ask here."""
+
+from contextlib import suppress
+
+from ifckt_ray.console import warn
+from ifckt_ray.errors import UserError
+from ifckt_ray.runs.folder import MODEL, RunFolder, SearchFolder, folder_at
+from ifckt_ray.storage import Location
+
+
+def find_model(given: Location) -> Location:
+    """Return the file itself, or the winner of a run or search. A failed or unfinished one has no winner."""
+    if given.reach().is_file():
+        return given
+    folder = folder_at(given)
+    run = folder.best if isinstance(folder, SearchFolder) else folder
+    claimed = folder.claimed() is not None
+    if claimed and not (folder.finished() and run.finished()):
+        raise UserError(f"{given} has not finished, so it has no model yet. Run its command again to resume it.")
+    if run.finished() and (result := run.result()).winner is None:
+        why = result.failure or f"The search stopped it at {result.stopped}."
+        other = f" Or use its unadapted model, {run.unadapted.root}." if result.unadapted_score else ""
+        raise UserError(f"{given} has no usable model. {why}{other}")
+    for file in (run.model, SearchFolder(given).best.model):
+        if file.is_file():
+            return file
+    if claimed:
+        raise UserError(f"{run.model} is missing. Run the {folder.job}'s command again to rebuild it.")
+    raise UserError(f"{given}: no model there. Give a {MODEL}, or the folder of a finished run or search.")
+
+
+def warn_unless_winner(file: Location) -> None:
+    """Warn if the result beside a model file says that it failed, or that the unadapted model beat it."""
+    run = RunFolder(file.parent)
+    with suppress(UserError):  # a model file is enough by itself, whatever lies beside it
+        if file == run.model and run.finished():
+            result = run.result()
+            if result.failure:
+                warn(f"{file} is from a run that failed. {result.failure}")
+            elif result.unadapted_wins and result.winner == "adapted":
+                warn(f"{file} scored worse than its unadapted model. To count with that, give {run.unadapted.root}.")

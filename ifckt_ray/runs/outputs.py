@@ -1,0 +1,41 @@
+"""The rule for files that users name as outputs: a command replaces only what it wrote from the same input.
+
+A file carries a mark inside it, so nothing else has to be kept beside it. Tables cannot, and have a receipt.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+
+from ifckt_ray.errors import UserError, would_replace
+from ifckt_ray.storage import Location
+
+
+def mark_of(command: str, *inputs: object) -> str:
+    """The text by which a command recognises its own output. It tells nothing about the paths."""
+    return f"ifckt {command} {hashlib.sha256(json.dumps(inputs, default=str).encode()).hexdigest()[:32]}"
+
+
+def carries(file: Location, mark: str) -> bool:
+    return mark.encode() in file.read()
+
+
+def check_place(file: Location, inputs: Iterable[Location] = ()) -> None:
+    """Refuse a place that no option makes writable: a folder, a device, or one of the command's own inputs."""
+    file.parent.check_writable()
+    if not file.remote and os.path.exists(file.uri) and not file.is_file():
+        raise UserError(f"{file} is a folder or a device. Give the name of a file.")
+    if file.is_file() and file.real() in map(Location.real, inputs):
+        raise UserError(f"{file} is one of this command's inputs. Choose another output.")
+
+
+def check_output(file: Location, mark: str, replace: bool, inputs: Iterable[Location] = ()) -> None:
+    check_place(file, inputs)
+    if not replace and file.is_file() and file.read(limit=1) and not carries(file, mark):
+        raise not_ours(file)
+
+
+def not_ours(file: Location, others: int = 0) -> UserError:
+    more = f" The same goes for {others:,} more." if others else ""
+    return would_replace(f"{file} exists, and this command did not write it from the same input.{more}")
