@@ -1,4 +1,4 @@
-# In the clone: docker build -f cluster/Dockerfile -t MY-REGISTRY/ifckt-ray:0.1.0 .
+# In the clone: docker build -f cluster/Dockerfile -t MY-REGISTRY/ifckt-ray:0.2.0 .
 # torch's wheels bring CUDA, so a node needs only NVIDIA's driver, 580 or later.
 FROM python:3.11-slim-bookworm
 

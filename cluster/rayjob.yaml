@@ -20,7 +20,7 @@ spec:
           restartPolicy: Never
           containers:
             - name: head
-              image: &image MY-REGISTRY/ifckt-ray:0.1.0
+              image: &image MY-REGISTRY/ifckt-ray:0.2.0
               env: [{name: IFCKT_CONFIG, value: "s3://MY-BUCKET/job.yaml"}]
               envFrom: &storage [{secretRef: {name: ifckt-s3, optional: true}}]
               resources:

@@ -19,6 +19,7 @@ from ifckt_ray.config import Config
 from ifckt_ray.on_ray import autoscaler, cluster
 from ifckt_ray.on_ray.placement import Node
 from ifckt_ray.on_ray.runtime import RayRuntime
+from ifckt_ray.runs.formats import __version__
 from tests.helpers import run_program
 from tests.services import CLUSTER
 
@@ -65,6 +66,7 @@ def test_the_kuberay_files_share_one_cluster_whose_pods_fit_kubernetes_schema():
 
 
 def test_the_pins_agree():
+    assert PROJECT["version"] == __version__
     ranges = {requirement.name: requirement.specifier for requirement in map(Requirement, PROJECT["dependencies"])}
     assert all(version in ranges[name] for name, version in PINS.items() if "boto" not in name)
     assert read("raycluster")["spec"]["rayVersion"] == PINS["ray"]

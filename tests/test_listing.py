@@ -41,6 +41,13 @@ def test_a_link_to_a_folder_elsewhere_is_followed_once(ifckt, camera):
     assert ifckt("inspect", camera, "--json").json()["splits"]["train"]["images"] == 3
 
 
+def test_links_into_a_store_elsewhere_are_files_of_their_own(ifckt, camera):
+    """As data versioning tools leave them: two photos with equal bytes then lead to one file."""
+    for name in ("a.png", "b.png"):
+        (camera / name).symlink_to("../other/3.png")
+    assert ifckt("inspect", camera, "--json").json()["splits"]["train"]["images"] == 4
+
+
 @pytest.fixture
 def locked(monkeypatch):
     """Folders named so cannot be listed. Permissions would not stop the administrator, as which tests may run."""

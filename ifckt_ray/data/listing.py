@@ -39,11 +39,10 @@ def find_files(root: Location) -> Found:
     if root.remote or not os.path.isdir(root.uri):
         return Found([name for name in root.files() if not is_clutter(name)], [])
     files, repeated, unreadable = _walk(root.uri)
-    names, seen = list[str](), set[str]()
-    for name, real, _ in sorted(files, key=lambda file: file.linked):  # a file's own name wins over a link's
-        # One mask or label file may rightly serve several folders.
-        (repeated if real in seen and is_footage(name) else names).append(name)
-        seen.add(real)
+    # One mask or label file may rightly serve several folders, and so may a file in a store outside this folder.
+    own = {file.real for file in files if not file.linked and is_footage(file.name)}
+    repeated += [file.name for file in files if file.linked and file.real in own]
+    names = [file.name for file in files if not (file.linked and file.real in own)]
     if repeated:
         say(f"{root}: links that only repeat other files are left out: {some_of(sorted(repeated))}.")
     return Found(sorted(names), unreadable)

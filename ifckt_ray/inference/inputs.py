@@ -40,11 +40,12 @@ def find_inputs(given: Sequence[str], roi: Location | None = None) -> Inputs:
     chosen, mask, finder = roi and Region.read(roi), roi and roi.real(), RegionFinder()
     for path, place in zip(given, places, strict=True):
         for spelled, file in _files(path, place, finder, failures):
-            if (real := file.real()) != mask and real not in found:
-                try:
-                    found[real] = Input(spelled, file, chosen or finder.of(file))
+            if file.real() != mask:
+                try:  # by its real folder, so that a link to the folder does not give it again
+                    found.setdefault(file.parent.real() / file.name, Input(spelled, file, chosen or finder.of(file)))
                 except UserError as error:
                     failures.append(str(error))
+    found = {key: one for key, one in found.items() if key.real() == key or key.real() not in found}
     if not found and not failures:
         failures.append(f"{given[0]} is a mask or an overlay. Give the images to count.")
     stems = _stems([one.file for one in found.values()]) if found else []

@@ -13,7 +13,7 @@ from ifckt_ray.storage import Location
 T = TypeVar("T")
 
 __version__ = "0.2.0"
-"""The release. Model files record it, and the build reads it here."""
+"""The release, as in pyproject.toml. Model files record it, also when this runs from a clone that is not installed."""
 
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
 """What parsing, migrating or validating raises on content that this package did not write."""
