@@ -21,12 +21,12 @@ from torch.utils.data import DataLoader
 from ifckt_ray.config import Config
 from ifckt_ray.data.batches import Batches
 from ifckt_ray.data.images import decode
-from ifckt_ray.data.ingest import ingest
-from ifckt_ray.data.raw import RawData
+from ifckt_ray.data.ingest.raw import RawData
+from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.shards import LabelledImages, fetch_row
-from ifckt_ray.on_ray import cluster
-from ifckt_ray.on_ray.stream import stream_on_ray
-from ifckt_ray.storage import Location
+from ifckt_ray.runtime.ray import cluster
+from ifckt_ray.runtime.ray.stream import stream_on_ray
+from ifckt_ray.utils.storage import Location
 
 
 @dataclass

@@ -17,11 +17,11 @@ import yaml
 from benchmarks import rows
 from ifckt_ray import load_counter, run_adaptation
 from ifckt_ray.config import load_config
-from ifckt_ray.data.ingest import ingest
+from ifckt_ray.data.ingest.raw import RawData
+from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
-from ifckt_ray.data.raw import RawData
 from ifckt_ray.evaluation.labelled import evaluate
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 
 TABLES = Path(__file__).with_name("paper_tables.yaml")
 COMMON = {"preset": "paper", "score.guard": False, "score.unadapted": False}

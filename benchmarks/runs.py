@@ -12,13 +12,14 @@ import typer
 from PIL import Image
 
 from ifckt_ray import load_counter, run_adaptation
-from ifckt_ray.config import load_config
-from ifckt_ray.data.ingest import ingest
+from ifckt_ray.config import StageId, load_config
+from ifckt_ray.config.stages import settings_until
+from ifckt_ray.data.ingest.raw import RawData
+from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
-from ifckt_ray.data.raw import RawData
 from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.runs.folder import MODEL
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 
 Settings = dict[str, Any]
 
@@ -27,9 +28,6 @@ PAIRS = ["A-B", "B-A", "A-Mall"]
 # A collapsed model is a result here, `no-adapt` is a recipe of its own, and true errors stand in for the score.
 COMMON = {"preset": "cpu", "runtime": "local", "score.guard": False, "score.unadapted": False, "score.images": 2}
 MOST_TRAIN_IMAGES = 50
-_SHAPE_THE_WARM_UP = ("preset", "seed", "model.", "data.", "train.", "method.distance")
-_SHAPE_THE_GRAPH = ("method.graphs", "method.N", "method.K")
-_DO_NOT = ("model.critic_widths", "train.stage", "train.lr", "train.critic_lr")
 
 
 def check_pairs(pairs: list[str]) -> None:
@@ -70,9 +68,9 @@ def spread(images: LabelledImages, most: int) -> LabelledImages:
 
 
 def warm_up(source: str, settings: Settings, work: Path) -> Path:
-    every = load_config(COMMON | settings | {"source": source, "target": source, "output": work}).flat()
-    own = {k: v for k, v in every.items() if k.startswith(_SHAPE_THE_WARM_UP) and not k.startswith(_DO_NOT)}
-    own |= {"method.graphs": False} if every["model.shortcut"] else {key: every[key] for key in _SHAPE_THE_GRAPH}
+    cfg = load_config(COMMON | settings)
+    own = {"preset": cfg.preset, "method.graphs": False} | settings_until(StageId.WARM_UP, cfg)
+    own["model.weights"] = cfg.model.weights
     digest = hashlib.sha256(json.dumps(own, sort_keys=True).encode()).hexdigest()[:8]
     output = work / f"warm-up/{Path(source).name}-{digest}"
     alone = {"method.variant": "no-adapt", "train.stage1_steps": 0, "train.stage2_steps": 0}

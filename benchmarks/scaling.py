@@ -19,10 +19,10 @@ from benchmarks.scenes import generated_job
 from benchmarks.step import stepper
 from ifckt_ray.config import Config
 from ifckt_ray.data.batches import Batches
-from ifckt_ray.engine.alignment import Alignment
-from ifckt_ray.engine.local import stream_on_threads
+from ifckt_ray.engine.distributed import Worker
+from ifckt_ray.engine.objectives.alignment import Alignment
 from ifckt_ray.engine.state import TrainState
-from ifckt_ray.engine.world import World
+from ifckt_ray.runtime.local import stream_on_threads
 
 CLUSTERS = [(1, 16), (8, 16), (8, 128), (64, 1024)]
 """GPUs, and the global batch size."""
@@ -46,11 +46,11 @@ def main(
     cores: Annotated[float, typer.Option(help="For loading, beside each GPU")] = 4,
 ) -> None:
     """Print the milliseconds that a step needs of each resource. They overlap, so the largest sets the pace."""
-    world = World(torch.device("cpu"), stream_on_threads, lambda update: None, print)
+    worker = Worker(torch.device("cpu"), stream_on_threads, lambda update: None, print)
     with TemporaryDirectory() as scratch, FlopCounterMode(display=False) as counter:
         job = generated_job(scratch, {"preset": preset, "train.batch_size": 1})
-        stepper(job, world, Alignment.forward, "fp32")()
-    trained = Alignment(TrainState(job.cfg, world.device), job, world).parameters()
+        stepper(job, worker, Alignment.forward, "fp32")()
+    trained = Alignment(TrainState(job.cfg, worker.device), job, worker).parameters()
     megabytes = sum(p.numel() * p.element_size() for p in trained if p.requires_grad) / 1e6
     tflop = counter.get_total_flops() / 1e12
     loading = seconds_a_pair(Config().changed({"preset": preset}), shards)

@@ -15,12 +15,13 @@ from typing import Annotated
 
 import typer
 
-from ifckt_ray import demo, load_counter, run_search
+from ifckt_ray import load_counter, run_search
 from ifckt_ray.cli.arguments import config_from
+from ifckt_ray.commands import demo
 from ifckt_ray.config import load_config
 from ifckt_ray.evaluation.labelled import evaluate
 from ifckt_ray.runs.folder import SearchFolder
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 
 SHORT = {"train.warmup_steps": 240, "train.stage1_steps": 8, "train.stage2_steps": 24}
 SEARCHES = {

@@ -9,30 +9,32 @@ from torch import Tensor
 from ifckt_ray import load_counter
 from ifckt_ray.data.batches import WholeImages
 from ifckt_ray.data.shards import Images, LabelledImages
-from ifckt_ray.engine.pseudo_labels import regrid
+from ifckt_ray.engine.objectives.pseudo_labels import regrid
 from ifckt_ray.evaluation import reverse
 from ifckt_ray.evaluation.label_free import altered_views
 from ifckt_ray.model.file import read_model
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 
 
 class ReverseValidation:
     """The product's, with the features computed once for all models."""
 
     def __init__(self, warm_up: str, target: Images, source: LabelledImages) -> None:
-        warmed = read_model(Location.of(warm_up)).network
+        warmup_network = read_model(Location.of(warm_up)).network
 
         def features(images: Images) -> Iterator[Tensor]:
-            whole = WholeImages(images, warmed.spec.max_size)
-            return (reverse.features(warmed, whole(index)["image"]) for index in range(len(images)))
+            whole = WholeImages(images, warmup_network.spec.max_size)
+            return (reverse.features(warmup_network, whole(index)["image"]) for index in range(len(images)))
 
         self._target = list(features(target))
         self._totals = np.array([cells.sum((1, 2)).double().numpy() for cells in features(source)])
         self._true = np.array([source.count(index) for index in range(len(source))])
 
     def error(self, densities: list[Tensor]) -> float:
-        lessons = [reverse.lesson(cells, one.numpy()) for cells, one in zip(self._target, densities, strict=True)]
-        learnt = reverse.learnt_counts(torch.stack(lessons).sum(0), self._totals)
+        equations = [
+            reverse.normal_equations(cells, one.numpy()) for cells, one in zip(self._target, densities, strict=True)
+        ]
+        learnt = reverse.learnt_counts(torch.stack(equations).sum(0), self._totals)
         return float(np.abs(learnt - self._true).sum() / self._true.sum())
 
 

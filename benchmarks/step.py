@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, Any
 
 import torch
 import typer
@@ -18,30 +18,33 @@ from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.scenes import generated_job
-from ifckt_ray.data.batches import Batches
-from ifckt_ray.engine.alignment import Alignment
+from ifckt_ray.config import StageId
+from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
-from ifckt_ray.engine.local import stream_on_threads
-from ifckt_ray.engine.loop import descend
+from ifckt_ray.engine.loop import optimizer_step
+from ifckt_ray.engine.objectives import recipe_of
+from ifckt_ray.engine.objectives.alignment import Alignment
 from ifckt_ray.engine.state import TrainState
-from ifckt_ray.engine.world import World
+from ifckt_ray.runtime.local import stream_on_threads
 from tests import literal
 
 UNTIMED = 2
-Forward = Callable[[Alignment, dict[str, Tensor], int], dict[str, Tensor]]
+Forward = Callable[[Any, dict[str, Tensor], int], dict[str, Tensor]]
 
 
-def stepper(job: Job, world: World, forward: Forward, precision: str) -> Callable[[], None]:
+def stepper(job: Job, worker: Worker, forward: Forward, precision: str) -> Callable[[], None]:
     cfg = job.cfg.changed({"train.precision": precision})
-    state, crops = TrainState(cfg, world.device), cfg.train.batch_size
+    state = TrainState(cfg, worker.device)
     if forward is literal.stage_one:
         state.optimizer = torch.optim.Adam(state.network.parameters())
         state.critic_optimizer = torch.optim.Adam(state.critics.parameters(), cfg.train.critic_lr)
-    objective = Alignment(state, job, world).train()
-    (batch,) = world.batches(Batches(job.source, job.target, cfg.data, 0, crops, range(crops)), range(1))
+    objective = recipe_of(cfg)[StageId.ALIGNMENT](state, job, worker).train()
+    (batch,) = worker.batches(objective.batches(), range(1))
 
     def step() -> None:
-        descend(state, forward(objective, batch, 0), cfg.train.lr, cfg).item()  # waits for a GPU
+        optimizer_step(
+            state, objective.total_loss(forward(objective, batch, 0)), cfg.train.lr, cfg
+        ).item()  # waits for a GPU
 
     return step
 
@@ -65,17 +68,17 @@ def main(
     peak_tflops: Annotated[float | None, typer.Option(help="The device's, to print the share that is used")] = None,
 ) -> None:
     """Print each side's median time."""
-    world = World(torch.device(device), stream_on_threads, lambda update: None, print)
+    worker = Worker(torch.device(device), stream_on_threads, lambda update: None, print)
     with TemporaryDirectory() as scratch:
         job = generated_job(scratch, {"preset": preset, "model.weights": weights})
         sides = {
-            "literal": stepper(job, world, literal.stage_one, "fp32"),
-            "tuned, float32": stepper(job, world, Alignment.forward, "fp32"),
-            "tuned": stepper(job, world, Alignment.forward, "auto"),
+            "literal": stepper(job, worker, literal.stage_one, "fp32"),
+            "tuned, float32": stepper(job, worker, Alignment.forward, "fp32"),
+            "tuned": stepper(job, worker, Alignment.forward, "auto"),
         }
         if compiled:
             name, start = "tuned, compiled", time.perf_counter()
-            sides[name] = stepper(job, world, torch.compile(Alignment.forward), "auto")
+            sides[name] = stepper(job, worker, torch.compile(Alignment.forward), "auto")
             sides[name]()
             print(f"Compiling took {time.perf_counter() - start:.0f} s.")
     with FlopCounterMode(display=False) as counter:

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ifckt_ray.adaptation import run_adaptation as run_adaptation
     from ifckt_ray.config import Config as Config
-    from ifckt_ray.errors import TrainingError as TrainingError
-    from ifckt_ray.errors import UserError as UserError
     from ifckt_ray.inference.counter import Counter as Counter
     from ifckt_ray.inference.counter import load_counter as load_counter
     from ifckt_ray.runs.results import RunResult as RunResult
     from ifckt_ray.runs.results import SearchResult as SearchResult
     from ifckt_ray.tune.search import run_search as run_search
+    from ifckt_ray.utils.errors import TrainingError as TrainingError
+    from ifckt_ray.utils.errors import UserError as UserError
 
 _HOMES = {
     "Config": "config",

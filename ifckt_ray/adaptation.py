@@ -1,19 +1,16 @@
 """One adaptation, from a config to a model."""
 
-from ifckt_ray import preflight
-from ifckt_ray.config import ConfigLike, load_config
-from ifckt_ray.config.loading import REQUIRED
-from ifckt_ray.console import say, warn
+from ifckt_ray.config import ConfigLike
 from ifckt_ray.engine import candidates
-from ifckt_ray.engine.choice import choose
+from ifckt_ray.engine.choice import hand_out
 from ifckt_ray.engine.job import Job
-from ifckt_ray.errors import TrainingError
 from ifckt_ray.report import write_report
 from ifckt_ray.runs.folder import RunFolder
-from ifckt_ray.runs.lease import lease
 from ifckt_ray.runs.results import RunResult
-from ifckt_ray.runtime import open_runtime
-from ifckt_ray.storage import Location
+from ifckt_ray.runtime.claiming import claimed_job
+from ifckt_ray.runtime.preflight import preflight
+from ifckt_ray.utils.console import log
+from ifckt_ray.utils.errors import TrainingError
 
 
 def run_adaptation(cfg: ConfigLike, *, replace: bool = False) -> RunResult:
@@ -23,55 +20,26 @@ def run_adaptation(cfg: ConfigLike, *, replace: bool = False) -> RunResult:
     else the output folder holds is replaced. Raises `UserError` for a mistake in the config or in the data, and
     `TrainingError` if neither model is usable. Ctrl-C, SIGTERM and a closed terminal save first.
     """
-    cfg = load_config(cfg, required=REQUIRED)
-    inputs = preflight.check_paths(cfg)
-    folder = RunFolder(Location.of(str(cfg.output)))
-    with open_runtime(cfg) as runtime:
-        settled = preflight.settle(cfg, inputs, folder, runtime.has_gpus, replace)
-        preflight.check_recipes([settled])
-        runtime.check(settled)
-        with lease(folder.root, runtime.stop.ask):
-            job = preflight.claim(settled, inputs, folder, replace, preset_by_hardware=cfg.preset is None)
-            jobs = [job, job.baseline(folder.unadapted)] if job.adapts and cfg.score.unadapted else [job]
-            for one in jobs:
-                _complete(one, folder, runtime.train)
-            result = _hand_out(jobs, folder)
-            write_report(folder)
+    with preflight(cfg, RunFolder, replace) as plan, claimed_job(plan) as job:
+        jobs = [job, job.baseline(plan.folder.unadapted)] if job.cfg.adapts and job.cfg.score.unadapted else [job]
+        for one in jobs:
+            _complete(one, plan.folder, plan.runtime.train)
+        result = hand_out(jobs, plan.folder)
+        write_report(plan.folder)
     if result.failure:
-        raise TrainingError(f"{result.failure} See {folder.root}.")
+        raise TrainingError(f"{result.failure} See {result.output}.")
     if len(jobs) > 1 and (result.unadapted_wins or not result.unadapted_score):
-        warn(result.verdict())
+        log.warning(result.verdict())
     return result
 
 
 def _complete(job: Job, folder: RunFolder, train: candidates.Train) -> None:
-    if folder.finished() and (folder.result().variant != "no-adapt") == job.adapts:
+    if folder.finished() and (folder.result().variant != "no-adapt") == job.cfg.adapts:
         candidates.recover(job, folder)
     candidates.forget_out_of_memory(job)
     candidates.forget_lost_model(job)
     if job.candidate.finished():
-        say(f"{job.candidate.root} holds this model, trained.")
+        log.info(f"{job.candidate.root} holds this model, trained.")
     else:
-        say(f"Training {job.cfg.method.variant} with the {job.cfg.preset} preset, into {job.folder.root}")
+        log.info(f"Training {job.cfg.method.variant} with the {job.cfg.preset} preset, into {job.folder.root}")
     candidates.complete(job, train)
-
-
-def _hand_out(jobs: list[Job], folder: RunFolder) -> RunResult:
-    """Copy the winner to the top of the folder. While the scores stay the same, so does a model that is there."""
-    by_kind = {job.adapts: job for job in jobs}
-    choice = choose(by_kind.get(True), by_kind.get(False))
-    if choice.winner and folder.finished() and candidates.holds_model(folder):
-        stored = folder.result()
-        scores = {stored.score, stored.adapted_score, stored.unadapted_score} - {None}
-        if stored.winner and scores == {choice.adapted_score, choice.unadapted_score} - {None}:
-            return stored
-    own = jobs[0].candidate.result()
-    result = (choice.winner.candidate.result() if choice.winner else own).model_copy(
-        update=choice.fields() | own.model_dump(include={"steps", "reused_steps", "seconds"})
-    )
-    if choice.winner:
-        folder.copy_model(choice.winner.candidate, result)
-    else:
-        folder.write_result(result)
-        folder.model.remove()
-    return folder.result()

@@ -11,7 +11,7 @@ from ifckt_ray.cli import main
 from ifckt_ray.data.synthetic import DAY, DUSK, write_scenes
 from ifckt_ray.engine import loop
 from ifckt_ray.report import plots
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 from tests import services
 from tests.helpers import Outcome, ingested
 
@@ -81,8 +81,10 @@ def adapt(smoke, tmp_path):
 @pytest.fixture
 def steps(monkeypatch):
     """The number of each step that is trained in this test."""
-    taken, descend = [], loop.descend
-    monkeypatch.setattr(loop, "descend", lambda state, *rest: taken.append(state.step) or descend(state, *rest))
+    taken, optimizer_step = [], loop.optimizer_step
+    monkeypatch.setattr(
+        loop, "optimizer_step", lambda state, *rest: taken.append(state.step) or optimizer_step(state, *rest)
+    )
     return taken
 
 

@@ -10,17 +10,20 @@ import safetensors.torch
 import torch
 from PIL import Image
 
-from ifckt_ray import preflight
 from ifckt_ray.config import load_config
-from ifckt_ray.data.ingest import ingest
+from ifckt_ray.data.ingest.raw import RawData
+from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
-from ifckt_ray.data.raw import RawData
 from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.engine import loop
-from ifckt_ray.engine.local import stream_on_threads
-from ifckt_ray.engine.world import World
+from ifckt_ray.engine.distributed import Worker
+from ifckt_ray.engine.objectives import recipe_of
+from ifckt_ray.engine.state import TrainState
 from ifckt_ray.runs.folder import RunFolder
-from ifckt_ray.storage import Location
+from ifckt_ray.runtime import preflight
+from ifckt_ray.runtime.claiming import claimed_job
+from ifckt_ray.runtime.local import LocalRuntime, stream_on_threads
+from ifckt_ray.utils.storage import Location
 
 COLLAPSING = {"score.guard": True, "data.density_scale": 1e-4}
 """So far below the untrained output that a few steps can only flatten the map."""
@@ -103,21 +106,28 @@ def contents(folder):
 
 def job_for(settings):
     cfg = load_config(settings)
-    return preflight.claim(cfg, preflight.check_paths(cfg), RunFolder(Location.of(cfg.output)))
+    plan = preflight.resolve(cfg, preflight.check_paths(cfg), RunFolder(Location.of(cfg.output)), LocalRuntime(), False)
+    with claimed_job(plan) as job:
+        return job
 
 
-def world(stream=stream_on_threads, rank=0, size=1):
-    return World(torch.device("cpu"), stream, lambda update: None, print, rank, size)
+def objective_for(job, stage, state=None, place=None):
+    place = place or worker()
+    return recipe_of(job.cfg)[stage](state or TrainState(job.cfg, place.device), job, place)
+
+
+def worker(stream=stream_on_threads, rank=0, size=1):
+    return Worker(torch.device("cpu"), stream, lambda update: None, print, rank, size)
 
 
 def interrupt_at(monkeypatch, step, variant=None):
-    descend = loop.descend
+    optimizer_step = loop.optimizer_step
 
     def until(state, *arguments):
         if state.step == step and variant in (None, arguments[-1].method.variant):
             monkeypatch.undo()
             raise KeyboardInterrupt
-        return descend(state, *arguments)
+        return optimizer_step(state, *arguments)
 
-    monkeypatch.setattr(loop, "descend", until)
+    monkeypatch.setattr(loop, "optimizer_step", until)
     return pytest.raises(KeyboardInterrupt)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from ifckt_ray import losses
+from ifckt_ray.engine.objectives import losses
 
 
 def conv(layer, x):
@@ -76,8 +76,10 @@ def stage_one(objective, batch, step):
         related(inv_s, inv_t, (inv_s + inv_t) / 2),
     )
     p_s, p_t, p_m = network.decoder(f_s), network.decoder(f_t), network.decoder(f_m)  # Eq. 12
-    alike = losses.likeness(p_s, p_t) if objective.repaired else 1.0
-    shuffle = torch.from_numpy(np.random.default_rng([objective.seed, step]).permutation(p_s[0].numel())).to(p_s.device)
+    alike = objective.cell_weights(p_s, p_t)
+    shuffle = torch.from_numpy(np.random.default_rng([objective.cfg.seed, step]).permutation(p_s[0].numel())).to(
+        p_s.device
+    )
     return {
         "density": losses.density_loss(objective.distance, p_s, batch["source_density"] * network.spec.density_scale),
         "specific": losses.specific_loss(objective.d1, spe_s, spe_t),

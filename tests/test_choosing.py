@@ -10,7 +10,7 @@ import torch
 from ifckt_ray import TrainingError, UserError, load_counter, run_adaptation, run_search
 from ifckt_ray.engine import candidates, loop
 from ifckt_ray.runs.folder import RunFolder
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 from tests.helpers import COLLAPSING, assignments, interrupt_at, metrics, picture, same_weights
 
 COMPARED = {"score.unadapted": True}
@@ -157,14 +157,14 @@ def test_the_unadapted_model_wins_if_the_adapted_one_has_collapsed(again, no_ada
 
 
 def short_of_memory(monkeypatch, when):
-    descend = loop.descend
+    optimizer_step = loop.optimizer_step
 
     def step(state, terms, rate, cfg):
         if when(cfg):
             raise torch.OutOfMemoryError
-        return descend(state, terms, rate, cfg)
+        return optimizer_step(state, terms, rate, cfg)
 
-    monkeypatch.setattr(loop, "descend", step)
+    monkeypatch.setattr(loop, "optimizer_step", step)
 
 
 def test_a_first_trial_out_of_memory_keeps_the_unadapted_model_and_is_retried(smoke, finished, no_adapt, tmp_path):

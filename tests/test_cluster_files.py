@@ -16,10 +16,10 @@ from ray.autoscaler._private.kuberay.node_provider import KubernetesHttpApiClien
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from ifckt_ray.config import Config
-from ifckt_ray.on_ray import autoscaler, cluster
-from ifckt_ray.on_ray.placement import Node
-from ifckt_ray.on_ray.runtime import RayRuntime
 from ifckt_ray.runs.formats import __version__
+from ifckt_ray.runtime.ray import autoscaler, cluster
+from ifckt_ray.runtime.ray.placement import Node
+from ifckt_ray.runtime.ray.runtime import RayRuntime
 from tests.helpers import run_program
 from tests.services import CLUSTER
 

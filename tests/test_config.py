@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from ifckt_ray import Config, UserError
 from ifckt_ray.config import load_config
+from ifckt_ray.config.schema import Section
+from ifckt_ray.config.settings import declared_settings
 from tests.helpers import assignments, python
 
 
@@ -56,6 +58,28 @@ def test_all_mistakes_are_listed_at_once(ifckt):
     message = ifckt("adapt", "source=a", "target=b", "method.gama1=1", "method.N=0", "λ=0.5", "seed=x").refusal()
     for expected in ("output: missing", "nearest is method.gamma1", "method.N: ", "nearest is method.lambda", "seed: "):
         assert expected in message
+
+
+@pytest.mark.parametrize(
+    ("typed", "hint"),
+    [
+        ("epochs", "train.warmup_steps"),
+        ("train.learning_rate", "train.lr"),
+        ("backbone", "model.encoder"),
+        ("colour", "lists the keys"),
+    ],
+)
+def test_a_suggestion_is_near_in_meaning_or_there_is_none(typed, hint):
+    with pytest.raises(UserError, match=f"{hint}$"):
+        load_config({typed: 1})
+
+
+def test_a_setting_must_declare_what_it_affects():
+    class Forgetful(Section):
+        rate: float = 1
+
+    with pytest.raises(AssertionError, match="declare rate with setting"):
+        declared_settings(Forgetful)
 
 
 @pytest.mark.parametrize(

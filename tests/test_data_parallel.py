@@ -4,11 +4,9 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from ifckt_ray.engine.journal import Journal
-from ifckt_ray.engine.local import stream_on_threads
-from ifckt_ray.engine.loop import train
-from ifckt_ray.engine.state import TrainState
-from tests.helpers import job_for, world
+from ifckt_ray.engine.loop import Trainer
+from ifckt_ray.runtime.local import stream_on_threads
+from tests.helpers import job_for, worker
 
 # SGD, because Adam turns the rounding errors of a vanishing gradient into whole steps.
 RECIPE = {"train.optimizer": "sgd", "train.batch_size": 5, "train.critic_lr": 1e-7, "data.crops_per_image": 3}
@@ -22,9 +20,9 @@ def trained(job, rank=0, size=1):
             crops.extend(crop.tobytes() for name in ("source_images", "target_images") for crop in row.get(name, ()))
             yield row
 
-    place, state = world(stream, rank, size), TrainState(job.cfg, torch.device("cpu"))
-    train(state, job, place, Journal(state, job, place))
-    return state.state_dict() | {"crops": crops}
+    trainer = Trainer(job, worker(stream, rank, size))
+    trainer.train()
+    return trainer.state.state_dict() | {"crops": crops}
 
 
 def one_rank(rank, jobs, folder):
@@ -47,7 +45,7 @@ def ranks(smoke, tmp_path_factory):
 
 def test_ranks_hold_equal_weights_and_agree_on_the_ranking(ranks):
     for first, second in ranks:
-        for part in ("network", "critics", "teacher", "confident", "mean_teacher", "totals"):
+        for part in ("network", "critics", "objective"):
             torch.testing.assert_close(first[part], second[part], rtol=0, atol=0)
 
 
@@ -55,5 +53,6 @@ def test_two_ranks_split_the_batches_of_one_and_reach_its_weights(ranks, smoke, 
     (first, second), alone = ranks[0], trained(job_for(smoke | RECIPE | {"output": tmp_path}))
     assert not set(first["crops"]) & set(second["crops"])
     assert sorted(first["crops"] + second["crops"]) == sorted(alone["crops"])
-    assert torch.equal(first["confident"], alone["confident"]) and alone["confident"].sum() == 6
+    confident = alone["objective"]["confident"]
+    assert torch.equal(first["objective"]["confident"], confident) and confident.sum() == 6
     torch.testing.assert_close(first["network"], alone["network"], rtol=1e-4, atol=1e-5)

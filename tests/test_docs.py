@@ -5,23 +5,24 @@ import re
 from pathlib import Path
 
 import pytest
-from pydantic import BaseModel
 
-from ifckt_ray import Config
 from ifckt_ray.config.loading import DEFAULTS
+from ifckt_ray.config.schema import SETTINGS
 
 ROOT = Path(__file__).parents[1]
-KEYS_PAGE, KEYS_HEADER = ROOT / "docs/configuration.md", "| Key | Default | Meaning |\n|---|---|---|\n"
+KEYS_PAGE, KEYS_HEADER = (
+    ROOT / "docs/configuration.md",
+    "| Key | Default | Affects from | Meaning |\n|---|---|---|---|\n",
+)
 
 
-def key_rows(section=Config, prefix=""):
-    for name, field in section.model_fields.items():
-        key = prefix + (field.alias or name)
-        if isinstance(field.default, BaseModel):
-            yield from key_rows(type(field.default), f"{key}.")
-        else:
-            default = "" if DEFAULTS[key] is None else json.dumps(DEFAULTS[key]).strip('"')
-            yield f"| `{key}` | {default} | {field.description} |\n"
+def key_rows():
+    for key, (affects, searchable, description, _) in SETTINGS.items():
+        default = "" if DEFAULTS[key] is None else json.dumps(DEFAULTS[key]).strip('"')
+        stage = (
+            "" if affects.stage is None else affects.stage.title + "*" * affects.graph + ", fixed" * (not searchable)
+        )
+        yield f"| `{key}` | {default} | {stage} | {description} |\n"
 
 
 def keys_page():

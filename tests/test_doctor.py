@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from ifckt_ray import preflight
+from ifckt_ray.commands.probes import Probe, compare_versions, version_probe
 from ifckt_ray.config import load_config
 from ifckt_ray.data.shards import Images
-from ifckt_ray.probes import Probe, compare_versions, version_probe
-from ifckt_ray.storage import Location
+from ifckt_ray.runtime import preflight
+from ifckt_ray.utils.storage import Location
 from tests.helpers import assignments, ingested
 
 
@@ -18,7 +18,7 @@ def test_without_a_cluster_it_checks_this_machine_and_says_so(ifckt, smoke, tmp_
 
 def test_a_node_without_the_data_or_the_drivers_disk_is_found_out(smoke, scenes, tmp_path):
     cfg = load_config(smoke | {"source": ingested(scenes / "day", tmp_path / "source"), "output": tmp_path})
-    images = Images.of(Location.of(cfg.source), preflight.check_paths(cfg).source.splits["train"])
+    images = Images.of(Location.of(cfg.source), preflight.check_paths(cfg)["source"].splits["train"])
     Path(images.files[0][0].uri).unlink()
     _, (reads, writes, weights) = Probe(cfg, {"source": images}, Location.of(tmp_path / "marker"))()
     assert not reads.ok and "no such file" in reads.detail

@@ -5,11 +5,10 @@ import pytest
 import torch
 from PIL import Image
 
+from ifckt_ray.config import StageId
 from ifckt_ray.data.batches import Batches
-from ifckt_ray.engine.enhancement import Enhancement
-from ifckt_ray.engine.exposure import Exposure
-from ifckt_ray.engine.state import TrainState
-from tests.helpers import job_for, world
+from ifckt_ray.engine.objectives.exposure import Exposure
+from tests.helpers import job_for, objective_for
 
 SOURCE = torch.tensor([[10.0] * 3, [250.0] * 3])
 
@@ -27,14 +26,14 @@ def test_a_clear_target_is_left_alone_and_a_blank_one_is_not_stretched_without_e
 
 
 @pytest.mark.parametrize(("repaired", "brightening"), [(True, 2.5), (False, 1)])
-def test_the_repaired_teacher_sees_a_dim_target_brightened(smoke, scenes, tmp_path, repaired, brightening):
+def test_the_repaired_teacher_sees_a_dim_target_brightened(smoke, scenes, tmp_path, monkeypatch, repaired, brightening):
     (tmp_path / "dim").mkdir()
     for file in (scenes / "day/train").glob("*.png"):
         Image.fromarray((0.4 * np.asarray(Image.open(file))).astype(np.uint8)).save(tmp_path / "dim" / file.name)
     job = job_for(smoke | {"target": tmp_path / "dim", "output": tmp_path / "run", "method.repaired": repaired})
-    objective = Enhancement(TrainState(job.cfg, torch.device("cpu")), job, world())
-    seen, label = [], objective.label
-    objective.label = lambda images: seen.append(images) or label(images)
+    objective = objective_for(job, StageId.ENHANCEMENT)
+    seen, teacher = [], objective.teacher.average if repaired else objective.teacher.__self__
+    monkeypatch.setattr(teacher, "decouple", lambda images, real=teacher.decouple: seen.append(images) or real(images))
     batch = {k: torch.tensor(v) for k, v in Batches(job.source, job.target, job.cfg.data, 0, 4, range(4))(0).items()}
     objective(batch, 0)
     assert seen[0].float().mean() / batch["target_images"].float().mean() == pytest.approx(brightening, rel=0.1)

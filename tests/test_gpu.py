@@ -4,11 +4,11 @@ import pytest
 import torch
 
 from ifckt_ray import load_counter
+from ifckt_ray.config import StageId
 from ifckt_ray.data.batches import Batches
 from ifckt_ray.engine import loop
-from ifckt_ray.engine.enhancement import Enhancement
 from ifckt_ray.engine.state import TrainState
-from tests.helpers import job_for, picture, world
+from tests.helpers import job_for, objective_for, picture, worker
 
 pytestmark = pytest.mark.gpu
 
@@ -21,14 +21,14 @@ def test_a_gpu_trains_what_the_cpu_trains(adapt, finished, precision):
 
 def test_a_step_never_waits_for_the_gpu(smoke, tmp_path):
     job = job_for(smoke | {"output": tmp_path, "train.precision": "auto"})
-    place = replace(world(), device=torch.device("cuda"))
+    place = replace(worker(), device=torch.device("cuda"))
     state = TrainState(job.cfg, place.device)
-    objective = Enhancement(state, job, place)
+    objective = objective_for(job, StageId.ENHANCEMENT, state, place)
     try:
         for step, batch in enumerate(
             place.batches(Batches(job.source, job.target, job.cfg.data, 0, 4, range(4)), range(3))
         ):
-            norm = loop.descend(state, objective(batch, step), 1e-3, job.cfg)
+            norm = loop.optimizer_step(state, objective.total_loss(objective(batch, step)), 1e-3, job.cfg)
             torch.cuda.set_sync_debug_mode("error")  # from the second step on: the first sets things up
     finally:
         torch.cuda.set_sync_debug_mode("default")

@@ -2,9 +2,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from ifckt_ray import UserError
-from ifckt_ray.data import ingest
+from ifckt_ray.data.ingest import writer as ingest
 from ifckt_ray.data.manifest import Manifest
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 from tests.helpers import ingested, picture, stored_points
 
 

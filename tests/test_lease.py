@@ -8,7 +8,7 @@ from ifckt_ray import UserError
 from ifckt_ray.engine import loop
 from ifckt_ray.runs import lease
 from ifckt_ray.runs.formats import LEASE
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 from tests.helpers import same_weights
 
 
@@ -53,13 +53,13 @@ def test_of_commands_that_start_together_at_most_one_goes_on(tmp_path):
 
 
 def test_a_run_that_loses_its_lease_stops(adapt, tmp_path, monkeypatch):
-    descend = loop.descend
+    optimizer_step = loop.optimizer_step
 
     def evicted(*arguments):
         for file in tmp_path.glob("run/.lease*"):
             file.unlink()
-        return descend(*arguments)
+        return optimizer_step(*arguments)
 
-    monkeypatch.setattr(loop, "descend", evicted)
+    monkeypatch.setattr(loop, "optimizer_step", evicted)
     with pytest.raises(UserError, match="Another command took over"):
         adapt({"train.warmup_steps": 5000})

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifckt_ray.data.repeats import without_copies
+from ifckt_ray.data.ingest.repeats import without_copies
 from tests.helpers import assignments, ingested, picture, stored_points
 
 

@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from ifckt_ray import losses
+from ifckt_ray.engine.objectives import losses
 
 LOGIT_75 = math.log(3)
 """Of a probability of 3/4."""
@@ -72,10 +72,3 @@ def test_stage_two_losses_read_only_the_images_they_are_given():
     assert losses.pseudo_label_loss(losses.squared_error, maps(50, 2), maps(0, 5), second).item() == 9
     loss = losses.pseudo_adversarial_loss(as_logits, maps(-50, LOGIT_75), maps(50, 0), second)
     assert loss.item() == pytest.approx(RIGHT + math.log(2))
-
-
-def test_each_gamma_weights_its_own_term():
-    names = ["density", "specific", "density_bridge", "feature_bridge", "pseudo_adversarial", "pseudo_label"]
-    terms = {name: torch.tensor(10.0**power) for power, name in enumerate(names)}
-    assert losses.total_loss(terms, gamma1=2, gamma2=3, gamma3=4, repaired=False).item() == 143211
-    assert losses.total_loss(terms, 2, 3, 4, repaired=True).item() == 1 + 4321 + 800000

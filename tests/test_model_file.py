@@ -8,7 +8,7 @@ import safetensors
 
 from ifckt_ray import UserError, load_counter
 from ifckt_ray.model.file import read_model, save_model
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 from tests.helpers import assignments, picture
 
 

@@ -9,14 +9,15 @@ import numpy as np
 import pytest
 import ray
 
-from ifckt_ray import UserError, prediction, run_search
+from ifckt_ray import UserError, run_search
+from ifckt_ray.commands import predict as prediction
 from ifckt_ray.inference.inputs import find_inputs
 from ifckt_ray.inference.pictures import Pictures
 from ifckt_ray.inference.predict import Predictor, Task
 from ifckt_ray.model.file import open_model
-from ifckt_ray.on_ray.counting import count_on_ray
-from ifckt_ray.on_ray.stream import stream_on_ray
-from ifckt_ray.storage import Location
+from ifckt_ray.runtime.ray.counting import count_on_ray
+from ifckt_ray.runtime.ray.stream import stream_on_ray
+from ifckt_ray.utils.storage import Location
 from tests import services
 from tests.helpers import assignments, ingested, metrics, python, run_program, same_weights
 from tests.test_video import film

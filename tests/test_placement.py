@@ -1,7 +1,7 @@
 import pytest
 
 from ifckt_ray import Config, UserError
-from ifckt_ray.on_ray.placement import Node, place, place_embedded
+from ifckt_ray.runtime.ray.placement import Node, place, place_embedded
 
 HEAD, GPU_NODE = Node(cpus=4, gpus=0), Node(cpus=16, gpus=4)
 

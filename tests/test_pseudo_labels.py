@@ -6,11 +6,12 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ifckt_ray.config import StageId
 from ifckt_ray.config.schema import Config, Data
-from ifckt_ray.engine.mean_teacher import MeanTeacher, gain
-from ifckt_ray.engine.pseudo_labels import credible, disagreement, propose, regrid
+from ifckt_ray.engine.objectives.pseudo_labels import credible, disagreement, propose, regrid
+from ifckt_ray.engine.objectives.teacher import MeanTeacher, gain
 from ifckt_ray.engine.state import TrainState
-from tests.helpers import world
+from tests.helpers import job_for, objective_for, worker
 
 SIDE, SETTINGS = 96, Data(density_scale=1)
 
@@ -77,43 +78,49 @@ class RightSide(torch.nn.Module):
         return self.level * (redness(images) * later + green + 0.001)
 
 
-def mean_teacher_after(stage_one_level=1.0, **settings):
-    state = TrainState(Config(preset="smoke"), torch.device("cpu"))
-    state.network = RightSide()
-    state.warmed = state.frozen_copy()
-    state.network.level.data.fill_(stage_one_level)
-    state.teacher = state.frozen_copy()
-    return MeanTeacher(state, Config(data=SETTINGS).changed({"train.stage2_steps": 50} | settings), world())
+def mean_teacher():
+    cfg = Config(data=SETTINGS).changed({"train.stage2_steps": 50})
+    return MeanTeacher(RightSide(), RightSide(), RightSide(), torch.zeros(2), None, cfg, worker())
 
 
 HEAD = 1 + 144 * 0.001  # with the haze of every cell
 
 
 def test_a_label_is_the_mirror_images_map_with_its_haze_handed_to_the_heads():
-    label = mean_teacher_after()(scene(255))
+    label = mean_teacher()(scene(255))
     assert label[..., :6, :6].sum() == pytest.approx(HEAD) and not label[..., 6:].any()
 
 
 def test_what_counts_more_upside_down_is_handed_to_the_heads():
     images = scene(255)
     images[:, 16:32, 64:80, 1] = 255
-    label = mean_teacher_after()(images)
+    label = mean_teacher()(images)
     assert label[..., :6].sum() == pytest.approx(HEAD + 0.25, rel=0.02) and label[..., 6:].sum() < 0.02
 
 
 @pytest.mark.parametrize(
-    ("settings", "level"),
-    [({}, 1), ({"train.warmup_steps": 0, "init": "a-model"}, 1), ({"train.warmup_steps": 10}, 1.2)],
+    ("warmup_steps", "init", "anchor"), [(5, False, "the warm-up"), (0, True, "the warm-up"), (4, False, "stage I")]
 )
-def test_the_total_is_that_from_before_stage_one_if_that_model_had_learnt_to_count(settings, level):
-    assert mean_teacher_after(1.2, **settings)(scene(255)).sum() == pytest.approx(level * HEAD)
+def test_the_anchor_is_from_before_stage_one_if_that_model_had_learnt_to_count(
+    smoke, finished, tmp_path, warmup_steps, init, anchor
+):
+    job = job_for(
+        smoke | {"output": tmp_path, "train.warmup_steps": warmup_steps, "init": finished.output if init else None}
+    )
+    state = TrainState(job.cfg, torch.device("cpu"))
+    state.warmup_network, biases = (
+        state.frozen_copy(),
+        {"the warm-up": state.network.decoder[0].bias[0].item(), "stage I": 7},
+    )
+    state.network.decoder[0].bias.data[0] = 7
+    assert objective_for(job, StageId.ENHANCEMENT, state).teacher.anchor.decoder[0].bias[0] == biases[anchor]
 
 
 def test_the_teacher_follows_the_student_but_its_total_stays_with_the_anchor():
-    mean_teacher = mean_teacher_after()
-    mean_teacher.student.level.data.fill_(1.5)
-    totals = [mean_teacher(scene(255)).sum().item() for _ in range(3)]
-    assert mean_teacher.network.level.item() == pytest.approx(1.5 - 0.5 * 0.9**3) and mean_teacher.anchor.level == 1
+    teacher = mean_teacher()
+    teacher.student.level.data.fill_(1.5)
+    totals = [teacher(scene(255)).sum().item() for _ in range(3)]
+    assert teacher.average.level.item() == pytest.approx(1.5 - 0.5 * 0.9**3) and teacher.anchor.level == 1
     assert totals == pytest.approx([HEAD] * 3, rel=0.04)
 
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ifckt_ray import UserError
-from ifckt_ray.data import tally
-from ifckt_ray.data.readers import READERS
+from ifckt_ray.data.ingest import totals
+from ifckt_ray.data.ingest.readers import READERS
 from tests import layouts
 from tests.helpers import ingested, picture, stored_points
 
@@ -58,6 +58,6 @@ def test_any_points_in_any_dialect(tmp_path_factory, written, separator, line_en
 
 def test_an_image_with_too_many_points_is_refused(tmp_path, monkeypatch):
     layouts.write_points_csv(tmp_path / "raw")
-    monkeypatch.setattr(tally, "MAX_POINTS", 4)
+    monkeypatch.setattr(totals, "MAX_POINTS", 4)
     with pytest.raises(UserError, match=r"1\.jpg: over the limit of 4 points"):
         ingested(tmp_path / "raw", tmp_path / "shards")

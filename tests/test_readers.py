@@ -6,9 +6,9 @@ import pytest
 from scipy.io import loadmat, savemat
 
 from ifckt_ray import load_counter
-from ifckt_ray.data.readers import READERS, gcc, jhu_crowd, matlab
-from ifckt_ray.data.readers.base import Listing
-from ifckt_ray.storage import Location
+from ifckt_ray.data.ingest.readers import READERS, gcc, jhu_crowd, matlab
+from ifckt_ray.data.ingest.readers.base import Listing
+from ifckt_ray.utils.storage import Location
 from tests.helpers import ingested, picture, stored_counts, stored_points
 from tests.layouts import (
     TEST,

@@ -9,7 +9,7 @@ from PIL import Image
 from ifckt_ray import load_counter
 from ifckt_ray.data.augment import PADDING
 from ifckt_ray.data.batches import Batches
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 from tests.helpers import ingested, job_for, picture, stored_points
 
 LEFT = np.arange(64)[None].repeat(48, 0) < 32

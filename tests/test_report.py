@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from ifckt_ray import load_counter
 from ifckt_ray.report import plots
 from ifckt_ray.runs.folder import RunFolder
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 from tests.helpers import interrupt_at, metrics, picture
 
 

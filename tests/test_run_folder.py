@@ -14,9 +14,9 @@ from ifckt_ray.runs import formats
 from ifckt_ray.runs.checkpoints import Checkpoints, read_state
 from ifckt_ray.runs.folder import RunFolder, SearchFolder
 from ifckt_ray.runs.lease import lease
-from ifckt_ray.runtime import LocalRuntime
-from ifckt_ray.storage import Location
+from ifckt_ray.runtime.local import LocalRuntime
 from ifckt_ray.tune.records import Records
+from ifckt_ray.utils.storage import Location
 from tests.helpers import assignments, contents, picture, same_weights
 
 TINY_CPU = {"model.weights": "random", "data.crop": 32, "data.max_size": 32, "score.guard": False}

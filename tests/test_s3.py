@@ -6,7 +6,7 @@ from s3fs import S3File
 from ifckt_ray import load_counter
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.data.shards import Images, LabelledImages
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 from tests import services
 from tests.helpers import ingested, picture, python, same_weights
 

@@ -54,6 +54,8 @@ def test_reverse_validation_passes_the_maps_mistake_on_to_the_source(gain):
     mix, generator = torch.tensor([0.5, 0.1, 0.2]), torch.manual_seed(0)
     images = [torch.rand(3, 1, 1, generator=generator) * torch.rand(3, 12, 17, generator=generator) for _ in range(23)]
     maps = [torch.einsum("c,chw->hw", mix, cells).numpy() for cells in images]
-    lessons = sum(reverse.lesson(cells, gain * one) for cells, one in zip(images[:20], maps[:20], strict=True))
-    learnt = reverse.learnt_counts(lessons, np.array([cells.sum((1, 2)).numpy() for cells in images[20:]]))
+    equations = sum(
+        reverse.normal_equations(cells, gain * one) for cells, one in zip(images[:20], maps[:20], strict=True)
+    )
+    learnt = reverse.learnt_counts(equations, np.array([cells.sum((1, 2)).numpy() for cells in images[20:]]))
     assert learnt == pytest.approx([gain * one.sum() for one in maps[20:]], rel=0.03)

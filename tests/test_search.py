@@ -1,4 +1,4 @@
-"""Spaces, and searches without Ray. `test_on_ray` runs the same ledger under Tune."""
+"""Spaces, and searches without Ray. `test_on_ray` runs the same store under Tune."""
 
 import csv
 import json
@@ -8,7 +8,7 @@ import pytest
 
 from ifckt_ray import Config, TrainingError, UserError, run_adaptation, run_search
 from ifckt_ray.config import load_config
-from ifckt_ray.runtime import LocalRuntime
+from ifckt_ray.runtime.local import LocalRuntime
 from ifckt_ray.tune.space import Space
 from tests.helpers import COLLAPSING, assignments, same_weights
 

@@ -12,11 +12,11 @@ from ifckt_ray import Config, run_adaptation, run_search
 from ifckt_ray.config import load_config
 from ifckt_ray.engine import loop
 from ifckt_ray.runs.folder import SearchFolder
-from ifckt_ray.storage import Location
-from ifckt_ray.tune.early_stopping import Referee, after_stage_one, promoted
+from ifckt_ray.tune.pruning import Pruner, after_stage_one, promoted
 from ifckt_ray.tune.records import Record, Records, Verdict
 from ifckt_ray.tune.sharing import choose_parent
 from ifckt_ray.tune.space import Space
+from ifckt_ray.utils.storage import Location
 from tests.helpers import assignments, same_weights
 
 STAGE_ONE_KEYS = [f"method.{key}" for key in ("gamma1", "gamma2", "N", "K")]
@@ -26,9 +26,11 @@ END_OF_STAGE_ONE = "stage I, step 8"
 @pytest.fixture(scope="module")
 def search(smoke, tmp_path_factory):
     """Nine trials, and the steps that were really taken."""
-    steps, descend = [], loop.descend
+    steps, optimizer_step = [], loop.optimizer_step
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(loop, "descend", lambda state, *rest: steps.append(state.step) or descend(state, *rest))
+        patch.setattr(
+            loop, "optimizer_step", lambda state, *rest: steps.append(state.step) or optimizer_step(state, *rest)
+        )
         return run_search(smoke | {"output": tmp_path_factory.mktemp("nine"), "search.trials": 9}), steps
 
 
@@ -112,7 +114,7 @@ def test_trials_are_compared_only_at_the_same_stage_and_step(tmp_path):
     (short,), (long,) = (after_stage_one(Config().changed({"train.stage1_steps": steps})) for steps in (5, 6))
     for number, milestone in enumerate([long, long, long, short, long]):
         records.write(number, Record(params={}))
-        assert Referee(records, number, may_stop=True)(milestone, float(number)) == (number < 4)
+        assert Pruner(records, number, may_stop=True)(milestone, float(number)) == (number < 4)
 
 
 def test_exploring_ends_with_two_thirds_of_the_trials_or_of_the_hours_and_returns_with_a_larger_budget():

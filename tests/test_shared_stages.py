@@ -6,9 +6,10 @@ import pytest
 import torch
 
 from ifckt_ray import run_adaptation
+from ifckt_ray.config import StageId
 from ifckt_ray.config.loading import DEFAULTS
-from ifckt_ray.config.stages import StageId, first_stage
-from ifckt_ray.engine.shared_stages import stage_file
+from ifckt_ray.config.stages import first_stage
+from ifckt_ray.engine.stage_cache import stage_file
 from ifckt_ray.runs.checkpoints import load_tensors
 from tests.helpers import job_for, metrics, picture, same_weights
 

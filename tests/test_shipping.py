@@ -14,7 +14,7 @@ from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.overlay import overlay
 from ifckt_ray.model.file import open_model
 from ifckt_ray.model.network import Network
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 from tests.helpers import picture
 
 

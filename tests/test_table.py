@@ -8,7 +8,7 @@ import pytest
 from ifckt_ray import Counter
 from ifckt_ray.inference import table
 from ifckt_ray.runs import lease
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 from tests.helpers import picture
 from tests.test_video import film
 

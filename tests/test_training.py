@@ -12,7 +12,7 @@ from ifckt_ray.data import shards
 from ifckt_ray.data.batches import Batches
 from ifckt_ray.engine import loop
 from ifckt_ray.runs.checkpoints import Checkpoints
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 from tests.helpers import (
     assignments,
     ingested,
@@ -73,7 +73,7 @@ def test_one_warm_up_serves_every_n_and_k(adapt):
 def test_reverse_validation_learns_from_the_encoder_as_the_warm_up_left_it(adapt, finished):
     warm = weights(adapt({"train.stage1_steps": 0, "train.stage2_steps": 0}))
     saved = Checkpoints(Location.of(finished.output)).newest(print)
-    torch.testing.assert_close(dict(saved["warmed"]), warm, rtol=0, atol=0)
+    torch.testing.assert_close(dict(saved["warmup_network"]), warm, rtol=0, atol=0)
 
 
 def test_the_seed_changes_the_model(adapt, finished):
@@ -112,8 +112,10 @@ def test_resuming_repeats_no_saved_step(adapt, monkeypatch):
         adapt()
     with interrupt_at(monkeypatch, 8):
         adapt()
-    steps, descend = [], loop.descend
-    monkeypatch.setattr(loop, "descend", lambda state, *rest: steps.append(state.step) or descend(state, *rest))
+    steps, optimizer_step = [], loop.optimizer_step
+    monkeypatch.setattr(
+        loop, "optimizer_step", lambda state, *rest: steps.append(state.step) or optimizer_step(state, *rest)
+    )
     adapt()
     assert steps == [8, 9, 10, 11]
 

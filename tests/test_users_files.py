@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 import typer
 
-from ifckt_ray import UserError, demo, run_adaptation
+from ifckt_ray import UserError, run_adaptation
 from ifckt_ray.cli import app
-from ifckt_ray.data import ingest
+from ifckt_ray.commands import demo
+from ifckt_ray.data.ingest import writer as ingest
 from ifckt_ray.runs import lease
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 from tests.helpers import assignments, contents, ingested, interrupt_at, picture, same_weights, stored_counts
 
 # Each command that writes, and places where a user's file would be in its way.

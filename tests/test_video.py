@@ -8,7 +8,7 @@ import pytest
 
 from ifckt_ray import load_counter
 from ifckt_ray.data.video import frames
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 from tests.helpers import picture
 
 

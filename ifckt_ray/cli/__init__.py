@@ -1,16 +1,21 @@
 """The ``ifckt`` program. A command parses, calls and prints; it imports what it needs only when it runs."""
 
 import io
+import logging
 import signal
 import sys
 from collections.abc import Sequence
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 
 from ifckt_ray.cli import adapt, demo, doctor, evaluate, export, ingest, inspect, predict, report, tune
-from ifckt_ray.console import complain
-from ifckt_ray.errors import IfcktError
-from ifckt_ray.stopping import ending_signals
+from ifckt_ray.cli.arguments import config_help
+from ifckt_ray.runs.formats import __version__
+from ifckt_ray.utils.console import log
+from ifckt_ray.utils.errors import IfcktError
+from ifckt_ray.utils.signals import ending_signals
 
 app = typer.Typer(
     help="Adapt a crowd counter to your own cameras without labelling them.",
@@ -21,7 +26,28 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for module in (demo, ingest, inspect, doctor, adapt, tune, evaluate, predict, export, report):
-    app.command(module.__name__.rpartition(".")[2])(module.command)
+    epilog = config_help() if module in (doctor, adapt, tune) else None
+    app.command(module.__name__.rpartition(".")[2], epilog=epilog)(module.command)
+
+
+def _act_on(option: typer.CallbackParam, given: bool) -> None:
+    if given and option.name == "version":
+        print(f"ifckt {__version__}")
+        raise typer.Exit
+    if given:
+        log.setLevel(logging.DEBUG if option.name == "verbose" else logging.WARNING)
+
+
+_flag = partial(typer.Option, callback=_act_on, is_eager=True, expose_value=False)
+
+
+@app.callback()
+def _common_options(
+    verbose: Annotated[bool, _flag("--verbose", help="Also print the small steps")] = False,
+    quiet: Annotated[bool, _flag("--quiet", help="Print only warnings, errors and the result")] = False,
+    version: Annotated[bool, _flag("--version", help="Print the version")] = False,
+) -> None:
+    pass
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -29,8 +55,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     for ending in ending_signals():
         signal.signal(ending, lambda number, frame: sys.exit(128 + number))  # unwinds, as Ctrl-C does
+    program: Any = typer.main.get_command(app)
+    for command in program.commands.values():  # the common options may also follow the command
+        command.params += program.params
+    level = log.level
     try:
-        app(arguments, prog_name="ifckt")
+        program(arguments, prog_name="ifckt")
     except IfcktError as error:
-        complain(str(error))
+        log.error(str(error))
         sys.exit(error.exit_status)
+    finally:
+        log.setLevel(level)

@@ -7,6 +7,7 @@ from typer import Argument, BadParameter, Option
 
 from ifckt_ray.config import Config, load_config
 from ifckt_ray.config.loading import REQUIRED, is_assignment
+from ifckt_ray.config.schema import SETTINGS
 
 
 def _rate(fps: float) -> float:
@@ -32,6 +33,14 @@ Settings = Annotated[
     list[str] | None,
     Argument(metavar="[CONFIG.yaml] [KEY=VALUE ...]", help="Such as source=DIR target=DIR output=DIR"),
 ]
+
+
+def config_help() -> str:
+    """List the presets and the common keys. The backspace keeps the help's formatter from joining the lines."""
+    keys = ("source", "target", "output", "preset", "target_validation", "runtime", "workers", "search.trials")
+    presets = "cpu (a laptop), gpu, paper (the printed recipe), smoke (only checks a set-up)"
+    lines = [f"  {key:<19}{SETTINGS[key].description.replace('`', '')}" for key in keys]
+    return "\n".join([f"Presets: {presets}.\n\n\b\nCommon keys; docs/configuration.md has all:", *lines])
 
 
 def options_from(given: list[str] | None) -> dict[str, str]:

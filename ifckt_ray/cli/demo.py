@@ -15,7 +15,7 @@ def command(
     replace: Replace = False,
 ) -> None:
     """Run a small search on generated scenes. Needs no download."""
-    from ifckt_ray.demo import run_demo
+    from ifckt_ray.commands.demo import run_demo
 
     with redirect_stdout(sys.stderr):  # Ray prints there too
         demo = run_demo(output, replace)

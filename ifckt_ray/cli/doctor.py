@@ -8,8 +8,8 @@ from typing import Annotated
 from typer import Option
 
 from ifckt_ray.cli.arguments import Settings, config_from
-from ifckt_ray.console import warn
-from ifckt_ray.errors import UserError
+from ifckt_ray.utils.console import log
+from ifckt_ray.utils.errors import UserError
 
 
 def command(
@@ -22,7 +22,7 @@ def command(
     Without a config file it reads the one that IFCKT_CONFIG names.
     """
     cfg = config_from(settings or [], os.environ.get("IFCKT_CONFIG"))
-    from ifckt_ray.doctor import diagnose
+    from ifckt_ray.commands.doctor import diagnose
 
     with redirect_stdout(sys.stderr):  # Ray prints there too
         places, unchecked = diagnose(cfg, start_node, replace)
@@ -31,6 +31,6 @@ def command(
         for what, ok, detail in findings:
             print(f"  {'ok    ' if ok else 'FAILED'} {what}{detail and ': '}{detail}")
     if unchecked:
-        warn(unchecked)
+        log.warning(unchecked)
     if failed := sum(not finding.ok for findings in places.values() for finding in findings):
         raise UserError(f"{failed} of the checks failed.")

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from ifckt_ray.cli.arguments import Data, Json, Model, Options, options_from
-from ifckt_ray.console import number_of
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.console import number_of
+from ifckt_ray.utils.storage import Location
 
 
 def command(

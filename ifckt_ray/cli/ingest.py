@@ -7,7 +7,7 @@ from typer import Argument, Option
 from ifckt_ray.cli.arguments import Fps, Json, Options, Replace, options_from
 from ifckt_ray.cli.printing import print_data
 from ifckt_ray.config.schema import FPS
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 
 
 def command(
@@ -24,8 +24,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Check a folder of images and labels, and write it as Parquet shards."""
-    from ifckt_ray.data.ingest import ingest
-    from ifckt_ray.data.raw import RawData
+    from ifckt_ray.data.ingest.raw import RawData
+    from ifckt_ray.data.ingest.writer import ingest
 
     raw = RawData.open(Location.of(source), layout, not no_labels, skip_damaged, fps, options_from(option))
     print_data(ingest(raw, Location.of(destination), replace), as_json)

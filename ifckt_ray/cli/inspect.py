@@ -7,7 +7,7 @@ from typer import Option
 from ifckt_ray.cli.arguments import Data, Fps, Json, Options, Replace, options_from
 from ifckt_ray.cli.printing import print_data
 from ifckt_ray.config.schema import FPS
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 
 
 def command(
@@ -19,9 +19,9 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Check a data set, and say what it holds: its format, splits, images and heads."""
-    from ifckt_ray.data.ingest import check_shards, open_data
-    from ifckt_ray.data.preview import write_preview
-    from ifckt_ray.data.raw import RawData
+    from ifckt_ray.data.ingest.preview import write_preview
+    from ifckt_ray.data.ingest.raw import RawData
+    from ifckt_ray.data.ingest.writer import check_shards, open_data
 
     root = Location.of(data)
     opened = open_data(root, fps=fps, options=options_from(option))

@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from ifckt_ray.cli.arguments import Fps, Json, Model, Replace, Roi
 from ifckt_ray.config.schema import FPS
-from ifckt_ray.errors import UserError, bullets
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.errors import UserError, bullets
+from ifckt_ray.utils.storage import Location
 
 
 def command(
@@ -28,7 +28,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Count the people in images and videos. Run again, it finishes its table."""
-    from ifckt_ray.prediction import Request, predict
+    from ifckt_ray.commands.predict import Request, predict
 
     given = {"csv": csv, "maps": maps, "overlays": overlays, "roi": roi}
     places = {name: Location.of(path) for name, path in given.items() if path is not None}

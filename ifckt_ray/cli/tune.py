@@ -38,7 +38,7 @@ def command(
 
             result = run_search(cfg, space, replace=replace)
         else:
-            from ifckt_ray.demo import run_demo
+            from ifckt_ray.commands.demo import run_demo
 
             result = run_demo(replace=replace).search
     print_result(result, as_json)

@@ -11,9 +11,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from ifckt_ray.config.documents import flatten, nest, parse, read_document
-from ifckt_ray.config.schema import Config
-from ifckt_ray.errors import UserError, bullets
-from ifckt_ray.storage import Location, PathLike
+from ifckt_ray.config.schema import SETTINGS, Config
+from ifckt_ray.utils.errors import UserError, bullets
+from ifckt_ray.utils.storage import Location, PathLike
 
 ConfigLike = Config | Mapping[str, Any] | PathLike
 
@@ -72,10 +72,13 @@ def unknown_key(key: str) -> str:
     typed = key.lower().translate(str.maketrans(_SYMBOLS))
 
     def likeness(known: str) -> float:
-        spellings = known.lower(), known.lower().rpartition(".")[2]
-        return max(difflib.SequenceMatcher(None, typed[:100], one).ratio() for one in spellings)
+        spellings = known.lower(), known.lower().rpartition(".")[2], *SETTINGS[known].also
+        names = typed[:100], typed.rpartition(".")[2][:100]
+        return max(difflib.SequenceMatcher(None, name, one).ratio() for name in names for one in spellings)
 
-    return f"{key}: unknown key; the nearest is {max(DEFAULTS, key=likeness)}"
+    nearest = max(SETTINGS, key=likeness)
+    hint = f"the nearest is {nearest}" if likeness(nearest) >= 0.75 else "docs/configuration.md lists the keys"
+    return f"{key}: unknown key; {hint}"
 
 
 def _known(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,25 @@
-"""Every config key, with its default and its meaning. The defaults are the `cpu` preset."""
+"""Every config key, with its default, what it affects and its meaning. The defaults are the `cpu` preset."""
 
 import os
 from functools import cache
 from importlib.resources import files
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from ifckt_ray.config.documents import flatten, nest, parse
+from ifckt_ray.config.settings import (
+    ADAPTING_I,
+    ADAPTING_II,
+    GRAPH,
+    NOTHING,
+    PATH,
+    STAGE_I,
+    STAGE_II,
+    WARM_UP,
+    declared_settings,
+    setting,
+)
 
 STRIDE = 8
 """Image pixels to one cell of a feature map or a density map, along each side."""
@@ -15,6 +27,7 @@ FPS = 1.0
 
 Preset = Literal["paper", "gpu", "cpu", "smoke"]
 PathText = Annotated[str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v)]
+OptionalPath = Annotated[PathText | None, AfterValidator(lambda path: path or None)]
 EncoderName = Annotated[str, Field(pattern=r"^[\w.\-]+$")]
 EncoderStrides = Annotated[tuple[Annotated[int, Field(ge=4, le=32)], ...], Field(min_length=1)]
 Width = Annotated[int, Field(ge=1, le=2048)]
@@ -36,107 +49,128 @@ class Section(BaseModel):
 
 
 class Method(Section):
-    variant: Literal["no-adapt", "ifckt", "ifckt-plus"] = Field(
-        "ifckt-plus", description="Source only, for as many steps as `ifckt-plus`; stage I; both stages"
+    variant: Literal["no-adapt", "ifckt", "ifckt-plus"] = setting(
+        "ifckt-plus", STAGE_I, "Source only, for as many steps as `ifckt-plus`; stage I; both stages"
     )
-    gamma1: Factor = Field(1.0, ge=0, description="γ1, the weight of the density bridge loss")
-    gamma2: Factor = Field(0.3, ge=0, description="γ2, the weight of the feature bridge loss")
-    gamma3: Factor = Field(1.0, ge=0, description="γ3, the weight of stage II's adversarial loss")
-    lambda_: float = Field(
-        0.74, alias="lambda", ge=0, le=1, description="λ, the share of target images that are confident"
+    gamma1: Factor = setting(1.0, ADAPTING_I, "γ1, the weight of the density bridge loss", ge=0)
+    gamma2: Factor = setting(0.3, ADAPTING_I, "γ2, the weight of the feature bridge loss", ge=0)
+    gamma3: Factor = setting(1.0, ADAPTING_II, "γ3, the weight of stage II's adversarial loss", ge=0)
+    lambda_: float = setting(
+        0.74, ADAPTING_II, "λ, the share of target images that are confident", alias="lambda", ge=0, le=1
     )
-    N: Scales = Field(3, description="Pyramid scales, and so nodes in each set of a graph")
-    K: Rounds = Field(3, description="Rounds of message passing")
-    repaired: bool = Field(True, description="Use our repairs of both stages; if false, they are as printed")
-    distance: Literal["poisson", "squared"] = Field(
-        "poisson", description="Between density maps: the Poisson deviance, or the printed squared error"
+    N: Scales = setting(3, GRAPH, "Pyramid scales, and so nodes in each set of a graph")
+    K: Rounds = setting(3, GRAPH, "Rounds of message passing")
+    repaired: bool = setting(True, ADAPTING_I, "Use our repairs of both stages; if false, they are as printed")
+    distance: Literal["poisson", "squared"] = setting(
+        "poisson", WARM_UP, "Between density maps: the Poisson deviance, or the printed squared error"
     )
-    graphs: bool = Field(True, description="Use the relation graphs. The bridge and the ranking need them")
-    bridge: bool = Field(True, description="Use the two bridge losses")
-    ranking: bool = Field(True, description="Rank the target in stage II; if false, all of it is confident")
+    graphs: bool = setting(True, GRAPH, "Use the relation graphs. The bridge and the ranking need them")
+    bridge: bool = setting(True, ADAPTING_I, "Use the two bridge losses")
+    ranking: bool = setting(True, ADAPTING_II, "Rank the target in stage II; if false, all of it is confident")
 
 
 class Model(Section):
-    encoder: EncoderName = Field("resnet18.a1_in1k", description="A convolutional network, by its timm name")
-    encoder_strides: EncoderStrides = Field(
-        (8, 16), description="Which of the encoder's feature maps are read; deeper layers are dropped"
+    encoder: EncoderName = setting(
+        "resnet18.a1_in1k", WARM_UP, "A convolutional network, by its timm name", also="backbone arch"
     )
-    weights: PathText = Field(
-        "pretrained", description="The encoder's: `pretrained`, `random`, or a state dict's path or URI"
+    encoder_strides: EncoderStrides = setting(
+        (8, 16), WARM_UP, "Which of the encoder's feature maps are read; deeper layers are dropped"
     )
-    freeze_early: bool = Field(True, description="Do not train the encoder up to stride 4, unless it is `random`")
-    train_batch_norm: bool = Field(False, description="Update the encoder's batch-norm statistics")
-    width: Width = Field(32, description="Channels of the decoupled features and of the graphs")
-    shortcut: bool = Field(True, description="A graph adds to the invariant features, and starts by adding nothing")
-    critic_widths: tuple[Width, ...] = Field(
-        (32, 32, 16, 16), min_length=1, description="Hidden channels of each discriminator"
+    weights: PathText = setting(
+        "pretrained", WARM_UP, "The encoder's: `pretrained`, `random`, or a state dict's path or URI", fixed=True
     )
+    freeze_early: bool = setting(True, WARM_UP, "Do not train the encoder up to stride 4, unless it is `random`")
+    train_batch_norm: bool = setting(False, WARM_UP, "Update the encoder's batch-norm statistics")
+    width: Width = setting(32, WARM_UP, "Channels of the decoupled features and of the graphs")
+    shortcut: bool = setting(True, WARM_UP, "A graph adds to the invariant features, and starts by adding nothing")
+    critic_widths: tuple[Width, ...] = setting(
+        (32, 32, 16, 16), WARM_UP, "Hidden channels of each discriminator", min_length=1
+    )
+
+    @property
+    def weights_file(self) -> str | None:
+        return None if self.weights in ("pretrained", "random") else self.weights
 
 
 class Data(Section):
-    crop: int = Field(192, ge=32, multiple_of=32, description="Side of a training crop, in pixels")
-    crops_per_image: int = Field(1, ge=1, description="Crops in a row from one decoding, so that loading keeps up")
-    max_size: int = Field(1024, ge=32, description="Longer images are shrunk to this; stored with the model")
-    zoom: float = Field(1.3, ge=1, le=8, description="Crops are enlarged or shrunk by up to this factor")
-    jitter: float = Field(0.2, ge=0, lt=1, description="Range of brightness, contrast and saturation changes")
-    sigma: Factor = Field(8.0, gt=0, description="Width of a head's Gaussian, in pixels; narrower in crowds")
-    density_scale: Factor = Field(10.0, gt=0, description="The network predicts densities times this")
-    fps: Factor = Field(FPS, gt=0, description="Frames a second that are taken from a target's videos")
-    val_share: float = Field(0.1, gt=0, lt=1, description="Share of the source held back for validation")
+    crop: int = setting(
+        192, WARM_UP, "Side of a training crop, in pixels", ge=32, multiple_of=32, also="crop_size patch_size"
+    )
+    crops_per_image: int = setting(1, WARM_UP, "Crops in a row from one decoding, so that loading keeps up", ge=1)
+    max_size: int = setting(
+        1024,
+        WARM_UP,
+        "Longer images are shrunk to this; stored with the model",
+        ge=32,
+        also="imgsz resolution image_size",
+    )
+    zoom: float = setting(1.3, WARM_UP, "Crops are enlarged or shrunk by up to this factor", ge=1, le=8)
+    jitter: float = setting(0.2, WARM_UP, "Range of brightness, contrast and saturation changes", ge=0, lt=1)
+    sigma: Factor = setting(8.0, WARM_UP, "Width of a head's Gaussian, in pixels; narrower in crowds", gt=0)
+    density_scale: Factor = setting(10.0, WARM_UP, "The network predicts densities times this", gt=0)
+    fps: Factor = setting(FPS, NOTHING, "Frames a second that are taken from a target's videos", gt=0)
+    val_share: float = setting(0.1, WARM_UP, "Share of the source held back for validation", gt=0, lt=1, fixed=True)
 
 
 class Train(Section):
-    batch_size: int = Field(8, ge=1, description="Crops a step from each domain, over all workers")
-    warmup_steps: int = Field(1200, ge=0, description="Steps on the source alone, before stage I")
-    stage1_steps: int = Field(40, ge=0, description="Steps of stage I")
-    stage2_steps: int = Field(120, ge=0, description="Steps of stage II")
-    optimizer: Literal["adam", "sgd"] = Field("adam", description="For the counter; the critics use Adam")
-    warmup_lr: Factor = Field(3e-4, gt=0, description="The counter's learning rate in the warm-up")
-    lr: Factor = Field(2e-4, gt=0, description="The counter's learning rate in stages I and II")
-    critic_lr: Factor = Field(1e-4, gt=0, description="The learning rate of the discriminators and MINE")
-    schedule: Literal["cosine", "constant"] = Field(
-        "cosine", description="Of the counter's rate within each stage; `cosine` ramps up first"
+    batch_size: int = setting(8, WARM_UP, "Crops a step from each domain, over all workers", ge=1)
+    warmup_steps: int = setting(
+        1200, WARM_UP, "Steps on the source alone, before stage I", ge=0, also="epochs steps iterations"
     )
-    clip_norm: Factor | None = Field(100.0, gt=0, description="Largest norm of the counter's gradient")
-    precision: Literal["auto", "fp32"] = Field(
-        "auto", description="`auto` trains in bfloat16 on GPUs that have it, CPUs with AMX and AMD's since Zen 4"
+    stage1_steps: int = setting(40, STAGE_I, "Steps of stage I", ge=0)
+    stage2_steps: int = setting(120, STAGE_II, "Steps of stage II", ge=0)
+    optimizer: Literal["adam", "sgd"] = setting("adam", WARM_UP, "For the counter; the critics use Adam")
+    warmup_lr: Factor = setting(3e-4, WARM_UP, "The counter's learning rate in the warm-up", gt=0)
+    lr: Factor = setting(2e-4, STAGE_I, "The counter's learning rate in stages I and II", gt=0, also="learning_rate")
+    critic_lr: Factor = setting(1e-4, ADAPTING_I, "The learning rate of the discriminators and MINE", gt=0)
+    schedule: Literal["cosine", "constant"] = setting(
+        "cosine", WARM_UP, "Of the counter's rate within each stage; `cosine` ramps up first"
     )
-    log_every: int = Field(20, ge=1, description="Steps between rows of `metrics.jsonl`")
-    checkpoint_every: int = Field(200, ge=1, description="Steps between checkpoints")
+    clip_norm: Factor | None = setting(100.0, WARM_UP, "Largest norm of the counter's gradient", gt=0)
+    precision: Literal["auto", "fp32"] = setting(
+        "auto",
+        WARM_UP,
+        "`auto` trains in bfloat16 on GPUs that have it, CPUs with AMX and AMD's since Zen 4",
+        also="amp fp16 bf16",
+    )
+    log_every: int = setting(20, NOTHING, "Steps between rows of `metrics.jsonl`", ge=1)
+    checkpoint_every: int = setting(200, NOTHING, "Steps between checkpoints", ge=1)
 
 
 class Score(Section):
-    images: int = Field(32, ge=2, description="Target images on which consistency is measured")
-    guard: bool = Field(True, description="Fail a run whose model has collapsed")
-    unadapted: bool = Field(True, description="Also train `no-adapt` from the same warm-up, and hand out the better")
+    images: int = setting(32, NOTHING, "Target images on which consistency is measured", ge=2)
+    guard: bool = setting(True, NOTHING, "Fail a run whose model has collapsed")
+    unadapted: bool = setting(True, NOTHING, "Also train `no-adapt` from the same warm-up, and hand out the better")
 
 
 class Search(Section):
-    trials: int = Field(12, ge=1, description="Trials in all")
-    hours: float | None = Field(None, gt=0, description="A command starts no trial after this long")
-    concurrent: int | None = Field(None, ge=1, description="Trials at a time; by default, as many as fit")
-    shared_stages: bool = Field(True, description="Trials share stages; if false, each trains from the start")
-    early_stopping: bool = Field(True, description="Stop trials that score behind the others on the way")
+    trials: int = setting(12, NOTHING, "Trials in all", ge=1, also="n_trials num_samples")
+    hours: float | None = setting(None, NOTHING, "A command starts no trial after this long", gt=0, also="timeout")
+    concurrent: int | None = setting(None, NOTHING, "Trials at a time; by default, as many as fit", ge=1)
+    shared_stages: bool = setting(True, NOTHING, "Trials share stages; if false, each trains from the start")
+    early_stopping: bool = setting(True, NOTHING, "Stop trials that score behind the others on the way")
 
 
 class Config(Section):
     """The settings of a run or a search. Keys that are not given come from `preset`, then the defaults."""
 
-    preset: Preset | None = Field(None, description="By default `gpu` where there are GPUs, else `cpu`")
-    source: PathText | None = Field(None, description="Labelled data: a raw folder or an ingested data set")
-    target: PathText | None = Field(None, description="Images to adapt to; labels are never read")
-    target_validation: PathText | None = Field(
-        None, description="A few labelled target images. They choose the model, and train nothing"
+    preset: Preset | None = setting(None, NOTHING, "By default `gpu` where there are GPUs, else `cpu`")
+    source: OptionalPath = setting(None, PATH, "Labelled data: a raw folder or an ingested data set", also="dataset")
+    target: OptionalPath = setting(None, PATH, "Images to adapt to; labels are never read")
+    target_validation: OptionalPath = setting(
+        None, PATH, "A few labelled target images. They choose the model, and train nothing", also="val validation"
     )
-    output: PathText | None = Field(None, description="The run or search folder")
-    init: PathText | None = Field(None, description="A model to start from")
-    cache: PathText | None = Field(None, description="A folder in which runs and searches share their stages")
-    seed: int = Field(0, ge=0, lt=2**31, description="Of the weights, the crops and the sampler")
-    runtime: Literal["ray", "local"] = Field("ray", description="`local` is one process, without Ray")
-    workers: int = Field(1, ge=1, description="Data-parallel workers of one run")
-    gpus_per_worker: float | None = Field(None, ge=0, le=1, description="By default 1 where there are GPUs")
-    cpus_per_worker: int | None = Field(
-        None, ge=1, description="By default 1 on a running cluster, else a share of this machine's cores"
+    output: OptionalPath = setting(None, PATH, "The run or search folder", also="out output_dir save_dir")
+    init: OptionalPath = setting(None, PATH, "A model to start from", also="checkpoint finetune")
+    cache: OptionalPath = setting(None, PATH, "A folder in which runs and searches share their stages")
+    seed: int = setting(0, WARM_UP, "Of the weights, the crops and the sampler", ge=0, lt=2**31)
+    runtime: Literal["ray", "local"] = setting("ray", NOTHING, "`local` is one process, without Ray")
+    workers: int = setting(1, NOTHING, "Data-parallel workers of one run", ge=1, also="num_workers world_size")
+    gpus_per_worker: float | None = setting(
+        None, NOTHING, "By default 1 where there are GPUs", ge=0, le=1, also="gpu gpus device"
+    )
+    cpus_per_worker: int | None = setting(
+        None, NOTHING, "By default 1 on a running cluster, else a share of this machine's cores", ge=1
     )
     method: Method = Method()
     model: Model = Model()
@@ -153,10 +187,9 @@ class Config(Section):
         given = {k: v.model_dump(exclude_unset=True) if isinstance(v, Section) else v for k, v in given.items()}
         return nest(_preset(given["preset"]) | flatten(given))
 
-    @field_validator("source", "target", "target_validation", "output", "init", "cache")
-    @classmethod
-    def _blank_is_unset(cls, path: str | None) -> str | None:
-        return path or None
+    @property
+    def adapts(self) -> bool:
+        return self.method.variant != "no-adapt"
 
     def flat(self) -> dict[str, Any]:
         """Every setting by its dotted key, as JSON would hold it."""
@@ -169,6 +202,9 @@ class Config(Section):
     def changed(self, changes: dict[str, Any]) -> Self:
         """A validated copy with some dotted keys replaced."""
         return self.model_validate(nest(self.given() | changes))
+
+
+SETTINGS = declared_settings(Config)
 
 
 @cache

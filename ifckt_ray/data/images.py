@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
 from ifckt_ray.data.depth import UnknownWhite, check_high_bytes, to_8_bits
-from ifckt_ray.errors import UserError
+from ifckt_ray.utils.errors import UserError
 
 MAX_PIXELS = 250_000_000
 SUFFIXES = frozenset(

@@ -14,8 +14,8 @@ from PIL import Image, ImageDraw, ImageOps
 
 from ifckt_ray.config.schema import STRIDE
 from ifckt_ray.data.images import decode
-from ifckt_ray.errors import UserError
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.storage import Location
 
 REGION_FILE = "roi.png"
 _SPELLINGS = [f"{stem}.{suffix}" for stem in ("roi", "ROI", "Roi") for suffix in ("png", "PNG")]

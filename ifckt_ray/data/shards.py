@@ -22,8 +22,8 @@ from ifckt_ray.data.images import as_ingested, decode
 from ifckt_ray.data.manifest import Shard, Split
 from ifckt_ray.data.region import Region
 from ifckt_ray.data.sample import Sample
-from ifckt_ray.errors import UserError
-from ifckt_ray.storage import Location, as_bytes
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.storage import Location, as_bytes
 
 SHARD_BYTES = 64 << 20
 SHARD_IMAGES = 512

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.runs.outputs import not_ours
 from ifckt_ray.runs.tables import to_csv
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 
 SIZE = (192, 128)
 MOST_PEOPLE = 70

@@ -6,13 +6,13 @@ judged can change on a used folder, and then nothing is trained again.
 
 from collections.abc import Callable
 
-from ifckt_ray.console import Update, progress, say
 from ifckt_ray.engine.job import Job
-from ifckt_ray.errors import TrainingError, UserError, is_out_of_memory
 from ifckt_ray.evaluation.guard import collapse_failure
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import Score
+from ifckt_ray.utils.console import Update, log, progress
+from ifckt_ray.utils.errors import TrainingError, UserError, is_out_of_memory
 
 Train = Callable[[Job], None]
 """A runtime's way to call `run_worker` on every rank."""
@@ -35,7 +35,7 @@ def complete(job: Job, train: Train) -> None:
 def forget_out_of_memory(job: Job) -> None:
     """Make a job unfinished again if it failed for want of memory, which may be free by now."""
     if job.candidate.finished() and is_out_of_memory(job.candidate.result().failure):
-        say(f"{job.candidate.root} ran out of memory before. Trying it again.")
+        log.info(f"{job.candidate.root} ran out of memory before. Trying it again.")
         job.candidate.remove_result()
 
 
@@ -43,7 +43,7 @@ def forget_lost_model(job: Job) -> None:
     """Make a job unfinished again if its model is missing or damaged. Its last checkpoint then rebuilds it."""
     candidate = job.candidate
     if candidate.finished() and candidate.result().score and not holds_model(candidate):
-        say(f"{candidate.model} is missing or damaged. Rebuilding it.")
+        log.info(f"{candidate.model} is missing or damaged. Rebuilding it.")
         candidate.remove_result()
 
 
@@ -80,15 +80,15 @@ def _judge_again(job: Job) -> None:
         candidate.write_evidence(evidence)
     failure = guard(job, score, evidence)
     if (scoring, failure) != (stored.scoring, stored.failure):
-        result = job.result(stored.steps, stored.seconds, score, failure)
-        candidate.write_result(result.model_copy(update={"reused_steps": stored.reused_steps, "scoring": scoring}))
+        kept = {"reused_steps": stored.reused_steps, "scoring": scoring}
+        candidate.write_result(job.result(stored.steps, stored.seconds, score, failure, **kept))
 
 
 def guard(job: Job, score: Score, evidence: Evidence) -> str | None:
     """The failure that the collapse guard finds in a scored model, if it is on."""
     if not job.cfg.score.guard:
         return None
-    return collapse_failure(score, [true for _, true in evidence.source_counts], len(job.target), job.adapts)
+    return collapse_failure(score, [true for _, true in evidence.source_counts], len(job.target), job.cfg.adapts)
 
 
 def _count_validation(job: Job) -> list[tuple[float, int]]:
@@ -101,5 +101,7 @@ def _count_validation(job: Job) -> list[tuple[float, int]]:
     with progress() as show:
         for index in range(len(images)):
             counts.append((counter.count(images.image(index), images.region(index)), images.count(index)))
-            show(Update(f"{job.candidate.root.name}, scoring on target_validation", len(counts), len(images)))
+            show(
+                Update(f"{job.candidate.root.name}, scoring on target_validation", len(counts), len(images), minor=True)
+            )
     return counts

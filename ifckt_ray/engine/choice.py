@@ -2,8 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from ifckt_ray.engine.candidates import holds_model
 from ifckt_ray.engine.job import Job
-from ifckt_ray.runs.results import Score, evidence_name
+from ifckt_ray.runs.folder import RunFolder
+from ifckt_ray.runs.results import RunResult, Score, evidence_name
 
 
 class Choice(NamedTuple):
@@ -15,7 +17,7 @@ class Choice(NamedTuple):
 
     def fields(self) -> dict[str, Any]:
         """The fields of a `Result` that tell of this choice."""
-        winner = self.winner and ("adapted" if self.winner.adapts else "unadapted")
+        winner = self.winner and ("adapted" if self.winner.cfg.adapts else "unadapted")
         return self._asdict() | {"winner": winner, "unadapted_wins": winner == "unadapted"}
 
 
@@ -35,6 +37,27 @@ def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
         return Choice(adapted, first, None, f"Nothing shows whether adapting helped. {alone}")
     reason = f"Adapting failed. {_failure(adapted)}" if adapted else "No model was adapted."
     return Choice(unadapted if second else None, None, second, reason)
+
+
+def hand_out(jobs: list[Job], folder: RunFolder) -> RunResult:
+    """Copy the winner to the top of the folder. While the scores stay the same, so does a model that is there."""
+    by_kind = {job.cfg.adapts: job for job in jobs}
+    choice = choose(by_kind.get(True), by_kind.get(False))
+    if choice.winner and folder.finished() and holds_model(folder):
+        stored = folder.result()
+        scores = {stored.score, stored.adapted_score, stored.unadapted_score} - {None}
+        if stored.winner and scores == {choice.adapted_score, choice.unadapted_score} - {None}:
+            return stored
+    own = jobs[0].candidate.result()
+    result = (choice.winner.candidate.result() if choice.winner else own).model_copy(
+        update=choice.fields() | own.model_dump(include={"steps", "reused_steps", "seconds"})
+    )
+    if choice.winner:
+        folder.copy_model(choice.winner.candidate, result)
+    else:
+        folder.write_result(result)
+        folder.model.remove()
+    return folder.result()
 
 
 def _failure(job: Job) -> str:

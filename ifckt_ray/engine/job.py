@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ifckt_ray.config import Config
-from ifckt_ray.config.stages import StageId, steps_of
+from ifckt_ray.config import Config, StageId
+from ifckt_ray.config.stages import steps_of
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import RunResult, Score, Scoring
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.storage import Location
 
 MOST_VALIDATION_IMAGES = 500
 
@@ -46,12 +46,8 @@ class Job:
     stages: Location
     """Where finished stages are looked for, and left."""
     milestones: Sequence[Milestone] = ()
-    goes_on: Callable[[Milestone, float | None], bool] | None = None
+    should_continue: Callable[[Milestone, float | None], bool] | None = None
     """Asked at each milestone. A collapsed model has no score."""
-
-    @property
-    def adapts(self) -> bool:
-        return self.cfg.method.variant != "no-adapt"
 
     @property
     def scoring(self) -> Scoring:
@@ -85,13 +81,13 @@ class Job:
         result = self.candidate.result() if self.candidate.finished() else None
         return result.score if result and not result.failure and result.scoring == self.scoring else None
 
-    def result(self, steps: int, seconds: float, score: Score | None, failure: str | None) -> RunResult:
-        return RunResult(
+    def result(self, steps: int, seconds: float, score: Score | None, failure: str | None, **more: Any) -> RunResult:
+        result = RunResult(
             output=str(self.candidate.root),
             model_path=str(self.candidate.model),
             preset=str(self.cfg.preset),
             variant=self.cfg.method.variant,
-            winner=None if failure or not score else "adapted" if self.adapts else "unadapted",
+            winner=None if failure or not score else "adapted" if self.cfg.adapts else "unadapted",
             target_labels_used=self.target_validation is not None,
             steps=steps,
             seconds=seconds,
@@ -99,6 +95,7 @@ class Job:
             scoring=self.scoring,
             failure=failure,
         )
+        return result.model_copy(update=more)
 
 
 def split_source(source: LabelledImages, val_share: float) -> tuple[LabelledImages, LabelledImages]:

@@ -1,52 +1,92 @@
-"""The training loop. An objective owns the forward pass and the losses; this owns the stepping."""
+"""The training loop: step, log, checkpoint and validate. What a stage trains is up to its `Objective`."""
 
 import math
-import sys
 
 from torch import Tensor, nn
 
 from ifckt_ray.config import Config
-from ifckt_ray.config.stages import StageId
-from ifckt_ray.data.batches import Batches
-from ifckt_ray.engine.job import Job
-from ifckt_ray.engine.journal import Journal
-from ifckt_ray.engine.stages import Stage, plan
+from ifckt_ray.engine.candidates import guard
+from ifckt_ray.engine.checkpointing import CheckpointManager
+from ifckt_ray.engine.distributed import Worker
+from ifckt_ray.engine.job import Job, Milestone
+from ifckt_ray.engine.metrics import MetricsLogger
+from ifckt_ray.engine.scoring import score_model
+from ifckt_ray.engine.stages import Stage, schedule
 from ifckt_ray.engine.state import TrainState
-from ifckt_ray.engine.world import World
-from ifckt_ray.losses import total_loss
+from ifckt_ray.utils.console import Update
+from ifckt_ray.utils.signals import Stopped
 
 
-def train(state: TrainState, job: Job, world: World, journal: Journal, until: int = sys.maxsize) -> None:
-    """Run every step from the state's to `until`; by default, to the end."""
-    for stage in plan(job.cfg):
-        if steps := range(max(state.step, stage.steps.start), min(until, stage.steps.stop)):
-            _train_stage(stage, steps, state, job, world, journal)
-            world.follow_leader(state.network)
+class Trainer:
+    def __init__(self, job: Job, worker: Worker) -> None:
+        self.job, self.worker, self.stages = job, worker, schedule(job.cfg)
+        self.state = TrainState(job.cfg, worker.device, [stage.objective.build_critics for stage in self.stages])
+        self.metrics = MetricsLogger(self.state, job, worker)
+        self.checkpoints = CheckpointManager(self.state, self.metrics, job, worker)
+
+    def train(self) -> Milestone | None:
+        """Resume, and train to the end. If a search prunes the trial on the way, return where it did."""
+        self.checkpoints.resume()
+        try:
+            pruned = self.validate()
+            for stage in self.stages:
+                if not pruned and self.state.step in stage.steps:
+                    pruned = self.train_stage(stage)
+        except Stopped:
+            self.metrics.log()
+            self.checkpoints.save()
+            raise
+        return pruned
+
+    def train_stage(self, stage: Stage) -> Milestone | None:
+        state, worker, cfg = self.state, self.worker, self.job.cfg
+        if state.step == stage.steps.start:
+            state.objective_state.clear()
+        objective = stage.objective(state, self.job, worker).train()
+        forward, batches = worker.parallel(objective), objective.batches()
+        # DDP averages workers as equals. If the batch does not divide evenly, this makes every crop count once.
+        weight = len(batches.slots) * worker.world_size / cfg.train.batch_size
+
+        for batch in worker.batches(batches, range(state.step, stage.steps.stop)):
+            terms = {name: weight * term for name, term in forward(batch, state.step).items()}
+            gradient_norm = optimizer_step(state, objective.total_loss(terms), stage.rate(state.step), cfg)
+            state.step += 1
+
+            self.metrics.add(stage.name, terms | {"gradient_norm": gradient_norm})
+            ends_stage = state.step == stage.steps.stop
+            saves = ends_stage or state.step % cfg.train.checkpoint_every == 0
+            if logs := saves or state.step % cfg.train.log_every == 0:
+                self.metrics.log()
+            if saves:
+                self.checkpoints.save(ended=stage.id if ends_stage else None)
+
+            worker.show(Update(stage.name, state.step - stage.steps.start, len(stage.steps), self.metrics.note))
+            if logs or worker.world_size == 1 or worker.device.type == "cpu":  # else agreeing would stall the GPUs
+                worker.stop_if_asked()
+            if pruned := self.validate():
+                return pruned
+        worker.broadcast_buffers(state.network)
+        return None
+
+    def validate(self) -> Milestone | None:
+        """If this step is one of a search's milestones, score the model. Return the milestone if it is pruned."""
+        job, worker, state = self.job, self.worker, self.state
+        for milestone in job.milestones:
+            if milestone.step == state.step and job.should_continue:
+                worker.broadcast_buffers(state.network)
+                score, evidence = score_model(state.network, state.warmup_network, job, worker)
+                value = None if guard(job, score, evidence) else score.value
+                if not worker.all_agree(not worker.is_main or job.should_continue(milestone, value)):
+                    return milestone
+        return None
 
 
-def _train_stage(stage: Stage, steps: range, state: TrainState, job: Job, world: World, journal: Journal) -> None:
-    cfg = job.cfg
-    if stage.id != StageId.WARM_UP and state.warmed is None:
-        state.warmed = state.frozen_copy()
-    objective = world.parallel(stage.objective(state, job, world).train())
-    slots = world.share(cfg.train.batch_size)
-    target = job.target if stage.reads_target else None
-    # A student that matches its teacher's total on blurred crops alone overcounts the sharp images that it is given.
-    sharp = stage.id == StageId.ENHANCEMENT and cfg.method.repaired
-    batches = Batches(job.split_source()[0], target, cfg.data, cfg.seed, cfg.train.batch_size, slots, sharp)
-    # Workers are averaged as equals; where the batch does not divide evenly, this makes every crop count once.
-    weight = len(slots) * world.size / cfg.train.batch_size
-    for batch in world.batches(batches, steps):
-        terms = {name: weight * term for name, term in objective(batch, state.step).items()}
-        gradient_norm = descend(state, terms, stage.rate(state.step), cfg)
-        state.step += 1
-        journal.record(stage, terms | {"gradient_norm": gradient_norm})
+def optimizer_step(state: TrainState, loss: Tensor, rate: float, cfg: Config) -> Tensor:
+    """Update the counter and its critics from one backward pass, and return the norm of the counter's gradient.
 
-
-def descend(state: TrainState, terms: dict[str, Tensor], rate: float, cfg: Config) -> Tensor:
-    """One backward pass moves the counter and its critics, each its own way: see `losses.reverse`."""
-    method = cfg.method
-    total_loss(terms, method.gamma1, method.gamma2, method.gamma3, method.repaired).backward()
+    Adversarial losses reverse the counter's gradient, so both sides can descend: see `losses.reverse`.
+    """
+    loss.backward()
     norm = nn.utils.clip_grad_norm_(state.network.parameters(), cfg.train.clip_norm or math.inf)
     state.optimizer.param_groups[0]["lr"] = rate
     for optimizer in (state.optimizer, state.critic_optimizer):

@@ -1,19 +1,11 @@
-"""The plan of a run: which objective trains which steps, and at what rate."""
+"""The schedule of a run: which objective trains which steps, and at what learning rate."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
-from torch import nn
-
-from ifckt_ray.config import Config
-from ifckt_ray.config.stages import StageId, steps_of
-from ifckt_ray.engine.alignment import Alignment
-from ifckt_ray.engine.enhancement import Enhancement
-from ifckt_ray.engine.job import Job
-from ifckt_ray.engine.state import TrainState
-from ifckt_ray.engine.warmup import SourceOnly
-from ifckt_ray.engine.world import World
+from ifckt_ray.config import Config, StageId
+from ifckt_ray.config.stages import steps_of
+from ifckt_ray.engine.objectives import Objective, recipe_of
 
 RAMP = 0.05
 """The share of a stage over which the cosine schedule's rate rises from zero."""
@@ -23,13 +15,9 @@ class Stage(NamedTuple):
     id: StageId
     name: str
     steps: range
-    objective: Callable[[TrainState, Job, World], nn.Module]
+    objective: type[Objective]
     peak_rate: float
     cosine: bool
-
-    @property
-    def reads_target(self) -> bool:
-        return self.objective is not SourceOnly
 
     def rate(self, step: int) -> float:
         if not self.cosine:
@@ -38,13 +26,10 @@ class Stage(NamedTuple):
         return self.peak_rate * min(1, (done + 1) / (RAMP * total)) * (1 + math.cos(math.pi * done / total)) / 2
 
 
-def plan(cfg: Config) -> list[Stage]:
-    """`no-adapt` keeps the full method's steps, rates and source batches, so it is a fair baseline."""
-    train, adapts = cfg.train, cfg.method.variant != "no-adapt"
-    names = [stage.title for stage in StageId] if adapts else ["warm-up", "source only I", "source only II"]
-    objectives = (SourceOnly, Alignment, Enhancement) if adapts else (SourceOnly,) * 3
-    rates = train.warmup_lr, train.lr, train.lr
-    return [
-        Stage(stage, names[stage], steps, objectives[stage], rates[stage], train.schedule == "cosine")
-        for stage, steps in steps_of(cfg).items()
-    ]
+def schedule(cfg: Config) -> list[Stage]:
+    stages = []
+    for (stage, steps), objective in zip(steps_of(cfg).items(), recipe_of(cfg), strict=True):
+        name = stage.title if cfg.adapts else stage.title.replace("stage", "source only")
+        rate = cfg.train.warmup_lr if stage == StageId.WARM_UP else cfg.train.lr
+        stages.append(Stage(stage, name, steps, objective, rate, cfg.train.schedule == "cosine"))
+    return stages

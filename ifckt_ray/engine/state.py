@@ -1,10 +1,11 @@
-"""Everything that training changes. It is all that a checkpoint holds: batches follow from the step."""
+"""Everything that training changes. A checkpoint holds just this, because batches follow from the step."""
 
 import copy
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ifckt_ray.config import Config
 from ifckt_ray.model.critics import Critics
@@ -12,37 +13,45 @@ from ifckt_ray.model.initial import initial_network
 from ifckt_ray.model.network import Network
 
 SGD_MOMENTUM = 0.9
+BuildCritics = Callable[[Config], dict[str, nn.Module]]
 
 
 class TrainState:
-    def __init__(self, cfg: Config, device: torch.device) -> None:
+    def __init__(self, cfg: Config, device: torch.device, more_critics: Iterable[BuildCritics] = ()) -> None:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(cfg.seed)
-            self.critics = Critics(cfg.model.width, cfg.model.critic_widths).to(device)
+            self.critics = Critics(cfg.model.width, cfg.model.critic_widths)
             self.network = initial_network(cfg).to(device)
+            for build in more_critics:  # last, and seeded again, so that they change no other first weights
+                torch.default_generator.manual_seed(cfg.seed + 2**31)
+                for name, critic in build(cfg).items():
+                    self.critics.add_module(name, critic)
+        self.critics.to(device)
         self.network.encoder.train_batch_norm = cfg.model.train_batch_norm
         self.network.mixed_precision = cfg.train.precision == "auto" and _has_bfloat16(device)
-        fused = device.type == "cuda"  # not SGD, whose fused step fails when parameters join after the warm-up
+        fused = device.type == "cuda"  # not for SGD, whose fused step fails when parameters join after the warm-up
         self.optimizer = (
             torch.optim.SGD(self.network.parameters(), cfg.train.lr, SGD_MOMENTUM)
             if cfg.train.optimizer == "sgd"
             else torch.optim.Adam(self.network.parameters(), cfg.train.lr, fused=fused)
         )
         self.critic_optimizer = torch.optim.Adam(self.critics.parameters(), cfg.train.critic_lr, fused=fused)
-        self.device = device
-        self.step = self.reused_steps = 0
-        self.seconds = 0.0
-        # After the warm-up: the network as it left it, for reverse validation.
-        self.warmed: Network | None = None
-        # From stage II on: the stage I model, and for each target image whether it is confident.
-        self.teacher: Network | None = None
-        self.confident: Tensor | None = None
-        # If it is repaired, also what a `MeanTeacher` remembers.
-        self.mean_teacher: Network | None = None
-        self.totals = torch.zeros(2, device=device)
+        self.device, self.step, self.reused_steps, self.seconds = device, 0, 0, 0.0
+        self.warmup_network: Network | None = None
+        """A frozen copy of the network as the warm-up left it, once that is over."""
+        self.objective_state: dict[str, Any] = {}
+        """What the current stage's objective keeps: tensors and state dicts, by name."""
 
-    def frozen_copy(self) -> Network:
-        return copy.deepcopy(self.network).requires_grad_(False).eval()
+    def frozen_copy(self, weights: dict[str, Tensor] | None = None) -> Network:
+        """Copy the network, optionally with other `weights`.
+
+        The encoder's frozen parameters are shared, and not copied, so a checkpoint stores them once.
+        """
+        shared: dict[int, Any] = {id(p): p for p in self.network.encoder.parameters() if not p.requires_grad}
+        network = copy.deepcopy(self.network, shared).requires_grad_(False).eval()
+        if weights is not None:
+            network.load_state_dict(weights)
+        return network
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -51,43 +60,42 @@ class TrainState:
             "seconds": self.seconds,
             "network": self.network.state_dict(),
             "critics": self.critics.state_dict(),
-            "optimizer": self.optimizer.state_dict(),
-            "critic_optimizer": self.critic_optimizer.state_dict(),
-            "warmed": None if self.warmed is None else self.warmed.state_dict(),
-            "teacher": None if self.teacher is None else self.teacher.state_dict(),
-            "confident": self.confident,
-            "mean_teacher": None if self.mean_teacher is None else self.mean_teacher.state_dict(),
-            "totals": self.totals,
+            "optimizer": _moments(self.optimizer, self.network),
+            "critic_optimizer": _moments(self.critic_optimizer, self.critics),
+            "warmup_network": self.warmup_network.state_dict() if self.warmup_network else None,
+            "objective": self.objective_state,
         }
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         self.step, self.reused_steps, self.seconds = saved["step"], saved["reused_steps"], saved["seconds"]
         self.network.load_state_dict(saved["network"])
-        self.critics.load_state_dict(saved["critics"])
-        for optimizer, name in ((self.optimizer, "optimizer"), (self.critic_optimizer, "critic_optimizer")):
-            # Its moments alone: the rates are this run's. The graph's parameters come last, and have none while idle.
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": saved[name]["state"]})
-        self.warmed = self._frozen(saved["warmed"])
-        self.teacher, self.mean_teacher = self._frozen(saved["teacher"]), self._frozen(saved["mean_teacher"])
-        self.confident = None if saved["confident"] is None else saved["confident"].to(self.device)
-        self.totals.copy_(saved["totals"])
+        self.critics.load_state_dict(saved["critics"], strict=False)  # a cached stage may lack a later stage's critics
+        _load_moments(self.optimizer, self.network, saved["optimizer"])
+        _load_moments(self.critic_optimizer, self.critics, saved["critic_optimizer"])
+        self.warmup_network = self.frozen_copy(saved["warmup_network"]) if saved["warmup_network"] else None
+        self.objective_state = saved["objective"]
 
-    def take_over(self, saved: dict[str, Any], with_graph: bool) -> None:
-        """Stand where another run's stage ended. A graph that it left idle may be of another shape, or absent."""
+    def load_stage(self, saved: dict[str, Any], with_graph: bool) -> None:
+        """Load the weights and the step from a cached stage. A graph that it never trained may be of another shape."""
         own, theirs = self.network.state_dict(), saved["network"]
         network = {name: theirs[name] if with_graph or not name.startswith("graph.") else own[name] for name in own}
         self.load_state_dict(saved | {"network": network, "reused_steps": saved["step"], "seconds": 0.0})
 
-    def _frozen(self, weights: dict[str, Tensor] | None) -> Network | None:
-        if weights is None:
-            return None
-        network = self.frozen_copy()
-        network.load_state_dict(weights)
-        return network
+
+def _moments(optimizer: torch.optim.Optimizer, module: nn.Module) -> dict[str, Any]:
+    """Return the optimiser's state by parameter name, so that it still loads after a module is added or moved."""
+    return {name: optimizer.state[p] for name, p in module.named_parameters() if optimizer.state.get(p)}
+
+
+def _load_moments(optimizer: torch.optim.Optimizer, module: nn.Module, saved: dict[str | int, Any]) -> None:
+    """Load the moments alone, since the rates are this run's own. Version 1 of the format keyed them by position."""
+    names = [name for name, _ in module.named_parameters()]
+    by_position = {place: moments for place, name in enumerate(names) if (moments := saved.get(name, saved.get(place)))}
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": by_position})
 
 
 def _has_bfloat16(device: torch.device) -> bool:
-    """Where it is faster than float32. Emulated, or by AVX-512 alone on a Xeon, it is slower."""
+    """Whether bfloat16 is faster than float32 here. It is slower when emulated, or on a Xeon without AMX."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     cpu = torch.cpu.get_capabilities()

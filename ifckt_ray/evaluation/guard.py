@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from ifckt_ray.errors import NEW_SETTINGS
 from ifckt_ray.runs.results import Score
+from ifckt_ray.utils.errors import NEW_SETTINGS
 
 FEWEST_PEOPLE = 0.1
 LEAST_VARIATION = 1e-3

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifckt_ray.console import Update, progress, say
-from ifckt_ray.data.ingest import open_data, write_data_set
-from ifckt_ray.data.raw import RawData
+from ifckt_ray.data.ingest.raw import RawData
+from ifckt_ray.data.ingest.writer import open_data, write_data_set
 from ifckt_ray.data.shards import LabelledImages
-from ifckt_ray.errors import UserError
 from ifckt_ray.inference.counter import Counter
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.console import Update, log, progress
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.storage import Location
 
 
 class Errors(NamedTuple):
@@ -58,5 +58,5 @@ def _labelled_images(root: Location, split: str | None, options: Mapping[str, st
         if not manifest.splits[chosen].labelled:
             raise UserError(f"{root} has no labels in its {chosen} split. To count without them, use predict.")
         extent = "within their regions" if manifest.splits[chosen].regions else "whole"
-        say(" ".join([f"Counting the {chosen} images {extent}.", *map("=".join, manifest.options.items())]))
+        log.info(" ".join([f"Counting the {chosen} images {extent}.", *map("=".join, manifest.options.items())]))
         yield LabelledImages.of(shards, manifest.splits[chosen])

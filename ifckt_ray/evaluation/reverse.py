@@ -19,9 +19,9 @@ RIDGE = 0.01
 
 
 @torch.no_grad()
-def features(warmed: Network, image: np.ndarray) -> Tensor:
+def features(warmup_network: Network, image: np.ndarray) -> Tensor:
     """[C + 1, H, W]."""
-    encoded = warmed.encode(torch.tensor(image, device=warmed.mean.device)[None])[0]
+    encoded = warmup_network.encode(torch.tensor(image, device=warmup_network.mean.device)[None])[0]
     return F.pad(encoded, (0, 0, 0, 0, 0, 1), value=1)
 
 
@@ -30,14 +30,14 @@ def squares(cells: Tensor) -> Tensor:
     return F.avg_pool2d(cells, SQUARE, ceil_mode=True).flatten(1).T
 
 
-def lesson(cells: Tensor, density: np.ndarray) -> Tensor:
+def normal_equations(cells: Tensor, density: np.ndarray) -> Tensor:
     """What one target image teaches, ``Xᵀ [X, y]``: [C + 1, C + 2]. Lessons add up."""
     both = squares(torch.cat([cells, torch.tensor(density, device=cells.device)[None]])).double()
     return both[:, :-1].T @ both
 
 
-def learnt_counts(lessons: Tensor, totals: np.ndarray) -> np.ndarray:
+def learnt_counts(equations: Tensor, totals: np.ndarray) -> np.ndarray:
     """The learner's counts of images whose features sum to `totals`, [images, C + 1]."""
-    gram, moment = lessons[:, :-1].cpu(), lessons[:, -1].cpu()
+    gram, moment = equations[:, :-1].cpu(), equations[:, -1].cpu()
     weights, _ = torch.linalg.solve_ex(gram + (RIDGE * gram.diag() + 1e-9).diag(), moment)  # NaN is no error here
     return totals @ weights.numpy()

@@ -5,16 +5,16 @@ import torch
 from cachetools import TTLCache
 from PIL import Image
 
-from ifckt_ray.console import say
 from ifckt_ray.data.depth import UnknownWhite
 from ifckt_ray.data.images import cap_factor, decode, from_array, resized, upright_rgb
 from ifckt_ray.data.region import Region, RegionFinder
-from ifckt_ray.errors import UserError
 from ifckt_ray.inference.density import Density
 from ifckt_ray.inference.tiling import tiled
 from ifckt_ray.model.file import open_model
 from ifckt_ray.model.network import Network
-from ifckt_ray.storage import Location, PathLike
+from ifckt_ray.utils.console import log
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.storage import Location, PathLike
 
 ImageLike = PathLike | Image.Image | np.ndarray
 RegionLike = PathLike | np.ndarray | Region | None
@@ -59,7 +59,7 @@ class Counter:
                 self._remote_regions[file.parent] = region
         if region and region.origin not in self._announced:
             self._announced.add(region.origin)
-            say(f"Counting only within {region.origin}")
+            log.info(f"Counting only within {region.origin}")
         return region
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ifckt_ray.data.images import is_image
-from ifckt_ray.data.listing import find_files
-from ifckt_ray.data.readers.folder import is_footage
+from ifckt_ray.data.ingest.listing import find_files
+from ifckt_ray.data.ingest.readers.folder import is_footage
 from ifckt_ray.data.region import Region, RegionFinder
-from ifckt_ray.errors import UserError
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.storage import Location
 
 
 class Input(NamedTuple):

@@ -9,14 +9,14 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from ifckt_ray.data.ahead import map_on_cores
 from ifckt_ray.data.drawing import encoded
-from ifckt_ray.data.readers.folder import OVERLAY
+from ifckt_ray.data.ingest.readers.folder import OVERLAY
 from ifckt_ray.data.video import is_video
 from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.overlay import overlay
 from ifckt_ray.runs.outputs import carries, mark_of, not_ours
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.prefetch import parallel_map
+from ifckt_ray.utils.storage import Location
 
 MAP = ".npy"
 
@@ -52,7 +52,7 @@ class Pictures:
         for folder in self.folders().values():
             folder.check_writable()
         existing = list(self._existing(inputs))
-        marked = map_on_cores(lambda pair: carries(pair[0], self._mark(pair[1])), existing)
+        marked = parallel_map(lambda pair: carries(pair[0], self._mark(pair[1])), existing)
         ours = {file for (file, _), yes in zip(existing, marked, strict=True) if yes}
         if (others := [file for file, _ in existing if file not in ours]) and not replace:
             raise not_ours(others[0], len(others) - 1)

@@ -9,12 +9,12 @@ from PIL import Image
 
 from ifckt_ray.data.images import decode
 from ifckt_ray.data.video import frames, is_video
-from ifckt_ray.errors import UserError
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.pictures import Pictures
 from ifckt_ray.runs.outputs import mark_of
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.storage import Location
 
 
 class Task(NamedTuple):

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ifckt_ray.config.schema import STRIDE
-from ifckt_ray.errors import UserError
+from ifckt_ray.utils.errors import UserError
 
 
 class Encoder(nn.Module):

@@ -14,15 +14,15 @@ from pydantic import BaseModel
 from safetensors import SafetensorError
 from torch import Tensor
 
-from ifckt_ray.console import warn
-from ifckt_ray.errors import UserError
 from ifckt_ray.model.encoder import has_layer_norm
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
 from ifckt_ray.runs.formats import MALFORMED, MODEL
 from ifckt_ray.runs.models import find_model, warn_unless_winner
 from ifckt_ray.runs.results import Score
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.console import log
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.storage import Location
 
 
 class Provenance(BaseModel):
@@ -84,7 +84,7 @@ def open_model(given: Location) -> StoredModel:
     model = read_model(file)
     warn_unless_winner(file)
     if model.provenance.preset == "smoke":
-        warn(f"{file} was made with the smoke preset, which only checks a set-up. Do not rely on its counts.")
+        log.warning(f"{file} was made with the smoke preset, which only checks a set-up. Do not rely on its counts.")
     return model
 
 

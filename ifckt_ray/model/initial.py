@@ -10,14 +10,13 @@ from torch import Tensor, nn
 
 from ifckt_ray.config import Config
 from ifckt_ray.config.schema import Model
-from ifckt_ray.errors import UserError, bullets
 from ifckt_ray.model.encoder import Encoder, offered_strides
 from ifckt_ray.model.file import read_model
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
 from ifckt_ray.runs.checkpoints import UNREADABLE, load_tensors
-from ifckt_ray.runs.models import find_model
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.errors import UserError, bullets
+from ifckt_ray.utils.storage import Location
 
 EARLY_STRIDE = 4
 _MUST_MATCH_INIT = {
@@ -34,7 +33,7 @@ def initial_network(cfg: Config) -> Network:
     _initialise_heads(network)
     _choose_trained_layers(network.encoder, cfg.model)
     if cfg.init:
-        _continue_from(read_model(find_model(Location.of(cfg.init))).network, network)
+        _continue_from(read_model(Location.of(cfg.init)).network, network)
     elif cfg.model.weights != "random":
         network.encoder.backbone.load_state_dict(_encoder_weights(cfg, network.encoder.backbone))
     return network

@@ -5,13 +5,18 @@ from typing import Any
 from pydantic import BaseModel
 
 from ifckt_ray.config import Config
-from ifckt_ray.config.stages import deciding_settings
+from ifckt_ray.config.schema import SETTINGS
+from ifckt_ray.config.stages import first_stage, last_stage, settings_until
 from ifckt_ray.runs.results import Scoring
 
-SOURCE_IMAGES, SOURCE_LABELS = "the source's images", "the source's labels"
-TARGET_IMAGES, STARTING_WEIGHTS = "the target's images", "the starting weights"
-SEARCH_SPACE = "the search space"
+STARTING_WEIGHTS, SEARCH_SPACE = "the starting weights", "the search space"
 _VALIDATION = "target_validation's images and labels"
+"""Only version 1 has this key."""
+
+
+def content_key(data_set: str, part: str) -> str:
+    """Name the digest of a data set's images or labels, as claims and cache keys hold it."""
+    return f"the {data_set}'s {part}"
 
 
 class Claim(BaseModel):
@@ -24,24 +29,23 @@ class Claim(BaseModel):
 
     def changed_settings(self, cfg: Config) -> list[str]:
         """Describe each setting of `cfg` that would train other weights. Paths never count: their contents do."""
-        before = self.experiment
-        changes = [
-            f"{key}: was {before[key]}, now {value}"
-            for key, value in deciding_settings(cfg, any_variant=self.job == "search").items()
-            if before.get(key, value) != value and not (key == "model.weights" and _are_files(before[key], value))
-        ]
-        if changes and before["preset"] != cfg.preset:
+        before, now = self.experiment, cfg.flat()
+        deciding = set(settings_until(last_stage(cfg), cfg))
+        if self.job == "search":  # its trials may be of any variant
+            deciding = {key for key in SETTINGS if first_stage(key, cfg) is not None}
+        if cfg.model.weights_file and before["model.weights"] not in ("pretrained", "random"):
+            deciding.remove("model.weights")
+        changed = [key for key in now if key in deciding and before.get(key, now[key]) != now[key]]
+        if changed and before["preset"] != cfg.preset:
             return [f"preset: was {before['preset']}, now {cfg.preset}. To resume it, add preset={before['preset']}"]
-        return changes
+        return [f"{key}: was {before[key]}, now {now[key]}" for key in changed]
 
-    def changed_contents(self, contents: dict[str, Any]) -> list[str]:
-        keys = SOURCE_IMAGES, SOURCE_LABELS, TARGET_IMAGES, STARTING_WEIGHTS, SEARCH_SPACE
-        return [key for key in keys if self.experiment.get(key) != contents.get(key)]
+    def changed_contents(self, contents: dict[str, Any], cfg: Config) -> list[str]:
+        """Describe each digest, or the search space, that differs from the experiment's."""
+        keys = sorted({*self.experiment, *contents} - {*SETTINGS, _VALIDATION})
+        cures = {SEARCH_SPACE: f". To resume it, give --space {cfg.output}/space.yaml"}
+        return [f"{key} changed{cures.get(key, '')}" for key in keys if self.experiment.get(key) != contents.get(key)]
 
     def scoring(self) -> Scoring:
-        """How the scores of version 1 files were measured. Later ones record that themselves."""
+        """Return what the scores in version 1 files were measured on. Later files record that themselves."""
         return Scoring(images=self.experiment["score.images"], validation=self.experiment.get(_VALIDATION, ""))
-
-
-def _are_files(*weights: str) -> bool:
-    return not {"pretrained", "random"}.intersection(weights)

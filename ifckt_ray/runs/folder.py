@@ -8,14 +8,14 @@ from typing import Any, ClassVar
 import yaml
 
 from ifckt_ray.config import Config
-from ifckt_ray.console import warn
-from ifckt_ray.errors import UserError
 from ifckt_ray.runs import formats
 from ifckt_ray.runs.claim import Claim
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.formats import FOLDER, RUN_RESULT, SEARCH_RESULT
 from ifckt_ray.runs.results import RunResult, SearchResult
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.console import log, some_of
+from ifckt_ray.utils.errors import UserError, would_replace
+from ifckt_ray.utils.storage import Location
 
 CLAIM = "run.json"
 CONFIG = "config.yaml"
@@ -54,6 +54,22 @@ class Folder:
             claim = Claim(job=self.job, experiment=cfg.flat() | contents, preset_by_hardware=preset_by_hardware)
             (self.root / CLAIM).write(FOLDER.dumps(claim.model_dump()))
         self.write_config(cfg)
+
+    def resumed_claim(self, cfg: Config, replace: bool) -> Claim | None:
+        """Return the claim if these settings resume it. Refuse a folder that holds anything else, unless `replace`."""
+        claim, changes = self.claimed(), list[str]()
+        if claim is None:
+            names = [file.uri.removeprefix(f"{self.root}/") for file in self.files_in_the_way()]
+            problem = f"already holds {some_of(names)}, which this {self.job} would replace" if names else ""
+        elif claim.job != self.job:
+            problem = f"holds a {claim.job}, not a {self.job}"
+        elif changes := claim.changed_settings(cfg):
+            problem = f"holds a different {self.job}"
+        else:
+            return claim
+        if problem and not replace:
+            raise would_replace(f"{self.root} {problem}.", changes)
+        return None
 
     def write_config(self, cfg: Config) -> None:
         settings = cfg.model_dump(mode="json") | {"output": str(self.root)}
@@ -129,7 +145,7 @@ class RunFolder(Folder):
                 row = json.loads(line)
                 rows.append(row | {name: row[name] for name in ("step", "stage", "seconds")})
             except formats.MALFORMED:
-                warn(f"{file}, line {number} is damaged, and is left out of the plots.")
+                log.warning(f"{file}, line {number} is damaged, and is left out of the plots.")
         return rows
 
     def write_metrics(self, rows: list[dict[str, Any]]) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ifckt_ray.errors import UserError
 from ifckt_ray.runs import migrations
 from ifckt_ray.runs.migrations import Content
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.storage import Location
 
 T = TypeVar("T")
 
@@ -61,9 +61,8 @@ class Format:
 DATA_SET = Format("data set", (migrations.data_set_1,))
 MODEL = Format("model", (migrations.model_1,))
 ONNX = Format("ONNX model", (migrations.unchanged,))
-CHECKPOINT = Format("checkpoint")
-STAGE = Format("shared stage")
-"""Its version is part of a stage's key. Raise it when training changes, so that older stages are not reused."""
+CHECKPOINT = Format("checkpoint", (migrations.training_state_1,))
+STAGE = Format("shared stage", (migrations.training_state_1,))
 FOLDER = Format("output folder", (migrations.folder_1,))
 LEASE = Format("lease")
 EVIDENCE = Format("evidence")

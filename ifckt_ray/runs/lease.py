@@ -14,10 +14,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ifckt_ray.console import say
-from ifckt_ray.errors import UserError
 from ifckt_ray.runs.formats import LEASE
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.console import log
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.storage import Location
 
 RENEWAL, LAPSE = 5.0, 45.0
 """Seconds."""
@@ -72,7 +72,7 @@ def _outwait(file: Location, held: Location) -> None:
         holder = f"process {first['process']} on {first['host']}"
         # Bounded both ways, since two machines' clocks may differ.
         seconds = min(max(first["renewed"] + LAPSE - time.time(), 2 * RENEWAL), LAPSE)
-        say(f"Waiting up to {seconds:.0f} seconds to see whether {holder} still uses {held}.")
+        log.info(f"Waiting up to {seconds:.0f} seconds to see whether {holder} still uses {held}.")
         deadline = time.monotonic() + seconds
         while (latest := _read(file)) == first and time.monotonic() < deadline:
             time.sleep(RENEWAL / 5)

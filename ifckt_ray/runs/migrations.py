@@ -39,6 +39,14 @@ def search_result_1(old: Content) -> Content:
     return old | {"winner": "unadapted" if old["variant"] == "no-adapt" else "adapted", "adapted_score": best}
 
 
+def training_state_1(old: Content) -> Content:
+    """Version 1 had a field for each part of stage II's state, and kept whole state dicts of the optimisers."""
+    stage_two = {name: old.pop(name) for name in ("teacher", "confident", "mean_teacher", "totals")}
+    objective = {name: value for name, value in stage_two.items() if value is not None}
+    optimizers = {name: old[name]["state"] for name in ("optimizer", "critic_optimizer")}
+    return {"warmup_network": old.pop("warmed"), "objective": objective} | old | optimizers
+
+
 def unchanged(old: Content) -> Content:
     """For a version that only adds fields with defaults."""
     return old

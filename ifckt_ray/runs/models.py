@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from ifckt_ray.console import warn
-from ifckt_ray.errors import UserError
 from ifckt_ray.runs.folder import MODEL, RunFolder, SearchFolder, folder_at
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.console import log
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.storage import Location
 
 
 def find_model(given: Location) -> Location:
@@ -36,6 +36,8 @@ def warn_unless_winner(file: Location) -> None:
         if file == run.model and run.finished():
             result = run.result()
             if result.failure:
-                warn(f"{file} is from a run that failed. {result.failure}")
+                log.warning(f"{file} is from a run that failed. {result.failure}")
             elif result.unadapted_wins and result.winner == "adapted":
-                warn(f"{file} scored worse than its unadapted model. To count with that, give {run.unadapted.root}.")
+                log.warning(
+                    f"{file} scored worse than its unadapted model. To count with that, give {run.unadapted.root}."
+                )

@@ -8,8 +8,8 @@ import json
 import os
 from collections.abc import Iterable
 
-from ifckt_ray.errors import UserError, would_replace
-from ifckt_ray.storage import Location
+from ifckt_ray.utils.errors import UserError, would_replace
+from ifckt_ray.utils.storage import Location
 
 
 def mark_of(command: str, *inputs: object) -> str:

@@ -1,41 +1,34 @@
 """``--dry-run``: what a search would train, and on what. It checks all that a search does first, and writes nothing."""
 
-from ifckt_ray import preflight
-from ifckt_ray.config import Config, ConfigLike, load_config
-from ifckt_ray.config.loading import REQUIRED
-from ifckt_ray.config.stages import StageId, steps_of
+from ifckt_ray.config import Config, ConfigLike, StageId
+from ifckt_ray.config.stages import steps_of
 from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.runs.results import PlannedStage, SearchPlan
-from ifckt_ray.runtime import open_runtime
-from ifckt_ray.storage import Location
-from ifckt_ray.tune import early_stopping, sharing
+from ifckt_ray.runtime.preflight import preflight
+from ifckt_ray.tune import pruning, sharing
 from ifckt_ray.tune.space import Space, SpaceLike
 
 
 def plan_search(cfg: ConfigLike, space: SpaceLike = None, replace: bool = False) -> SearchPlan:
-    cfg, searched = load_config(cfg, required=REQUIRED), Space.load(space)
-    inputs = preflight.check_paths(cfg)
-    with open_runtime(cfg) as runtime:
-        cfg = preflight.settle(cfg, inputs, SearchFolder(Location.of(str(cfg.output))), runtime.has_gpus, replace)
-        extremes = searched.extremes(cfg)
-        preflight.check_recipes(extremes)
-        runtime.check(cfg)
-        resources = runtime.describe(cfg, sharing.most_at_once(searched, cfg))
+    searched = Space.load(space)
+    with preflight(cfg, SearchFolder, replace, searched.extremes) as plan:
+        cfg, extremes = plan.cfg, searched.extremes(plan.cfg)
+        resources = plan.runtime.describe(cfg, sharing.most_at_once(searched, cfg))
     steps = {stage: max(len(steps_of(extreme)[stage]) for extreme in extremes) for stage in StageId}
     keys = sharing.keys_by_stage(searched, cfg)
     stages = [
         PlannedStage(name=stage.title, steps=steps[stage], times=_times(stage, searched, cfg), searched=keys[stage])
         for stage in StageId
     ]
-    if cfg.score.unadapted and cfg.method.variant != "no-adapt":
-        first = steps_of(searched.configure(cfg, searched.first(cfg)))
+    if cfg.score.unadapted and cfg.adapts:
+        first = searched.first_steps(cfg)
         after_warm_up = len(first[StageId.ALIGNMENT]) + len(first[StageId.ENHANCEMENT])
         stages.append(PlannedStage(name="unadapted", steps=after_warm_up, times=1, searched=[]))
     return SearchPlan(
         preset=str(cfg.preset),
         trials=cfg.search.trials,
         hours=cfg.search.hours,
-        early_stopping=early_stopping.can_stop(cfg),
+        early_stopping=pruning.can_stop(cfg),
         stages=stages,
         most_steps=sum(stage.steps * stage.times for stage in stages),
         resources=resources,
@@ -46,5 +39,5 @@ def _times(stage: StageId, space: Space, cfg: Config) -> int:
     if stage in sharing.common_stages(space, cfg):
         return 1
     inherited = stage != StageId.ENHANCEMENT and sharing.has_two_phases(space, cfg)
-    inherited &= bool(early_stopping.after_stage_one(cfg))
+    inherited &= bool(pruning.after_stage_one(cfg))
     return sharing.exploring_trials(cfg) if inherited else cfg.search.trials

@@ -3,30 +3,30 @@
 import math
 from dataclasses import replace
 
-from ifckt_ray.console import say, warn
 from ifckt_ray.engine import candidates
 from ifckt_ray.engine.candidates import Train
 from ifckt_ray.engine.choice import Choice, choose
 from ifckt_ray.engine.job import Job
-from ifckt_ray.errors import TrainingError, bullets
 from ifckt_ray.report import write_report
 from ifckt_ray.runs.folder import CLAIM, RESULT, TRIALS, RunFolder
 from ifckt_ray.runs.results import RunResult, Score, SearchResult, Trial
 from ifckt_ray.runs.tables import to_csv
-from ifckt_ray.tune.ledger import Ledger
 from ifckt_ray.tune.study import importance, write_study
+from ifckt_ray.tune.trials import TrialStore
+from ifckt_ray.utils.console import log
+from ifckt_ray.utils.errors import TrainingError, bullets
 
 
-def announce(ledger: Ledger, number: int) -> None:
-    trial = ledger.trial(number)
+def announce(store: TrialStore, number: int) -> None:
+    trial = store.trial(number)
     verdict = f"scored {trial.score.value:.3f}" if trial.score and not trial.failure else "failed"
     verdict = f"was stopped at {trial.stopped}," if trial.stopped else verdict
-    say(f"Trial {number} {verdict} with {trial.describe()}. {trial.failure or ''}".rstrip())
-    write_table(ledger)
+    log.info(f"Trial {number} {verdict} with {trial.describe()}. {trial.failure or ''}".rstrip())
+    write_table(store)
 
 
-def write_table(ledger: Ledger) -> list[Trial]:
-    trials = [ledger.trial(number) for number in ledger.ended()]
+def write_table(store: TrialStore) -> list[Trial]:
+    trials = [store.trial(number) for number in store.ended()]
     parts = [name for name in Score.model_fields if name not in ("value", "made_of")]
     facts = ["parent", "steps", "seconds", "stopped", "failure"]
     rows = []
@@ -35,23 +35,23 @@ def write_table(ledger: Ledger) -> list[Trial]:
         outcome = ("failed", None) if trial.failure else ("stopped" if trial.stopped else "ok", score.get("value"))
         measured = [score.get(name) for name in parts] + [getattr(trial, name) for name in facts]
         rows.append([trial.number, *trial.values.values(), *outcome, *measured])
-    header = ["trial", *ledger.space.dimensions, "status", "score", *parts, *facts]
-    (ledger.folder.root / TRIALS).write(to_csv(header, rows))
+    header = ["trial", *store.space.dimensions, "status", "score", *parts, *facts]
+    (store.folder.root / TRIALS).write(to_csv(header, rows))
     return trials
 
 
-def conclude(ledger: Ledger, train: Train) -> SearchResult:
+def conclude(store: TrialStore, train: Train) -> SearchResult:
     """Choose among the trials and the unadapted model, and copy the winner to ``best/``."""
-    folder, baseline = ledger.folder, ledger.baseline()
+    folder, baseline = store.folder, store.baseline()
     if baseline:
         candidates.forget_lost_model(baseline)
         candidates.complete(baseline, train)
-    number, choice = _choose(ledger)
+    number, choice = _choose(store)
     while choice.winner and not candidates.holds_model(choice.winner.candidate):
         candidates.forget_lost_model(choice.winner)
         candidates.complete(replace(choice.winner, milestones=()), train)
-        number, choice = _choose(ledger)
-    trials = write_table(ledger)
+        number, choice = _choose(store)
+    trials = write_table(store)
     if choice.winner is None:
         reasons = [f"trial {trial.number}: {trial.failure}" for trial in trials if trial.failure]
         (folder.root / RESULT).remove()  # an earlier command's winner no longer stands
@@ -71,26 +71,26 @@ def conclude(ledger: Ledger, train: Train) -> SearchResult:
         best_trial=best.number if best else None,
         best_values=best.values if best else {},
         trials=trials,
-        importance=importance(ledger, trials),
+        importance=importance(store, trials),
     )
-    write_study(ledger, trials)
+    write_study(store)
     (folder.root / RESULT).write(result.to_json())
     write_report(folder)
     if baseline and best is None:
-        warn(f"No trial beat the unadapted model. {result.verdict()}")
+        log.warning(f"No trial beat the unadapted model. {result.verdict()}")
     elif baseline and not result.unadapted_score:
-        warn(result.verdict())
+        log.warning(result.verdict())
     return result
 
 
-def _choose(ledger: Ledger) -> tuple[int | None, Choice]:
+def _choose(store: TrialStore) -> tuple[int | None, Choice]:
     """The choice, and the winner's number if it is a trial. A space may let trials be `no-adapt` too."""
-    jobs: dict[int | None, Job] = {number: ledger.job(number) for number in ledger.ended()}
-    if baseline := ledger.baseline():
+    jobs: dict[int | None, Job] = {number: store.job(number) for number in store.ended()}
+    if baseline := store.baseline():
         jobs[None] = baseline
 
     def best(adapts: bool) -> Job | None:
-        alike = [job for job in jobs.values() if job.adapts == adapts]
+        alike = [job for job in jobs.values() if job.cfg.adapts == adapts]
         return min(alike, key=lambda job: score.value if (score := job.usable_score()) else math.inf, default=None)
 
     choice = choose(best(adapts=True), best(adapts=False))

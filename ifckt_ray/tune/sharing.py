@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from ifckt_ray.config import Config
-from ifckt_ray.config.stages import StageId, first_stage
-from ifckt_ray.tune.early_stopping import after_stage_one
+from ifckt_ray.config import Config, StageId
+from ifckt_ray.config.stages import first_stage
+from ifckt_ray.tune.pruning import after_stage_one
 from ifckt_ray.tune.records import Record
 from ifckt_ray.tune.space import Space
 

@@ -16,21 +16,19 @@ from optuna import Trial
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
-from ifckt_ray.config import Config
+from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.documents import flatten, parse, read_document
 from ifckt_ray.config.loading import DEFAULTS, find_problems, unknown_key
-from ifckt_ray.config.stages import PATHS, RESOURCES
-from ifckt_ray.errors import UserError, bullets
-from ifckt_ray.storage import Location, PathLike
+from ifckt_ray.config.schema import SETTINGS
+from ifckt_ray.config.stages import steps_of
+from ifckt_ray.utils.errors import UserError, bullets
+from ifckt_ray.utils.storage import Location, PathLike
 
 SpaceLike = Mapping[str, Any] | PathLike | None
 Params = dict[str, Any]
 """Values as Optuna holds them: a list, which it cannot hold, is JSON text."""
 
 _KINDS = ("float", "log_float", "int", "choice")
-# With these fixed, all trials read the same files, fit the same placement, and are scored alike.
-_FIXED = (*PATHS, *RESOURCES, "preset", "model.weights", "data.fps")
-_SCORING = ("data.val_share", *(key for key in DEFAULTS if key.startswith(("score.", "search."))))
 
 
 class Dimension(NamedTuple):
@@ -110,6 +108,9 @@ class Space:
         settings = cfg.flat()
         return {key: _param(dimension.nearest(settings[key])) for key, dimension in self.dimensions.items()}
 
+    def first_steps(self, cfg: Config) -> dict[StageId, range]:
+        return steps_of(self.configure(cfg, self.first(cfg)))
+
     def configure(self, cfg: Config, params: Params) -> Config:
         return cfg.changed({k: json.loads(v) if isinstance(DEFAULTS[k], list) else v for k, v in params.items()})
 
@@ -137,7 +138,7 @@ def _unknown(entry: str) -> Dimension:
 
 
 def _dimension(key: str, kind: str, values: Any) -> Dimension:
-    if key in _FIXED + _SCORING:
+    if not SETTINGS[key].searchable:
         raise UserError(f"{key}: cannot be searched, since it must be the same in every trial")
     if kind not in _KINDS or not isinstance(values, list | tuple) or not values:
         raise UserError(f"{key}: write {{float: [low, high]}}, or log_float or int, or {{choice: [a, b, c]}}")

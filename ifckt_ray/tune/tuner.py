@@ -1,4 +1,4 @@
-"""Ray Tune around the ledger. A trial is a light driver, on this node, of one Ray Train run."""
+"""Ray Tune around the store. A trial is a light driver, on this node, of one Ray Train run."""
 
 import math
 from collections.abc import Callable
@@ -13,17 +13,21 @@ import ray
 from ray import tune
 from ray.tune.search.optuna import OptunaSearch
 
-from ifckt_ray.console import number_of, progress, say
 from ifckt_ray.engine.job import Job
-from ifckt_ray.errors import IfcktError
-from ifckt_ray.on_ray.cluster import environment, this_node
-from ifckt_ray.on_ray.placement import Placement
-from ifckt_ray.on_ray.relay import Relay, relay_to
-from ifckt_ray.stopping import Stop, Stopped
-from ifckt_ray.tune.ledger import STUDY, Ledger
+from ifckt_ray.runtime import Runtime
+from ifckt_ray.runtime.ray.cluster import environment, this_node
+from ifckt_ray.runtime.ray.placement import Placement
+from ifckt_ray.runtime.ray.relay import Relay, relay_to
+from ifckt_ray.runtime.ray.runtime import RayRuntime
 from ifckt_ray.tune.outcome import announce
+from ifckt_ray.tune.sharing import most_at_once
+from ifckt_ray.tune.study import STUDY, sampling_study
+from ifckt_ray.tune.trials import TrialStore
+from ifckt_ray.utils.console import log, number_of, progress
+from ifckt_ray.utils.errors import IfcktError
+from ifckt_ray.utils.signals import Stopped, StopRequest
 
-# Tune's own storage is scratch: its snapshots lag behind the trials, and the ledger does not.
+# Tune's own storage is scratch: its snapshots lag behind the trials, and the store does not.
 _SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # or Tune prints its scratch folder as the place of the results
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -32,32 +36,40 @@ _SETTINGS = {
 }
 
 
-def tune_on_ray(ledger: Ledger, placement: Placement, stop: Stop) -> None:
+def tune_on_ray(store: TrialStore, runtime: Runtime) -> None:
+    assert isinstance(runtime, RayRuntime)
+    placement = runtime.start(store.base.cfg, min(store.remaining(), most_at_once(store.space, store.base.cfg)))
+    store.score_again(runtime.train)
+    with runtime.stop.on_signals():
+        _fit(store, placement, runtime.stop)
+
+
+def _fit(store: TrialStore, placement: Placement, stop: StopRequest) -> None:
     here = tune.PlacementGroupFactory(
         [{f"node:{ray.util.get_node_ip_address()}": 0.001}], bundle_label_selector=[this_node()]
     )
-    say(f"Trials run {placement.runs} at a time, each on {number_of(placement.workers, 'worker')}.")
+    log.info(f"Trials run {placement.runs} at a time, each on {number_of(placement.workers, 'worker')}.")
     with TemporaryDirectory() as scratch, environment(_SETTINGS), progress() as show, relay_to(show, stop) as relay:
         if placement.runs > 1:
-            ledger.train_common_stages(_trainer("All trials, ", placement, relay))
+            store.train_common_stages(_trainer("All trials, ", placement, relay))
 
         def trial(config: dict[str, int]) -> dict[str, float]:
             number = config["number"]
             with suppress(Stopped):  # an error would have Tune kill the others while they save
-                return {"score": ledger.run(number, _trainer(f"Trial {number}, ", placement, relay))}
+                return {"score": store.run(number, _trainer(f"Trial {number}, ", placement, relay))}
             return {"score": math.inf}
 
         results = tune.Tuner(
             tune.with_resources(trial, here),
             tune_config=tune.TuneConfig(
-                search_alg=_Searcher(ledger, stop),
-                num_samples=ledger.remaining(),
+                search_alg=_Searcher(store, stop),
+                num_samples=store.remaining(),
                 max_concurrent_trials=placement.runs,
             ),
             run_config=tune.RunConfig(
                 storage_path=scratch,
                 verbose=0,
-                callbacks=[_Announcer(ledger)],
+                callbacks=[_Announcer(store)],
                 failure_config=tune.FailureConfig(fail_fast=True),
             ),
         ).fit()
@@ -69,7 +81,7 @@ def tune_on_ray(ledger: Ledger, placement: Placement, stop: Stop) -> None:
 
 
 def _trainer(prefix: str, placement: Placement, relay: Relay) -> Callable[[Job], None]:
-    from ifckt_ray.on_ray.train import train_on_ray
+    from ifckt_ray.runtime.ray.train import train_on_ray
 
     return partial(train_on_ray, placement=placement, relay=replace(relay, prefix=prefix))
 
@@ -77,11 +89,11 @@ def _trainer(prefix: str, placement: Placement, relay: Relay) -> Callable[[Job],
 class _Searcher(OptunaSearch):
     """Starts no trial once asked to stop, or once the hours are spent. Tune's time budget would kill running ones."""
 
-    def __init__(self, ledger: Ledger, stop: Stop) -> None:
+    def __init__(self, store: TrialStore, stop: StopRequest) -> None:
         storage = optuna.storages.InMemoryStorage()
-        sampler = ledger.study(storage).sampler
-        super().__init__(ledger.propose, "score", "min", sampler=sampler, study_name=STUDY, storage=storage)
-        self._ledger, self._stop, self._started = ledger, stop, False
+        sampler = sampling_study(store, storage).sampler
+        super().__init__(store.propose, "score", "min", sampler=sampler, study_name=STUDY, storage=storage)
+        self._ledger, self._stop, self._started = store, stop, False
 
     def suggest(self, trial_id: str) -> Any:
         if self._stop.asked() or (self._started and self._ledger.time_spent() >= 1):
@@ -91,8 +103,8 @@ class _Searcher(OptunaSearch):
 
 
 class _Announcer(tune.Callback):
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, store: TrialStore) -> None:
+        self._ledger = store
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         if self._ledger.folder.trial(number := trial.config["number"]).finished():

@@ -22,11 +22,11 @@ def pretending(log):
         from ray.train.torch import TorchConfig
 
         from ifckt_ray.engine import worker
-        from ifckt_ray.on_ray import train
+        from ifckt_ray.runtime.ray import train
 
-        def run_worker(job, world, real=worker.run_worker):
+        def run_worker(job, rank, real=worker.run_worker):
             start = time.time()
-            real(job, world)
+            real(job, rank)
             place = ray.get_runtime_context().get_node_id(), ray.get_gpu_ids()
             with open(log, "a") as file:
                 file.write(json.dumps([job.folder.root.name, *place, start, time.time()]) + "\n")

@@ -11,9 +11,9 @@ import pytest
 from ifckt_ray.runs import lease
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.runs.folder import SearchFolder
-from ifckt_ray.s3 import PATIENCE
-from ifckt_ray.storage import Location
 from ifckt_ray.tune.records import Record, Records
+from ifckt_ray.utils.s3 import PATIENCE
+from ifckt_ray.utils.storage import Location
 from tests.faults.harness import INTERVAL, assert_unharmed, run_at, step
 
 pytestmark = [pytest.mark.ray, pytest.mark.slow]

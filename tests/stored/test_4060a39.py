@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from ifckt_ray import TrainingError, UserError, load_counter, run_adaptation, run_search
-from ifckt_ray.config.stages import StageId
-from ifckt_ray.engine.shared_stages import stage_file
+from ifckt_ray.config import StageId
+from ifckt_ray.engine.stage_cache import stage_file
 from ifckt_ray.runs.checkpoints import load_tensors
 from tests.helpers import ingested, job_for, picture, stored_points
 from tests.stored.make import counts, settings
@@ -71,7 +71,7 @@ def test_a_search_keeps_its_winner_and_goes_on_from_its_warm_up(stored, old_coun
 
 
 def test_a_stage_that_keeps_its_key_still_trains_to_the_same_weights(stored, old_counts):
-    """If this fails, training has changed: raise the version of `formats.STAGE`, so that old stages are not reused."""
+    """If this fails, training has changed: raise `stage_cache.TRAINING_VERSION`, so that old stages are not reused."""
     fresh = run_adaptation(settings(stored, "unfinished") | {"output": stored / "fresh"})
     (old,) = stored.glob("search/stages/*")
     new = load_tensors((stored / "fresh/stages" / old.name).read_bytes())
@@ -82,5 +82,5 @@ def test_a_stage_that_keeps_its_key_still_trains_to_the_same_weights(stored, old
 def test_a_stage_from_before_maps_were_normalised_has_another_key(stored, monkeypatch):
     job = job_for(settings(stored, "new") | {"model.encoder": "test_convnext"})
     now = stage_file(StageId.WARM_UP, job)
-    monkeypatch.setattr("ifckt_ray.engine.shared_stages.has_layer_norm", lambda *encoder: False)
+    monkeypatch.setattr("ifckt_ray.engine.stage_cache.has_layer_norm", lambda *encoder: False)
     assert stage_file(StageId.WARM_UP, job) != now

@@ -1,0 +1,100 @@
+"""What ``ifckt doctor`` tries on each node: all that a worker there will need."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ifckt_ray.config import Config
+from ifckt_ray.data.shards import Images
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.storage import Location
+
+PACKAGES = ("ifckt-ray", "ray", "torch", "timm", "numpy", "pillow", "pyarrow", "pydantic")
+
+
+class Finding(NamedTuple):
+    what: str
+    ok: bool
+    detail: str
+
+
+def version_probe() -> Callable[[], dict[str, str]]:
+    """A closure, which Ray sends whole: it must also run on a node that lacks this package."""
+    wanted = PACKAGES
+
+    def versions() -> dict[str, str]:
+        import hashlib
+        import importlib.metadata
+        import importlib.util
+        import pathlib
+        import sys
+
+        found = {"Python": f"{sys.version_info.major}.{sys.version_info.minor}"}
+        for name in wanted:
+            installed = next(iter(importlib.metadata.distributions(name=name)), None)
+            found[name] = installed.version.partition("+")[0] if installed else "missing"  # +cpu is the same release
+        if (package := importlib.util.find_spec("ifckt_ray")) and package.origin:
+            files = sorted(pathlib.Path(package.origin).parent.rglob("*.py"))
+            found["ifckt-ray"] += f" ({hashlib.sha256(b''.join(file.read_bytes() for file in files)).hexdigest()[:6]})"
+        return found
+
+    return versions
+
+
+def compare_versions(theirs: dict[str, str], ours: dict[str, str]) -> Finding:
+    if odd := [f"{name} is {theirs[name]} there and {ours[name]} here" for name in ours if theirs[name] != ours[name]]:
+        return Finding("versions", False, f"{'; '.join(odd)}. Install the same checkout on every node.")
+    return Finding("versions", True, ", ".join(f"{name} {ours[name]}" for name in ("ifckt-ray", "ray", "torch")))
+
+
+@dataclass(frozen=True)
+class Probe:
+    cfg: Config
+    data: dict[str, Images]
+    """The ingested data sets. Raw ones are read by the driver alone, which puts their shards in the output."""
+    marker: Location
+    """A file that the driver has left in the output."""
+
+    def __call__(self) -> tuple[int, list[Finding]]:
+        """The GPUs that work, and the other findings."""
+        findings = [_attempt(f"reads the {role}", _read, images) for role, images in self.data.items()]
+        findings += [_attempt("writes the output", _write, self.marker), _attempt("has the weights", _build, self.cfg)]
+        if self.cfg.cache:
+            findings += [_attempt("writes the cache", Location.check_writable, Location.of(self.cfg.cache))]
+        return _working_gpus(), findings
+
+
+def _attempt(what: str, action: Callable[..., object], argument: object) -> Finding:
+    try:
+        action(argument)
+    except UserError as error:
+        return Finding(what, False, str(error))
+    return Finding(what, True, "")
+
+
+def _read(images: Images) -> None:
+    images.files[0][0].reach()
+    images.image(0)
+
+
+def _write(marker: Location) -> None:
+    if not marker.reach().is_file():
+        raise UserError(f"{marker.parent} is another folder there. On several machines, use s3:// or a shared disk.")
+    own = marker.parent / f".{uuid.uuid4().hex}.tmp"
+    own.write(b"")
+    own.remove()
+
+
+def _build(cfg: Config) -> None:
+    from ifckt_ray.model.initial import initial_network
+
+    initial_network(cfg)
+
+
+def _working_gpus() -> int:
+    """A driver that is too old for this torch shows as none."""
+    import torch
+
+    devices = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    return sum(bool(torch.ones(1, device=f"cuda:{number}").sum()) for number in devices)

@@ -1,0 +1,1 @@
+"""From the folders and videos that users have, to Parquet shards."""

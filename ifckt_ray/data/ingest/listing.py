@@ -1,0 +1,80 @@
+"""The files under a user's folder: each once, however many links lead to it, and without hidden ones."""
+
+import os
+import posixpath
+from collections import deque
+from pathlib import PurePath
+from typing import NamedTuple
+
+from ifckt_ray.data.images import is_clutter
+from ifckt_ray.data.ingest.readers.base import Listing
+from ifckt_ray.data.ingest.readers.folder import is_footage
+from ifckt_ray.data.video import is_video
+from ifckt_ray.utils.console import log, some_of
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.storage import Location
+
+
+class Found(NamedTuple):
+    names: list[str]
+    """Relative and sorted."""
+    unreadable: list[str]
+    """For each folder that cannot be listed, its path and the cause."""
+
+
+def list_folder(root: Location) -> Listing:
+    """List a data set: a folder, or a single video."""
+    if root.reach().is_file():
+        if is_video(root.name):
+            return Listing(root.parent, [root.name], lone_video=True)
+        raise UserError(f"{root} is a file. Give the folder that holds the images, or a video.")
+    names, unreadable = find_files(root)
+    if not names:
+        raise UserError(unreadable[0] if unreadable else f"{root} does not exist or is empty. Check the path.")
+    # The root of a disk has this folder, which only the administrator can read and which holds no data.
+    return Listing(root, names, unreadable=[problem for problem in unreadable if "/lost+found: " not in problem])
+
+
+def find_files(root: Location) -> Found:
+    if root.remote or not os.path.isdir(root.uri):
+        return Found([name for name in root.files() if not is_clutter(name)], [])
+    files, repeated, unreadable = _walk(root.uri)
+    # One mask or label file may rightly serve several folders, and so may a file in a store outside this folder.
+    own = {file.real for file in files if not file.linked and is_footage(file.name)}
+    repeated += [file.name for file in files if file.linked and file.real in own]
+    names = [file.name for file in files if not (file.linked and file.real in own)]
+    if repeated:
+        log.info(f"{root}: links that only repeat other files are left out: {some_of(sorted(repeated))}.")
+    return Found(sorted(names), unreadable)
+
+
+class _File(NamedTuple):
+    name: str
+    real: str
+    linked: bool
+
+
+def _walk(root: str) -> tuple[list[_File], list[str], list[str]]:
+    """Return the files, the links to folders that were not followed, and the folders that cannot be read."""
+    files, repeated, unreadable = [], [], []
+    seen = {str(above) for above in PurePath(os.path.realpath(root)).parents}
+    folders, links = deque([""]), deque[str]()
+    while folders or links:
+        folder = (folders or links).popleft()  # real folders first, so that they keep their own names
+        real = os.path.realpath(os.path.join(root, folder))
+        if real in seen:
+            repeated.append(folder)
+            continue
+        seen.add(real)
+        try:
+            entries = sorted(os.scandir(real), key=lambda entry: entry.name)
+        except OSError as error:
+            unreadable.append(f"{posixpath.join(root, folder)}: {error.strerror}.")
+            continue
+        for entry in (entry for entry in entries if not is_clutter(entry.name)):
+            name, linked = posixpath.join(folder, entry.name), entry.is_symlink()
+            if os.path.isdir(entry.path) if linked else entry.is_dir():
+                (links if linked else folders).append(name)
+            else:
+                files.append(_File(name, os.path.realpath(entry.path) if linked else entry.path, linked))
+    return files, repeated, unreadable

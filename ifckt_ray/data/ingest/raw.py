@@ -1,0 +1,174 @@
+"""A folder in one of the readers' layouts, or a video, read and checked a few images at a time."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from PIL import Image
+
+from ifckt_ray.config.schema import FPS
+from ifckt_ray.data.drawing import encoded
+from ifckt_ray.data.images import decode
+from ifckt_ray.data.ingest.listing import list_folder
+from ifckt_ray.data.ingest.readers import choose_reader, settle_options
+from ifckt_ray.data.ingest.readers.base import Listing, Reader
+from ifckt_ray.data.ingest.repeats import repeats, without_copies
+from ifckt_ray.data.ingest.totals import Totals
+from ifckt_ray.data.manifest import Manifest, Shard
+from ifckt_ray.data.region import Outline, is_region_file
+from ifckt_ray.data.sample import SPLITS, Framed, Label, Sample
+from ifckt_ray.data.video import frames, is_video
+from ifckt_ray.runs.outputs import mark_of
+from ifckt_ray.utils.console import Update, log, number_of, progress, some_of
+from ifckt_ray.utils.errors import UserError, bullets
+from ifckt_ray.utils.prefetch import parallel_map
+from ifckt_ray.utils.storage import Location
+
+Store = Callable[[str, Iterator[Sample]], list[Shard]]
+"""Consumes one split's samples, and returns the shards that it wrote."""
+Labels = Mapping[str, Label | Framed]
+
+FRAME_QUALITY = 95
+
+
+def _discard(split: str, samples: Iterator[Sample]) -> list[Shard]:
+    for _ in samples:
+        pass
+    return []
+
+
+@dataclass(frozen=True)
+class RawData:
+    listing: Listing
+    reader: Reader
+    splits: dict[str, list[str]]
+    """The names of each split's images and videos."""
+    labels: bool = True
+    skip_damaged: bool = False
+    fps: float = FPS
+
+    @classmethod
+    def open(
+        cls,
+        root: Location,
+        layout: str | None = None,
+        labels: bool = True,
+        skip_damaged: bool = False,
+        fps: float = FPS,
+        options: Mapping[str, str] | None = None,
+    ) -> Self:
+        """Find the images, and open none. With `labels` false, no label file is ever opened."""
+        listing = list_folder(root)
+        reader = choose_reader(listing, layout, labels)
+        listing = replace(listing, options=settle_options(reader, options or {}))
+        images = reader.images(listing)
+        if not images:
+            raise UserError(f"{root} holds no images, and is not an ingested data set. Check the path.")
+        splits = {split: [name for name in images if images[name] == split] for split in SPLITS}
+        return cls(listing, reader, {s: names for s, names in splits.items() if names}, labels, skip_damaged, fps)
+
+    @property
+    def origin(self) -> str:
+        """A digest of the folder's or the lone video's path."""
+        return mark_of("ingest", self.listing.given.real())[-32:]
+
+    def only(self, splits: Sequence[str]) -> Self:
+        return replace(self, splits={split: self.splits[split] for split in splits})
+
+    def names(self) -> list[str]:
+        return [name for names in self.splits.values() for name in names]
+
+    def read_labels(self) -> Labels:
+        labels = dict(self.reader.labels(self.listing, self.names())) if self.labels else {}
+        doubled, repeated = [], {}
+        for name, label in labels.items():
+            points = label.points if isinstance(label, Framed) else label
+            if isinstance(points, np.ndarray):
+                if len(once := without_copies(points)) < len(points):
+                    labels[name] = label._replace(points=once) if isinstance(label, Framed) else once
+                    doubled.append(name)
+                repeated[name] = repeats(once)
+        if doubled:
+            log.warning(
+                f"{self.listing.root}: the points of {some_of(doubled)} are given more than once, and count once."
+            )
+        if names := [name for name in repeated if repeated[name]]:
+            some = f"{number_of(sum(repeated.values()), 'point')} lying exactly on another"
+            log.info(f"{self.listing.root} has {some}, in {some_of(names, 3)}. Each counts as a head.")
+        return labels
+
+    def samples(self, names: Sequence[str], labels: Labels) -> Iterator[Sample | UserError]:
+        """In order, decoded on several threads; for a file that cannot be used, the reason."""
+        regions = self.reader.regions(self.listing, names)
+        for origin in dict.fromkeys(r.origin for r in regions.values() if is_region_file(r.origin)):
+            log.info(f"Counting only within {origin}")
+
+        def photo(name: str) -> Sample:
+            content, label, region = (self.listing.root / name).read(), labels.get(name), regions.get(name)
+            size = decode(content, name).size
+            label = label.in_pixels(size, name) if isinstance(label, Framed) else label
+            region = region.region(size) if isinstance(region, Outline) else region
+            return Sample(name, content, size, label, region, self.reader.scene(name))
+
+        def attempt(item: str | tuple[str, Image.Image] | UserError) -> Sample | UserError:
+            if isinstance(item, tuple):
+                (name, frame), region = item, regions.get(item[0].rpartition("#")[0])
+                region = region.region(frame.size) if isinstance(region, Outline) else region
+                return Sample(name, encoded(frame, quality=FRAME_QUALITY), frame.size, None, region)
+            try:
+                return photo(item) if isinstance(item, str) else item
+            except UserError as error:
+                return error
+
+        return parallel_map(attempt, self._photos_and_frames(names))
+
+    def _photos_and_frames(self, names: Iterable[str]) -> Iterator[str | tuple[str, Image.Image] | UserError]:
+        for name in names:
+            try:
+                if is_video(name):
+                    yield from ((f"{name}#t={at}", frame) for at, frame in frames(self.listing.root / name, self.fps))
+                else:
+                    yield name
+            except UserError as error:
+                yield error
+
+    def read(self, store: Store = _discard) -> Manifest:
+        """Decode every image and check the labels. Raises, after the last image, if anything is wrong."""
+        root, labels = self.listing.root, self.read_labels()
+        by_split = {split: Totals() for split in self.splits}
+        damaged = list(self.listing.unreadable)
+
+        def checked(split: str) -> Iterator[Sample]:
+            names = self.splits[split]
+            task = f"Reading {names[0]}" if len(self.listing.names) == 1 else f"Reading {root.name}, {split}"
+            places = {name: place for place, name in enumerate(names)}
+            for sample in self.samples(names, labels):
+                try:
+                    if isinstance(sample, UserError):
+                        raise sample
+                    by_split[split].add(sample)
+                except UserError as error:
+                    damaged.append(str(error))
+                else:
+                    yield sample
+                    file = sample.name if sample.name in places else sample.name.rpartition("#")[0]
+                    show(Update(task, places[file], len(names), number_of(by_split[split].images, "image")))
+            show(Update(task, len(names), len(names)))
+
+        with progress() as show:
+            shards = {split: store(split, checked(split)) for split in self.splits}
+        if damaged and not (self.skip_damaged and any(totals.images for totals in by_split.values())):
+            heading = f"{root} holds files that cannot be used. Remove them, or ingest with --skip-damaged:"
+            raise UserError(bullets(heading, list(dict.fromkeys(damaged))))
+        if damaged:
+            log.warning(bullets(f"Skipped in {root}:", damaged))
+        for split, totals in by_split.items():
+            if problem := totals.wrong_coordinates():
+                raise UserError(f"{root}, {split} split: {problem}")
+            if labels and totals.labelled < totals.images:
+                example = next(name for name in self.splits[split] if name not in labels)
+                missing = f"{totals.images - totals.labelled:,} of {totals.images:,} {split} images"
+                log.warning(f"{root}: {missing} have no label, such as {example}.")
+        splits = {split: totals.split(shards[split]) for split, totals in by_split.items() if totals.images}
+        return Manifest(format=self.reader.name, options=dict(self.listing.options), splits=splits, origin=self.origin)

@@ -1,0 +1,28 @@
+"""Images at any depth, and ``counts.csv`` with columns ``image,count``: enough to score a model, not to train one.
+
+An image without a row, or with an empty count, has no label.
+"""
+
+from ifckt_ray.data.ingest.readers import folder
+from ifckt_ray.data.ingest.readers.base import Reader
+from ifckt_ray.data.ingest.readers.label_files import LabelFiles
+from ifckt_ray.data.ingest.readers.table import Table
+from ifckt_ray.data.sample import MAX_POINTS, Label
+
+
+def _counts(table: Table, meant: list[str]) -> dict[str, Label]:
+    counts: dict[str, Label] = {}
+    for row, (image, count) in enumerate(zip(meant, *table.numbers(("count",)), strict=True)):
+        if count is None:
+            continue
+        if not (count.is_integer() and 0 <= count <= MAX_POINTS):
+            written = table.columns["count"][row]
+            raise table.mistake(row, f"count is {written}; it must be a whole number from 0 to {MAX_POINTS}.")
+        if counts.setdefault(image, int(count)) != count:
+            raise table.mistake(row, f"an earlier row gives {image} another count. Keep one.")
+    return counts
+
+
+_FILES = LabelFiles("counts.csv", ("count",), _counts)
+
+READER = Reader("counts-csv", lambda listing: bool(_FILES.among(listing)), folder.images, _FILES.read)

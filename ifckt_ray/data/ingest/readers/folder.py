@@ -1,0 +1,28 @@
+"""Images and videos at any depth, without labels. A folder named train, val or test on a file's path is its split."""
+
+from pathlib import PurePosixPath
+
+from ifckt_ray.data.images import is_image
+from ifckt_ray.data.ingest.readers.base import Listing, Reader
+from ifckt_ray.data.region import is_region_file
+from ifckt_ray.data.video import is_video
+
+OVERLAY = ".overlay.jpg"
+"""An ending of its own, so that an overlay neither replaces a photo nor is read as one."""
+_SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+
+
+def _split(name: str) -> str:
+    return next(filter(None, map(_SPLITS.get, PurePosixPath(name.lower()).parent.parts)), "train")
+
+
+def images(listing: Listing) -> dict[str, str]:
+    return {name: _split(name) for name in listing.names if is_footage(name)}
+
+
+def is_footage(name: str) -> bool:
+    """An image or a video, but no mask, and no overlay that `predict` wrote."""
+    return (is_image(name) or is_video(name)) and not is_region_file(name) and not name.endswith(OVERLAY)
+
+
+READER = Reader("images", lambda listing: True, images, lambda listing, images: {})

@@ -1,0 +1,51 @@
+"""NWPU-Crowd (Wang et al., TPAMI 2020): ``images/0001.jpg``, ``mats/0001.mat`` and ``{train,val,test}.txt``.
+
+The images may still be in the download's ``images_part1/`` and so on. The test split's labels are withheld.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from ifckt_ray.data.ingest.readers.base import Listing, Reader
+from ifckt_ray.data.ingest.readers.matlab import ann_points
+from ifckt_ray.data.ingest.readers.sidecars import Sidecars
+from ifckt_ray.utils.console import log
+from ifckt_ray.utils.errors import UserError
+
+_FOLDER = r"(?P<folder>(?:.*?/)??)"
+_FILES = Sidecars(_FOLDER + r"(?:images(?:_part\d)?/)+(?P<n>\d+)\.jpg", _FOLDER + r"(?:mats/)+(?P<n>\d+)\.mat")
+_LIST = re.compile(_FOLDER + r"(?P<split>train|val|test)\.txt", re.IGNORECASE)
+
+
+def _lists(listing: Listing) -> list[re.Match[str]]:
+    folders = {label["folder"] for label in _FILES.labels(listing)}
+    return [found for name in listing.names if (found := _LIST.fullmatch(name)) and found["folder"] in folders]
+
+
+def _recognises(listing: Listing) -> bool:
+    return bool(_lists(listing))
+
+
+def _images(listing: Listing) -> dict[str, str]:
+    """A list's rows begin with an image's number."""
+    splits: dict[tuple[str, str], str] = {}
+    for found in _lists(listing):
+        file, split = listing.root / found.string, found["split"].lower()
+        for n, *_ in filter(None, map(str.split, file.read_text().splitlines())):
+            if (other := splits.setdefault((found["folder"], n), split)) != split:
+                raise UserError(f"{file}: image {n} is in the {other} list too. Download the lists again.")
+    every = {image.string: splits.get((image["folder"], image["n"])) for image in _FILES.images(listing)}
+    if unlisted := [name for name, split in every.items() if split is None]:
+        log.warning(
+            f"{listing.root}: {len(unlisted):,} images, such as {unlisted[0]}, are in no list and are left out."
+        )
+    return {name: split for name, split in every.items() if split}
+
+
+def _labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
+    return {image: ann_points(file) for image, file in _FILES.files(listing, images).items()}
+
+
+READER = Reader("nwpu-crowd", _recognises, _images, _labels)

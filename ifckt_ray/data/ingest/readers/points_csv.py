@@ -1,0 +1,27 @@
+"""Images at any depth, and ``points.csv`` with columns ``image,x,y``.
+
+A row is a head. A row without x and y marks an image with nobody in it. An image without a row has no label.
+"""
+
+import numpy as np
+
+from ifckt_ray.data.ingest.readers import folder
+from ifckt_ray.data.ingest.readers.base import Reader
+from ifckt_ray.data.ingest.readers.label_files import LabelFiles
+from ifckt_ray.data.ingest.readers.table import Table
+from ifckt_ray.data.sample import Label
+
+
+def _points(table: Table, meant: list[str]) -> dict[str, Label]:
+    heads: dict[str, list[tuple[float, float]]] = {image: [] for image in meant}
+    for row, (image, x, y) in enumerate(zip(meant, *table.numbers(("x", "y")), strict=True)):
+        if x is not None and y is not None:
+            heads[image].append((x, y))
+        elif x is not None or y is not None:
+            raise table.mistake(row, "give both x and y, or neither for an image with nobody in it.")
+    return {image: np.array(points).reshape(-1, 2) for image, points in heads.items()}
+
+
+_FILES = LabelFiles("points.csv", ("x", "y"), _points)
+
+READER = Reader("points-csv", lambda listing: bool(_FILES.among(listing)), folder.images, _FILES.read)

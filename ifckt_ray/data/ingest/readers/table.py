@@ -1,0 +1,80 @@
+"""CSV files as spreadsheets save them: any separator, a title above the header, decimal commas."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.storage import Location
+
+_SEPARATORS = ",;\t|"
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Table:
+    file: Location
+    separator: str
+    lines: list[int]
+    """Where each row is in the file."""
+    columns: dict[str, list[str]]
+
+    def mistake(self, row: int, problem: str) -> UserError:
+        return UserError(f"{self.file}, line {self.lines[row]}: {problem}")
+
+    def numbers(self, names: Sequence[str]) -> list[list[float | None]]:
+        """These columns as numbers, with None for an empty cell."""
+        self._check_decimal_mark([(row, cell) for name in names for row, cell in enumerate(self.columns[name])])
+        return [[self._number(row, name) for row in range(len(self.lines))] for name in names]
+
+    def _number(self, row: int, name: str) -> float | None:
+        cell = self.columns[name][row]
+        if not cell:
+            return None
+        if not _NUMBER.fullmatch(cell) or not math.isfinite(number := float(cell.replace(",", "."))):
+            raise self.mistake(row, f"{name} is {cell!r}, which is not a plain number such as 12.5.")
+        return number
+
+    def _check_decimal_mark(self, cells: list[tuple[int, str]]) -> None:
+        """1,234 is read as a decimal only where another number shows that the comma is the decimal mark."""
+        # Files separated by semicolons come from places where it is the point that groups thousands.
+        for mark in ",." if self.separator == ";" else ",":
+            marked = [(row, cell) for row, cell in cells if mark in cell]
+            if marked and all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in marked):
+                row, cell = marked[0]
+                raise self.mistake(row, f"{cell} may be thousands or a decimal. Save without digit grouping.")
+
+
+def read_table(file: Location, names: Sequence[str]) -> Table:
+    """The columns with these lower-case names. Other columns and blank rows are passed over."""
+    lines = io.StringIO(file.read_text(), newline="").readlines()
+    start, separator = _find_header(file, lines, names)
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
+    table = Table(file, separator, [], {name: [] for name in names})
+    try:
+        header = [cell.strip().lower() for cell in next(reader)]
+        if unclear := [name for name in names if header.count(name) != 1]:
+            raise UserError(f"{file}, line {start + 1}: there must be one column named {unclear[0]}.")
+        for row in reader:
+            cells = [cell.strip() for cell in row] + [""] * (len(header) - len(row))
+            if not any(cells) or [cell.lower() for cell in cells] == header:
+                continue
+            table.lines.append(start + reader.line_num)
+            if any(cells[len(header) :]):
+                raise table.mistake(-1, f"more cells than columns. Quote any cell that holds {separator!r}.")
+            for name in names:
+                table.columns[name].append(cells[header.index(name)])
+    except csv.Error as error:
+        raise UserError(f"{file}, line {start + reader.line_num}: {error}. Check the quotes.") from None
+    return table
+
+
+def _find_header(file: Location, lines: list[str], names: Sequence[str]) -> tuple[int, str]:
+    for number, line in enumerate(lines):
+        if set(names) <= {cell.strip(' "\xa0\r\n') for cell in re.split(f"[{_SEPARATORS}]", line.lower())}:
+            return number, csv.Sniffer().sniff(line.replace('"', ""), _SEPARATORS).delimiter
+    raise UserError(f"{file} has no header row with the columns {', '.join(names)}. Add one.")

@@ -1,0 +1,8 @@
+"""UCF_CC_50 (Idrees et al., CVPR 2013): ``1.jpg`` beside ``1_ann.mat``.
+
+It is published without splits. Folders named train, val and test make some, as for a cross-validation's fold.
+"""
+
+from ifckt_ray.data.ingest.readers import ucf
+
+READER = ucf.reader("ucf-cc-50", prefix="", splits="train|val|test")

@@ -1,0 +1,52 @@
+"""The states after the warm-up and after stage I, stored under a digest of all that decides them."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from typing import Any
+
+from ifckt_ray.config import Config, StageId
+from ifckt_ray.config.stages import settings_until, steps_of
+from ifckt_ray.engine.job import Job
+from ifckt_ray.model.encoder import has_layer_norm, published_name
+from ifckt_ray.runs.checkpoints import read_state
+from ifckt_ray.runs.claim import content_key
+from ifckt_ray.runs.formats import STAGE
+from ifckt_ray.utils.storage import Location
+
+TRAINING_VERSION = 1
+"""Part of every key. Raise it when the warm-up or stage I changes, so that older stages are not reused."""
+
+
+def cached_stages(job: Job) -> list[StageId]:
+    """List the stages that later ones start from, latest first."""
+    return [stage for stage, steps in reversed(steps_of(job.cfg).items()) if steps and stage != max(StageId)]
+
+
+def stage_file(stage: StageId, job: Job) -> Location:
+    reads_target = stage != StageId.WARM_UP and job.cfg.adapts
+    contents = {
+        name: digest for name, digest in job.contents.items() if reads_target or name != content_key("target", "images")
+    }
+    key = json.dumps(
+        _settings(stage, job.cfg) | contents | {"kind": "ifckt shared stage", "version": TRAINING_VERSION},
+        sort_keys=True,
+    )
+    return job.stages / f"{stage.name.lower()}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.pt"
+
+
+def _settings(stage: StageId, cfg: Config) -> dict[str, Any]:
+    """Return the settings that decide a stage, with what timm or this package derives from them."""
+    settings, model = settings_until(stage, cfg), cfg.model
+    if settings.get("method.variant") == "ifckt":  # it has the same stage I
+        settings["method.variant"] = "ifckt-plus"
+    if model.train_batch_norm:  # each worker then normalises its own share of the batch
+        settings["workers"] = cfg.workers if cfg.runtime == "ray" else 1
+    if model.weights != "random":
+        settings["model.encoder"] = published_name(model.encoder)
+    return settings | ({"normalise_maps": True} if has_layer_norm(model.encoder, model.encoder_strides) else {})
+
+
+def find_stage(stage: StageId, job: Job, warn: Callable[[str], None]) -> dict[str, Any] | None:
+    file = stage_file(stage, job)
+    return read_state(file, STAGE, warn) if file.is_file() else None

@@ -1,0 +1,46 @@
+"""Where a job trains, in this process or on Ray, and the checks that come before it."""
+
+from typing import TYPE_CHECKING, Protocol
+
+from ifckt_ray.config import Config
+from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.signals import StopRequest
+
+if TYPE_CHECKING:  # Ray Data's tasks import this package too, and should start quickly
+    from ifckt_ray.engine.job import Job
+
+
+class Runtime(Protocol):
+    """Only `train` starts anything."""
+
+    stop: StopRequest
+
+    def has_gpus(self) -> bool:
+        """Whether there are GPUs, or an autoscaler can add some."""
+
+    def on_cluster(self) -> bool:
+        """Whether it is connected to a running Ray cluster."""
+
+    def check(self, cfg: Config) -> None:
+        """Refuse a run that could never get its resources."""
+
+    def describe(self, cfg: Config, runs: int) -> str:
+        """Say where and how many at a time `runs` would train."""
+
+    def train(self, job: "Job") -> None:
+        """Call `run_worker` on every rank, and return when the job has its result."""
+
+    def close(self) -> None:
+        """End what this runtime itself started."""
+
+
+def open_runtime(cfg: Config) -> Runtime:
+    if cfg.runtime == "local":
+        from ifckt_ray.runtime.local import LocalRuntime
+
+        return LocalRuntime()
+    try:
+        from ifckt_ray.runtime.ray.runtime import RayRuntime
+    except ImportError as error:
+        raise UserError(f"runtime: Ray cannot be imported ({error}). Install it, or set runtime=local.") from None
+    return RayRuntime()

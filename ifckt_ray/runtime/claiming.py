@@ -1,0 +1,62 @@
+"""From a plan to a job: lease the output folder, put the data where workers can reach it, and claim the folder."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ifckt_ray.data.shards import Images, LabelledImages
+from ifckt_ray.engine.job import Job
+from ifckt_ray.runs import claim as keys
+from ifckt_ray.runs.folder import STAGES, RunFolder, SearchFolder
+from ifckt_ray.runs.lease import lease
+from ifckt_ray.runtime.preflight import Plan
+from ifckt_ray.runtime.run_data import RunData
+from ifckt_ray.utils.errors import UserError, would_replace
+from ifckt_ray.utils.storage import Location
+
+
+@contextmanager
+def claimed_job(plan: Plan[Any], search_space: dict[str, Any] | None = None) -> Iterator[Job]:
+    with lease(plan.folder.root, plan.runtime.stop.ask):
+        yield _claim(plan, search_space)
+
+
+def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
+    cfg, folder, run = plan.cfg, plan.folder, RunFolder(plan.folder.root)
+    resumed = folder.resumed_claim(cfg, plan.replace)  # again, since another command may have held it until now
+    data = RunData(cfg, plan.data, folder, resumed, plan.replace)
+    source, target = data.source(), data.target(unfinished=bool(resumed) and _has_work_left(plan))
+    contents = source.digests | target.digests
+    weights = Location.of(path) if (path := cfg.init or cfg.model.weights_file) else None
+    if weights:
+        contents[keys.STARTING_WEIGHTS] = hashlib.sha256(weights.read()).hexdigest()[:16]
+    experiment = contents | ({keys.SEARCH_SPACE: search_space} if search_space else {})
+    changed = resumed.changed_contents(experiment, cfg) if resumed else []
+    if changed and not plan.replace:
+        raise would_replace(f"{folder.root} holds a different {folder.job}.", changed)
+    validation = data.validation() if cfg.target_validation else None
+    if plan.replace and (changed or not resumed):
+        if weights in folder.files_in_the_way():
+            raise UserError(f"{weights} is what this {folder.job} starts from. Copy it out of {folder.root} first.")
+        folder.clear()
+    folder.claim(cfg, experiment, plan.preset_by_hardware)
+    return Job(
+        cfg=cfg,
+        folder=run,
+        candidate=run.adapted if cfg.adapts else run.unadapted,
+        source=LabelledImages.of(source.root, source.split),
+        source_mean=source.split.counted / source.split.labelled,
+        target=Images.of(target.root, target.split),
+        target_validation=LabelledImages.of(validation.root, validation.split) if validation else None,
+        contents=contents,
+        regions_digest=target.split.regions_sha256[:16],
+        validation_digest=validation.split.images_sha256[:8] + validation.split.labels_sha256[:8] if validation else "",
+        stages=Location.of(cfg.cache) if cfg.cache else folder.root / STAGES,
+    )
+
+
+def _has_work_left(plan: Plan[Any]) -> bool:
+    if isinstance(plan.folder, SearchFolder) and plan.folder.finished():
+        return len(plan.folder.result().trials) < plan.cfg.search.trials
+    return not plan.folder.finished()

@@ -1,0 +1,115 @@
+"""From a config to a plan. Every mistake that can be found without writing is found here, before Ray starts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from ifckt_ray.config import Config, ConfigLike, load_config
+from ifckt_ray.config.loading import REQUIRED
+from ifckt_ray.config.schema import SETTINGS
+from ifckt_ray.data.ingest.raw import RawData
+from ifckt_ray.runs.folder import Folder
+from ifckt_ray.runs.models import find_model
+from ifckt_ray.runtime import Runtime, open_runtime
+from ifckt_ray.runtime.run_data import DATA_SETS, DataSets, check_room, open_split
+from ifckt_ray.utils.console import log
+from ifckt_ray.utils.errors import UserError, bullets
+from ifckt_ray.utils.storage import Location
+
+F = TypeVar("F", bound=Folder)
+
+
+@dataclass(frozen=True)
+class Plan(Generic[F]):
+    """All that was decided before the work. Later code only reads it."""
+
+    cfg: Config
+    """With its preset, its GPUs and absolute paths filled in, so that it repeats the run anywhere."""
+    data: DataSets
+    folder: F
+    runtime: Runtime
+    replace: bool
+    preset_by_hardware: bool
+
+
+@contextmanager
+def preflight(
+    given: ConfigLike,
+    folder_at: Callable[[Location], F],
+    replace: bool = False,
+    extremes: Callable[[Config], Sequence[Config]] = lambda cfg: [cfg],
+    check_resources: bool = True,
+) -> Iterator[Plan[F]]:
+    """Check a config, and keep its runtime open. A search passes the `extremes` of its space, to check those too."""
+    cfg = load_config(given, required=REQUIRED)
+    found = check_paths(cfg)
+    folder = folder_at(Location.of(str(cfg.output)))
+    with closing(open_runtime(cfg)) as runtime:
+        plan = resolve(cfg, found, folder, runtime, replace)
+        check_recipes(extremes(plan.cfg))
+        if check_resources:
+            runtime.check(plan.cfg)
+        yield plan
+
+
+def check_paths(cfg: Config) -> dict[str, Any]:
+    """Look at every path in the config, and list all that are wrong. Return what each holds, by its key."""
+    checks: dict[str, Callable[[Location], Any]] = {"output": Location.check_writable, "init": find_model}
+    checks["cache"] = Location.check_writable
+    found, problems = {}, []
+    for key in (*DATA_SETS, *checks):
+        if path := getattr(cfg, key):
+            try:
+                found[key] = open_split(key, cfg) if key in DATA_SETS else checks[key](Location.of(path))
+            except UserError as error:
+                problems.append(f"{key}: {error}")
+    if problems:
+        raise UserError(bullets("The config has mistakes:", problems))
+    return found
+
+
+def resolve(cfg: Config, found: dict[str, Any], folder: F, runtime: Runtime, replace: bool) -> Plan[F]:
+    """Fill in what the config leaves open, and refuse an output folder that holds something else."""
+    paths = {key: value for key, value in cfg.flat().items() if SETTINGS[key].affects.path}
+    paths |= {"model.weights": cfg.model.weights_file, "init": found.get("init")}
+    by_hardware = cfg.preset is None
+    cfg = cfg.changed({key: str(Location.of(str(path))) for key, path in paths.items() if path})
+    cfg = cfg.changed({"preset": cfg.preset or _choose_preset(cfg, folder, runtime)})
+    data = {key: found[key] for key in DATA_SETS if key in found}
+    folder.resumed_claim(cfg, replace)
+    check_room(cfg, [key for key in data if isinstance(data[key], RawData)], folder, replace)
+    if cfg.gpus_per_worker is None:
+        cfg = cfg.changed({"gpus_per_worker": 1 if runtime.has_gpus() else 0})
+    return Plan(cfg, data, folder, runtime, replace, by_hardware)
+
+
+def _choose_preset(cfg: Config, folder: Folder, runtime: Runtime) -> str:
+    if (claim := folder.claimed()) and claim.preset_by_hardware:
+        preset, reason = claim.experiment["preset"], "as when this folder was started"
+    elif cfg.gpus_per_worker != 0 and runtime.has_gpus():
+        preset, reason = "gpu", "since there are GPUs"
+    else:
+        preset, reason = "cpu", "since there are no GPUs to use"
+    log.info(f"No preset was named: using {preset}, {reason}.")
+    return preset
+
+
+def check_recipes(configs: Sequence[Config]) -> None:
+    """Check that each config can train, by building its network. That also downloads the weights, once."""
+    import torch
+
+    from ifckt_ray.model.file import open_model
+    from ifckt_ray.model.initial import initial_network
+
+    if init := configs[0].init:
+        open_model(Location.of(init))  # for its warnings
+    for cfg in configs:
+        if cfg.runtime == "ray" and cfg.workers > cfg.train.batch_size:
+            raise UserError(
+                f"workers: {cfg.workers} workers cannot share a batch of {cfg.train.batch_size}. "
+                "Lower workers, or raise train.batch_size."
+            )
+    for cfg in {(cfg.model, cfg.data.density_scale): cfg for cfg in configs}.values():
+        with torch.random.fork_rng(devices=[]):
+            initial_network(cfg)

@@ -1,0 +1,54 @@
+"""Counting with Ray Data: a pool of actors, each holding the model, on the cluster's GPUs or else its CPUs."""
+
+import logging
+import pickle
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import ray.data
+
+from ifckt_ray.inference.counter import Counter
+from ifckt_ray.inference.predict import End, Frame, Predictor, Task
+from ifckt_ray.model.network import Network
+from ifckt_ray.runtime.ray import cluster
+from ifckt_ray.runtime.ray.placement import total
+from ifckt_ray.runtime.ray.stream import quiet_context
+from ifckt_ray.utils.console import log
+
+MOST_BLOCKS = 512
+
+
+def count_on_ray(network: Network, tasks: Sequence[Task], predictor: Predictor) -> Iterator[Frame | End]:
+    """Yield frames as they are counted, in any order of files. The model goes through the object store."""
+    with ExitStack() as opened:
+        chatter = logging.getLogger("ray.data")
+        opened.callback(chatter.setLevel, chatter.level)
+        chatter.setLevel(logging.ERROR)
+        if not ray.is_initialized():
+            address = cluster.running_address()
+            opened.enter_context(cluster.connected(address) if address else cluster.embedded(cluster.this_machine()))
+        cpus, gpus = total(cluster.possible_nodes())
+        actors = max(1, min(len(tasks), int(gpus or cpus)))
+        log.info(f"Counting with Ray Data, on up to {actors} {'GPUs' if gpus else 'CPUs'}.")
+        with quiet_context(preserve_order=False, target_max_block_size=1):  # or a video's frames come at its end
+            rows = [{"number": number} for number in range(len(tasks))]
+            plan = ray.data.from_items(rows, override_num_blocks=min(len(rows), MOST_BLOCKS)).flat_map(
+                _Actor,
+                fn_constructor_args=(ray.put((network, tasks, predictor)), "cuda" if gpus else "cpu"),
+                compute=ray.data.ActorPoolStrategy(min_size=1, max_size=actors),
+                num_cpus=1,
+                num_gpus=1 if gpus else 0,
+            )
+        for row in plan.iter_rows():
+            yield pickle.loads(row["event"])
+
+
+class _Actor:
+    def __init__(self, job: "ray.ObjectRef[tuple[Network, Sequence[Task], Predictor]]", device: str) -> None:
+        network, self._tasks, self._predictor = ray.get(job)
+        self._counter = Counter(network.to(device))
+
+    def __call__(self, row: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        for event in self._predictor(self._counter, self._tasks[row["number"]]):
+            yield {"event": pickle.dumps(event)}

@@ -1,0 +1,87 @@
+"""Between the driver and workers anywhere in the cluster: progress and warnings one way, the wish to stop the other."""
+
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray.exceptions import RayActorError
+
+from ifckt_ray.runtime.ray.cluster import this_node
+from ifckt_ray.utils.console import Show, Update, log
+from ifckt_ray.utils.signals import StopRequest
+
+SECONDS_BETWEEN_CALLS = 0.5
+
+
+class _Mailbox:
+    def __init__(self) -> None:
+        self._messages: list[Update | str] = []
+        self._stopping = False
+
+    def post(self, message: Update | str) -> None:
+        self._messages.append(message)
+
+    def stopping(self) -> bool:
+        return self._stopping
+
+    def collect(self, stopping: bool) -> list[Update | str]:
+        messages, self._messages, self._stopping = self._messages, [], stopping
+        return messages
+
+
+@dataclass
+class Relay:
+    """The workers' end."""
+
+    mailbox: Any
+    prefix: str = ""
+    _sent: float = 0
+    _asked: float = 0
+    _stopping: bool = False
+
+    def show(self, update: Update) -> None:
+        if update.done == update.total or time.time() - self._sent >= SECONDS_BETWEEN_CALLS:
+            self._sent = time.time()
+            self._post(update._replace(task=self.prefix + update.task))
+
+    def warn(self, message: str) -> None:
+        self._post(self.prefix + message)
+
+    def stopping(self) -> bool:
+        """Also true once the driver no longer listens."""
+        if not self._stopping and time.time() - self._asked >= SECONDS_BETWEEN_CALLS:
+            self._asked, self._stopping = time.time(), True
+            with suppress(RayActorError):
+                self._stopping = ray.get(self.mailbox.stopping.remote())
+        return self._stopping
+
+    def _post(self, message: Update | str) -> None:
+        with suppress(RayActorError):
+            ray.get(self.mailbox.post.remote(message))
+
+
+@contextmanager
+def relay_to(show: Show, stop: StopRequest) -> Iterator[Relay]:
+    mailbox: Any = ray.remote(_Mailbox).options(num_cpus=0, label_selector=this_node()).remote()
+    ended = threading.Event()
+
+    def display() -> None:
+        last = False
+        while not last:
+            last = ended.wait(SECONDS_BETWEEN_CALLS)
+            for message in ray.get(mailbox.collect.remote(stop.asked())):
+                log.warning(message) if isinstance(message, str) else show(message)
+        ray.kill(mailbox)
+
+    with ThreadPoolExecutor(1) as thread:
+        displaying = thread.submit(display)
+        try:
+            yield Relay(mailbox)
+        finally:
+            ended.set()
+    displaying.result()

@@ -1,0 +1,86 @@
+"""``runtime=ray``: on the caller's ``ray.init``, else on a running cluster, else on an embedded one."""
+
+from contextlib import ExitStack
+
+import ray
+
+from ifckt_ray.config import Config
+from ifckt_ray.engine.job import Job
+from ifckt_ray.runtime.ray import cluster
+from ifckt_ray.runtime.ray.placement import LOADER_CPUS, Placement, place, place_embedded, total
+from ifckt_ray.runtime.ray.relay import relay_to
+from ifckt_ray.utils.console import log, number_of, progress
+from ifckt_ray.utils.signals import StopRequest
+
+
+class RayRuntime:
+    def __init__(self) -> None:
+        self.stop, self._opened = StopRequest(), ExitStack()
+        self._placement: Placement | None = None
+        if not ray.is_initialized() and (address := cluster.running_address()):
+            self._opened.enter_context(cluster.connected(address))
+
+    def close(self) -> None:
+        """Ends only what this opened."""
+        self._opened.close()
+
+    def on_cluster(self) -> bool:
+        return bool(ray.is_initialized())
+
+    def has_gpus(self) -> bool:
+        return total(cluster.possible_nodes() if ray.is_initialized() else [cluster.this_machine()]).gpus > 0
+
+    def check(self, cfg: Config) -> None:
+        if ray.is_initialized():
+            place(cfg, cluster.possible_nodes(), runs=1)
+        else:
+            place_embedded(cfg, cluster.this_machine(), runs=1)
+
+    def describe(self, cfg: Config, runs: int) -> str:
+        if ray.is_initialized():
+            most = total(nodes := cluster.possible_nodes())
+            placement, where = place(cfg, nodes, runs), "the running cluster, which can have"
+        else:
+            placement, most = place_embedded(cfg, cluster.this_machine(), runs)
+            where = "Ray on this machine, with"
+        trials, workers = number_of(placement.runs, "trial"), number_of(placement.workers, "worker")
+        each = f"{workers}, {placement.run_cpus} CPUs and {number_of(placement.run_gpus, 'GPU')}"
+        return f"{trials} at a time, each with {each}, on {where} {most.cpus:g} and {most.gpus:g}"
+
+    def room_here(self, most: int) -> int:
+        """The one-CPU workers, up to `most`, that a run can have; 0 unless all are sure to be on this node."""
+        if not ray.is_initialized():
+            return most
+        first, *others = cluster.possible_nodes()
+        if others:
+            return 0
+        return max(0, min(most, int(first.cpus) - LOADER_CPUS))
+
+    def start(self, cfg: Config, runs: int) -> Placement:
+        """Have a cluster, and say how `runs` are to be placed on it. The first call decides for all later jobs."""
+        self._placement = self._placement or self._start(cfg, runs)
+        return self._placement
+
+    def _start(self, cfg: Config, runs: int) -> Placement:
+        if not ray.is_initialized():
+            placement, node = place_embedded(cfg, cluster.this_machine(), runs)
+            log.info(
+                f"Starting Ray on this machine, with {node.cpus:g} logical CPUs and {number_of(node.gpus, 'GPU')}."
+            )
+            self._opened.enter_context(cluster.embedded(node))
+            return placement
+        placement, free = place(cfg, cluster.possible_nodes(), runs), cluster.free()
+        if placement.run_cpus > free.cpus or placement.run_gpus > free.gpus:
+            log.info(
+                f"A run needs {placement.run_cpus} CPUs and {number_of(placement.run_gpus, 'GPU')}; "
+                f"{free.cpus:g} and {free.gpus:g} are free. "
+                "Waiting for the autoscaler to add nodes, or for other work to end."
+            )
+        return placement
+
+    def train(self, job: Job) -> None:
+        from ifckt_ray.runtime.ray.train import train_on_ray
+
+        placement = self.start(job.cfg, runs=1)
+        with self.stop.on_signals(), progress() as show, relay_to(show, self.stop) as relay:
+            train_on_ray(job, placement, relay)

@@ -1,0 +1,62 @@
+"""Ray Data as the engine's `Stream`: tasks anywhere in the cluster fetch, decode and augment a worker's batches.
+
+Each worker runs plans of its own over step numbers, not a split of a shared one over rows. So an epoch costs
+nothing to start, no row is dropped, and a resumed run gets exactly the batches it would have had.
+
+Plans are short, and each is drained at once while the one before is trained on. One long plan would be held back
+by the trainer, and Ray Data's scheduler, a thread of this process, spins while it is held back.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+
+import ray.data
+from ray.exceptions import RayTaskError
+
+from ifckt_ray.data.batches import Row
+from ifckt_ray.utils.errors import IfcktError
+from ifckt_ray.utils.prefetch import prefetch
+
+BLOCKS_A_PLAN = 8
+BLOCK_BYTES = 16 << 20
+MOST_ITEMS_A_BLOCK = 16
+PLANS_AT_ONCE = 2
+"""One keeps the cores busy while the other starts or ends."""
+
+
+def stream_on_ray(load: Callable[[int], Row], items: range) -> Iterator[Row]:
+    items_a_block = 1  # until their size is known
+
+    def plans(left: range) -> Iterator[ray.data.Dataset]:
+        while now := left[: items_a_block * BLOCKS_A_PLAN]:
+            left = left[len(now) :]
+            yield _plan(load, now)
+
+    try:
+        for rows in prefetch(ray.data.Dataset.take_all, plans(items), PLANS_AT_ONCE, ahead=PLANS_AT_ONCE - 1):
+            largest = max(sum(array.nbytes for array in row.values()) for row in rows)
+            items_a_block = min(MOST_ITEMS_A_BLOCK, math.ceil(BLOCK_BYTES / largest))
+            yield from rows
+    except RayTaskError as error:
+        if isinstance(error.cause, IfcktError):
+            raise error.cause from None
+        raise
+
+
+def _plan(load: Callable[[int], Row], items: range) -> ray.data.Dataset:
+    def load_item(row: dict[str, int]) -> Row:
+        return load(items[row["id"]])
+
+    with quiet_context(preserve_order=True):
+        return ray.data.range(len(items), override_num_blocks=min(BLOCKS_A_PLAN, len(items))).map(load_item)
+
+
+def quiet_context(preserve_order: bool, target_max_block_size: int | None = None) -> AbstractContextManager[object]:
+    """For the plans that are made within."""
+    context = ray.data.DataContext.get_current().copy()
+    context.execution_options.preserve_order = preserve_order
+    context.target_max_block_size = target_max_block_size or context.target_max_block_size
+    context.raise_original_map_exception = True
+    context.enable_progress_bars = context.print_on_execution_start = False
+    return ray.data.DataContext.current(context)

@@ -1,0 +1,161 @@
+"""The data sets of a run. Raw folders are ingested into the output's ``data/``, where every worker can reach them."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ifckt_ray.config import Config
+from ifckt_ray.config.schema import FPS
+from ifckt_ray.data.ingest.differences import Difference, compare, read_raw, read_stored
+from ifckt_ray.data.ingest.raw import RawData
+from ifckt_ray.data.ingest.writer import open_data, write_data_set
+from ifckt_ray.data.manifest import MANIFEST, Manifest, Split
+from ifckt_ray.data.shards import shard_problem
+from ifckt_ray.runs.claim import Claim, content_key
+from ifckt_ray.runs.folder import Folder
+from ifckt_ray.utils.console import log, number_of, some_of
+from ifckt_ray.utils.errors import UserError, would_replace
+from ifckt_ray.utils.storage import Location
+
+
+class Role(NamedTuple):
+    splits: tuple[str, ...]
+    """The first of these that the data set has is the only one that is read."""
+    labels: bool
+
+
+DATA_SETS = {
+    "source": Role(("train",), labels=True),
+    "target": Role(("train",), labels=False),
+    "target_validation": Role(("val", "train"), labels=True),
+}
+"""By config key."""
+DataSets = dict[str, Manifest | RawData]
+
+
+class Shards(NamedTuple):
+    key: str
+    root: Location
+    split: Split
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """Identify what the run reads of the data set."""
+        labels = {content_key(self.key, "labels"): self.split.labels_sha256[:16]} if DATA_SETS[self.key].labels else {}
+        return {content_key(self.key, "images"): self.split.images_sha256[:16]} | labels
+
+
+def open_split(key: str, cfg: Config) -> Manifest | RawData:
+    """Open the one split that a run reads of a data set, and say what that leaves out."""
+    root, (wanted, labels) = Location.of(getattr(cfg, key)), DATA_SETS[key]
+    data = open_data(root, labels, FPS if labels else cfg.data.fps)
+    split = next((split for split in wanted if split in data.splits), None)
+    if split is None:
+        raise UserError(
+            f"{root} has no {' or '.join(wanted)} split, only {', '.join(data.splits)}. A run reads no other. "
+            "To use these images, give their own folder."
+        )
+    for name, other in data.splits.items():
+        if name != split:
+            files = f"{number_of(len(other), 'file')} ({some_of(other, 1)})" if isinstance(other, list) else "images"
+            log.info(f"{root}: only the {split} split is read. Left out: the {name} split's {files}.")
+    return data.only([split])
+
+
+def check_room(cfg: Config, raw_keys: Sequence[str], folder: Folder, replace: bool) -> None:
+    """Refuse to put the copy of a raw folder where the user keeps an input or a data set."""
+    for key in raw_keys:
+        copy = folder.root / f"data/{key}"
+        for other in DATA_SETS:
+            if (path := getattr(cfg, other)) and Location.of(path).real() == copy.real():
+                raise UserError(f"{other}: {copy} is where a run keeps its copy of the {key}. Choose another output.")
+        if (copy / MANIFEST).is_file() and not replace and not _is_copy(copy, key, folder):
+            raise would_replace(f"{copy} holds a data set that no run put there, and this run would replace it.")
+
+
+def _is_copy(place: Location, key: str, folder: Folder) -> bool:
+    manifest, claim = Manifest.find(place), folder.claimed()
+    if manifest is None or manifest.origin is not None or claim is None:
+        return bool(manifest and manifest.copied_by_run)
+    # Version 1 did not mark its copies. It made one whenever it was given another path.
+    given = claim.experiment.get(key)
+    return given is not None and not given.endswith(f"/data/{key}")
+
+
+@dataclass(frozen=True)
+class RunData:
+    cfg: Config
+    data: DataSets
+    folder: Folder
+    resumed: Claim | None
+    """The experiment that the folder holds, if this command resumes it."""
+    replace: bool
+
+    def source(self) -> Shards:
+        if isinstance(data := self.data["source"], RawData) and (stored := self._stored("source")):
+            now, difference = _compare(data, stored)
+            shards = stored if now.digests == stored.digests else self._changed("source", difference)
+        else:
+            shards = self._shards("source")
+        path, split = self.cfg.source, shards.split
+        if split.labelled and split.outside is None:
+            raise UserError(f"source: {path} has counts but no points. Training needs a points.csv (image,x,y).")
+        if split.labelled < 2 or not split.counted:
+            raise UserError(
+                f"source: {path} has {split.labelled} labelled images and {split.counted} heads in its "
+                "train split. It needs two images at least, with people in them: add a points.csv (image,x,y)."
+            )
+        return shards
+
+    def target(self, unfinished: bool) -> Shards:
+        """Return the target's shards. An `unfinished` run keeps its stored frames if the camera adds or drops some."""
+        data, stored = self.data["target"], self._stored("target")
+        if not (isinstance(data, RawData) and stored and self.resumed):
+            return self._shards("target")
+        now, difference = _compare(dataclasses.replace(data, skip_damaged=True), stored)  # one may be half written
+        if now.digests == stored.digests:
+            return stored if now.split.regions_sha256 == stored.split.regions_sha256 else self._shards("target")
+        before = self.resumed.experiment
+        same_camera = difference.kept or before["target"] == self.cfg.target
+        if not (unfinished and same_camera and before["data.fps"] == self.cfg.data.fps):
+            return self._changed("target", difference)
+        log.info(
+            f"{self.cfg.target} has changed since this {self.folder.job} started ({difference.describe()}). "
+            f"Going on with the {number_of(stored.split.images, 'frame')} that it stored."
+        )
+        return stored
+
+    def validation(self) -> Shards:
+        shards, path = self._shards("target_validation"), self.cfg.target_validation
+        if not shards.split.labelled:
+            raise UserError(f"target_validation: {path} has no labels. Add a counts.csv (image,count).")
+        return shards
+
+    def _shards(self, key: str) -> Shards:
+        data, copy = self.data[key], self.folder.root / f"data/{key}"
+        if isinstance(data, Manifest):
+            return Shards(key, Location.of(getattr(self.cfg, key)), *data.splits.values())
+        return Shards(key, copy, *write_data_set(data, copy, copied_by_run=True).splits.values())
+
+    def _stored(self, key: str) -> Shards | None:
+        """Return the copy that the resumed experiment trained on, if it is still whole."""
+        copy = self.folder.root / f"data/{key}"
+        if not (self.resumed and (manifest := Manifest.find(copy)) and (split := manifest.splits.get("train"))):
+            return None
+        stored = Shards(key, copy, split)
+        same = all(self.resumed.experiment[name] == digest for name, digest in stored.digests.items())
+        return stored if same and not any(shard_problem(copy, shard) for shard in split.shards) else None
+
+    def _changed(self, key: str, difference: Difference) -> Shards:
+        if self.replace:
+            return self._shards(key)
+        cure = f"To go on with what it stored, give {key}={self.folder.root}/data/{key}"
+        heading = f"{self.folder.root} holds a different {self.folder.job}."
+        raise would_replace(heading, [f"the {key}'s images or labels changed ({difference.describe()}). {cure}"])
+
+
+def _compare(data: RawData, stored: Shards) -> tuple[Shards, Difference]:
+    manifest, inventory = read_raw(data)
+    difference = compare(read_stored(stored.root, stored.split.shards), inventory)
+    return stored._replace(split=manifest.splits["train"]), difference

@@ -1,0 +1,63 @@
+"""ASHA, by Optuna's pruner: at each milestone, a trial goes on if it is in the best third of those that got there.
+
+The engine asks between two steps and ends by itself, so nothing is killed, and every runtime stops the same trials.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import optuna
+
+from ifckt_ray.config import Config, StageId
+from ifckt_ray.config.stages import steps_of
+from ifckt_ray.engine.job import Milestone
+from ifckt_ray.tune.records import Records, Verdict
+
+REDUCTION = 3
+"""One trial in this many goes on, and this many pass a milestone before any is stopped there."""
+
+
+def can_stop(cfg: Config) -> bool:
+    return cfg.search.early_stopping and cfg.search.trials > REDUCTION
+
+
+def after_stage_one(cfg: Config) -> list[Milestone]:
+    """The end of stage I, if stage II follows."""
+    _, first, second = steps_of(cfg).values()
+    return [Milestone(first.stop, StageId.ALIGNMENT)] if first and second and cfg.adapts else []
+
+
+def within_longer_stage(cfg: Config) -> list[Milestone]:
+    """A third of the way through the longer of stages I and II. More would cost more scoring than they save."""
+    steps = steps_of(cfg)
+    stage = max((StageId.ENHANCEMENT, StageId.ALIGNMENT), key=lambda stage: len(steps[stage]))
+    third = len(steps[stage]) // REDUCTION
+    return [Milestone(steps[stage].start + third, stage)] if third and cfg.adapts else []
+
+
+@dataclass(frozen=True)
+class Pruner:
+    records: Records
+    number: int
+    may_stop: bool
+
+    def __call__(self, milestone: Milestone, score: float | None) -> bool:
+        """Record the score, and say whether the trial goes on. Asked again, it says the same."""
+        record, name = self.records.read(self.number), str(milestone)
+        if name not in record.milestones:
+            rivals = [other.milestones[name].score for other in self.records.all() if name in other.milestones]
+            record.milestones[name] = Verdict(score=score, goes_on=not self.may_stop or promoted(score, rivals))
+            self.records.write(self.number, record)
+        return record.milestones[name].goes_on
+
+
+def promoted(score: float | None, rivals: Sequence[float | None]) -> bool:
+    """One rung of ASHA, replayed from the records, so that it holds on any node and after any restart."""
+    pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=REDUCTION)
+    study = optuna.create_study(pruner=pruner, sampler=optuna.samplers.RandomSampler())
+    for value in (*rivals, score):
+        trial = study.ask()
+        trial.report(math.inf if value is None else value, step=1)
+        pruned = trial.should_prune()
+    return len(rivals) < REDUCTION or not pruned

@@ -1,0 +1,135 @@
+"""A search's memory. It is the search folder and nothing else, so any later driver can take the search up.
+
+A trial is a run folder, ``trials/NNN``. Its record is written when it is proposed, and its ``result.json`` when it
+has ended. Optuna's study is rebuilt from these.
+"""
+
+import math
+import time
+from dataclasses import dataclass, field, replace
+
+import optuna
+
+from ifckt_ray.config import Config, StageId
+from ifckt_ray.config.stages import STEP_KEYS, steps_of
+from ifckt_ray.engine.candidates import Train, complete
+from ifckt_ray.engine.job import Job, Milestone
+from ifckt_ray.runs.folder import STAGES, SearchFolder
+from ifckt_ray.runs.results import Trial
+from ifckt_ray.tune import pruning, sharing
+from ifckt_ray.tune.records import Record, Records
+from ifckt_ray.tune.space import Space
+from ifckt_ray.utils.storage import Location
+
+
+@dataclass(frozen=True)
+class TrialStore:
+    base: Job
+    """The search's config and data."""
+    folder: SearchFolder
+    space: Space
+    opened: float = field(default_factory=time.time)
+
+    @property
+    def records(self) -> Records:
+        return Records(self.folder)
+
+    def ended(self) -> list[int]:
+        return [number for number in self.records.numbers() if self.folder.trial(number).finished()]
+
+    def remaining(self) -> int:
+        """A smaller budget drops no trial that was started."""
+        return max(self.base.cfg.search.trials, len(self.records.numbers())) - len(self.ended())
+
+    def time_spent(self) -> float:
+        """By this command, as a share of `search.hours`."""
+        return (time.time() - self.opened) / 3600 / (self.base.cfg.search.hours or math.inf)
+
+    def trial(self, number: int) -> Trial:
+        """A trial that has ended."""
+        result, settings = self.folder.trial(number).result(), self.job(number).cfg.flat()
+        return Trial(
+            number=number,
+            values={key: settings[key] for key in self.space.dimensions},
+            parent=self.records.read(number).parent,
+            steps=result.steps - result.reused_steps,
+            seconds=result.seconds,
+            score=result.score,
+            stopped=result.stopped,
+            failure=result.failure,
+        )
+
+    def score_again(self, train: Train) -> None:
+        """Score the ended trials as this command scores new ones, so that the sampler can compare them."""
+        for number in self.ended():
+            complete(self.job(number), train)
+
+    def propose(self, trial: optuna.Trial) -> dict[str, int]:
+        """Draw a trial's values and record them. From here on, its number is all that is passed around."""
+        if self.records.holds(trial.number):
+            self.space.suggest(trial)  # tells Optuna the values that it was enqueued with
+            return {"number": trial.number}
+        cfg, records = self.base.cfg, self.records.all()
+        parent = sharing.choose_parent(records, self.space, cfg, self.time_spent())
+        if parent is None:
+            params = self.space.suggest(trial)
+        else:
+            own = self.space.only(sharing.keys_by_stage(self.space, cfg)[StageId.ENHANCEMENT])
+            params = records[parent].params | own.suggest(trial)
+        self.records.write(trial.number, Record(params=params, parent=parent, scoring=self.base.scoring))
+        return {"number": trial.number}
+
+    def run(self, number: int, train: Train) -> float:
+        """Train a trial, or resume it. The unadapted model follows the first, whatever became of that."""
+        complete(self.job(number), train)
+        if number == 0 and (baseline := self.baseline()):
+            complete(baseline, train)
+        return self.objective(number)
+
+    def baseline(self) -> Job | None:
+        """The unadapted model's job. It has the config's own values, and as many steps as the first trial."""
+        cfg = self.base.cfg
+        if not cfg.score.unadapted or not self.base.cfg.adapts:
+            return None
+        steps = {STEP_KEYS[stage]: len(steps) for stage, steps in self.space.first_steps(cfg).items()}
+        job = replace(self.base, cfg=cfg.changed(steps), stages=self._stages(0))
+        return job.baseline(self.folder.unadapted)
+
+    def train_common_stages(self, train: Train) -> None:
+        """Before trials start side by side, each of which would otherwise train them."""
+        cfg, folder = self.base.cfg, self.folder.common
+        common = sharing.common_stages(self.space, cfg)
+        if any(steps_of(cfg)[stage] for stage in common) and not folder.finished():
+            rest = {"train.stage2_steps": 0} | ({} if StageId.ALIGNMENT in common else {"train.stage1_steps": 0})
+            cfg = cfg.changed(rest | {"output": str(folder.root), "score.images": 2, "score.guard": False})
+            complete(replace(self.base, cfg=cfg, folder=folder, candidate=folder), train)
+
+    def objective(self, number: int) -> float:
+        """A failed or stopped trial scores worst, which steers the sampler away; Optuna ignores one marked FAIL."""
+        score = self.job(number).usable_score()
+        return score.value if score else math.inf
+
+    def job(self, number: int) -> Job:
+        """The first trial, with the config's own values, is the reference: it is never stopped."""
+        folder, record = self.folder.trial(number), self.records.read(number)
+        cfg = self.space.configure(self.base.cfg, record.params).changed({"output": str(folder.root)})
+        return replace(
+            self.base,
+            cfg=cfg,
+            folder=folder,
+            candidate=folder,
+            stages=self._stages(number),
+            milestones=self._milestones(cfg, continues=record.parent is not None),
+            should_continue=pruning.Pruner(self.records, number, pruning.can_stop(cfg) and number > 0),
+        )
+
+    def _stages(self, number: int) -> Location:
+        return self.base.stages if self.base.cfg.search.shared_stages else self.folder.trial(number).root / STAGES
+
+    def _milestones(self, cfg: Config, continues: bool) -> list[Milestone]:
+        """Where a score can stop this trial, or make it a parent. A stage that it takes over was judged before."""
+        stops, taken = pruning.can_stop(cfg), sharing.common_stages(self.space, cfg)
+        taken += [StageId.ALIGNMENT] if continues else []
+        milestones = pruning.within_longer_stage(cfg) if stops else []
+        milestones += pruning.after_stage_one(cfg) if stops or sharing.has_two_phases(self.space, cfg) else []
+        return sorted(milestone for milestone in milestones if milestone.stage not in taken)

@@ -1,0 +1,1 @@
+"""What all other packages use: storage, messages, errors, signals and threads."""

@@ -1,0 +1,89 @@
+"""S3 through s3fs: a client that waits out an outage, one that does not, and which setting a failure is due to."""
+
+import asyncio
+import time
+from typing import Any
+from urllib.parse import urlsplit
+
+import botocore.exceptions as boto
+from s3fs import S3FileSystem
+
+from ifckt_ray.utils.console import log
+from ifckt_ray.utils.errors import UserError
+
+FAILURES = (boto.BotoCoreError, boto.ClientError)
+PATIENCE = 120
+"""Seconds of outage that are waited out. botocore and s3fs count attempts, and give up within seconds."""
+
+
+class _Patient(S3FileSystem):
+    _down_since: float | None = None
+    """One clock for all threads, so that they give up together."""
+
+    async def _call_s3(self, *arguments: Any, **options: Any) -> Any:
+        while True:
+            try:
+                answer = await super()._call_s3(*arguments, **options)
+            except (OSError, *FAILURES) as error:
+                if not _is_outage(error):
+                    self._down_since = None
+                    raise
+                if self._down_since is None:
+                    self._down_since = time.monotonic()
+                    log.warning(f"S3 does not answer. Trying again for {PATIENCE} seconds.")
+                if time.monotonic() - self._down_since > PATIENCE:
+                    raise
+                await asyncio.sleep(2)
+            else:
+                self._down_since = None
+                return answer
+
+
+def patient() -> Any:
+    return _client(_Patient, config_kwargs={"retries": {"mode": "standard"}})
+
+
+def impatient() -> Any:
+    """Fails within seconds on a wrong endpoint."""
+    limits = {"connect_timeout": 4, "read_timeout": 10, "retries": {"total_max_attempts": 1}}
+    client = _client(S3FileSystem, config_kwargs=limits, skip_instance_cache=True)
+    client.retries = 2
+    return client
+
+
+def _client(kind: Any, **options: Any) -> Any:
+    try:
+        # Other processes write what this one lists, so listings are never cached.
+        return kind(use_listings_cache=False, **options)
+    except ValueError as error:
+        raise UserError(f"The S3 settings are not valid: {error}") from None
+
+
+def _response(error: Exception) -> dict[str, Any]:
+    """s3fs turns botocore's error into an `OSError`, with the original as its cause."""
+    response = getattr(error.__cause__ or error, "response", None)
+    return response if isinstance(response, dict) else {}
+
+
+def _is_outage(error: Exception) -> bool:
+    status = _response(error).get("ResponseMetadata", {}).get("HTTPStatusCode")
+    return isinstance(error, boto.ConnectionError | boto.HTTPClientError) or status in (500, 502, 503, 504)
+
+
+def cause(error: Exception) -> str | None:
+    """Never quotes a credential."""
+    match _response(error).get("Error", {}).get("Code"):
+        case "NoSuchBucket":
+            return "the bucket does not exist. Check its name, or create it."
+        case "InvalidAccessKeyId":
+            return "S3 does not know the access key. Check AWS_ACCESS_KEY_ID."
+        case "SignatureDoesNotMatch":
+            return "S3 refused the secret key. Check AWS_SECRET_ACCESS_KEY."
+        case "AccessDenied" | "403":
+            return "S3 denied access. Check the credentials and the bucket's policy."
+    if endpoint := getattr(error, "kwargs", {}).get("endpoint_url"):
+        host = urlsplit(endpoint).netloc.rpartition("@")[2]
+        return f"the S3 endpoint {host} does not answer. Check AWS_ENDPOINT_URL and the network."
+    if isinstance(error, boto.NoCredentialsError):
+        return "no S3 credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or use a role."
+    return None

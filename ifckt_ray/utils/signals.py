@@ -1,0 +1,71 @@
+"""Stopping between two steps: on Ctrl-C, SIGTERM or a closed terminal, or when another command takes the folder."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from ifckt_ray.utils import console
+
+GRACE = 60
+"""Seconds that workers get to save. Those that are still waiting for a node never answer."""
+HANG_UP = getattr(signal, "SIGHUP", signal.SIGTERM)
+"""What a closing terminal sends. Windows has no such signal."""
+
+
+def ending_signals() -> list[signal.Signals]:
+    """The signals that end a command as Ctrl-C does, except one that ``nohup`` has set to be ignored."""
+    return [number for number in {signal.SIGTERM, HANG_UP} if signal.getsignal(number) != signal.SIG_IGN]
+
+
+@contextmanager
+def children_outliving_the_terminal() -> Iterator[None]:
+    """Processes started within do not get a closing terminal's signal, so that they can still save."""
+    with ExitStack() as undo:
+        if hasattr(signal, "pthread_sigmask"):
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, {HANG_UP})
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
+
+
+class Stopped(Exception):
+    """Training has saved and ended, as it was asked to."""
+
+
+class StopRequest:
+    """The driver's wish, which its runtime passes on to the workers."""
+
+    def __init__(self) -> None:
+        self._reason: BaseException | None = None
+        self._had_console = not console.is_lost()
+
+    def ask(self, reason: BaseException) -> None:
+        self._reason = self._reason or reason
+
+    def asked(self) -> bool:
+        if self._had_console and console.is_lost():
+            self.ask(SystemExit(128 + HANG_UP))
+        return self._reason is not None
+
+    @contextmanager
+    def on_signals(self) -> Iterator[None]:
+        """Around training. A first signal asks it to stop and a second ends it at once; then the reason is raised."""
+        impatience = threading.Timer(GRACE, signal.raise_signal, [signal.SIGINT])
+
+        def on_signal(number: int, frame: object) -> None:
+            if self._reason and number == HANG_UP != signal.SIGTERM:  # both the terminal and its shell send one
+                return
+            if self._reason:
+                raise self._reason
+            self.ask(KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number))
+            console.log.info("Saving, then stopping; Ctrl-C again stops at once. The same command resumes.")
+            impatience.start()
+
+        with ExitStack() as undo, suppress(Stopped):
+            undo.callback(impatience.cancel)
+            if threading.current_thread() is threading.main_thread():
+                for number in (signal.SIGINT, *ending_signals()):
+                    undo.callback(signal.signal, number, signal.signal(number, on_signal) or signal.SIG_DFL)
+            yield
+        if self._reason:
+            raise self._reason

@@ -1,0 +1,203 @@
+"""Local paths and ``s3://`` URIs behind one interface. Every URI is resolved here, and nowhere else.
+
+S3 is configured as for the AWS tools: a role, a profile, or ``AWS_ACCESS_KEY_ID`` and its companions, with
+``AWS_ENDPOINT_URL`` for any other S3 server.
+"""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from fsspec.implementations.local import LocalFileSystem
+
+from ifckt_ray.utils.errors import UserError
+
+PathLike = str | os.PathLike[str]
+
+_S3 = "s3://"
+
+
+@dataclass(frozen=True)
+class Location:
+    """A file or a folder. Names are always literal, never patterns, and failures raise `UserError`."""
+
+    uri: str
+
+    @classmethod
+    def of(cls, given: PathLike) -> Location:
+        text = os.fspath(given)
+        scheme, separator, rest = text.partition("://")
+        if not text:
+            raise UserError("A path is empty. Give a local path or an s3:// URI.")
+        if not separator:
+            return cls(Path(os.path.abspath(os.path.expanduser(text))).as_posix())
+        if scheme.lower() != "s3":
+            raise UserError(f"{scheme}:// is not supported. Give a local path or an s3:// URI.")
+        bucket = rest.partition("/")[0]
+        if not bucket or ":" in bucket or "@" in bucket:
+            raise UserError(
+                "An S3 URI is s3://BUCKET/PREFIX. The endpoint goes in AWS_ENDPOINT_URL, "
+                "and credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            )
+        return cls(_S3 + rest.rstrip("/"))
+
+    def __str__(self) -> str:
+        return self.uri
+
+    def __truediv__(self, name: str) -> Location:
+        return Location(f"{self.uri.rstrip('/')}/{name}")
+
+    @property
+    def remote(self) -> bool:
+        return self.uri.startswith(_S3)
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.uri)
+
+    @property
+    def parent(self) -> Location:
+        return Location(posixpath.dirname(self.uri))
+
+    def real(self) -> Location:
+        """The same place, with every link on its path resolved."""
+        return self if self.remote else Location(Path(os.path.realpath(self.uri)).as_posix())
+
+    def above(self) -> list[Location]:
+        """The folders on its path, nearest first, up to the file system's root or the bucket."""
+        if not self.remote:
+            return [Location(folder.as_posix()) for folder in Path(self.uri).parents]
+        parts = self.uri.removeprefix(_S3).split("/")
+        return [Location(_S3 + "/".join(parts[:length])) for length in range(len(parts) - 1, 0, -1)]
+
+    def stamp(self) -> str:
+        """Return text that changes when the file does, without reading it."""
+        with self._explained():
+            return str(self._filesystem.ukey(self.uri))
+
+    def is_file(self) -> bool:
+        with self._explained(), suppress(FileNotFoundError, NotADirectoryError):
+            return bool(self._filesystem.info(self.uri)["type"] == "file")
+        return False
+
+    def files(self, deep: bool = True) -> list[str]:
+        """List the files' relative names, sorted, by default at any depth. For users' folders, see `find_files`."""
+        prefix = self.uri.removeprefix(_S3).rstrip("/") + "/"
+        with self._explained():
+            paths = self._filesystem.find(self.uri, maxdepth=None if deep else 1)
+        return sorted(path.removeprefix(prefix) for path in paths if path.startswith(prefix) and path[-1] != "/")
+
+    def read(self, limit: int | None = None) -> bytes:
+        """The file's bytes, or the first `limit` of them."""
+        with self._explained():
+            if self.remote:
+                return bytes(self._filesystem.cat_file(self.uri, end=limit))
+            with open(self.uri, "rb") as file:
+                return file.read(limit)
+
+    def read_text(self, limit: int | None = None) -> str:
+        """The file as text; one of over `limit` bytes is refused unread."""
+        content = self.read(None if limit is None else limit + 1)
+        if limit is not None and len(content) > limit:
+            raise UserError(f"{self} is over the limit of {limit:,} bytes.")
+        try:
+            return content.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise UserError(f"{self} is not UTF-8 text. Save it as UTF-8 (in Excel: 'CSV UTF-8').") from None
+
+    @contextmanager
+    def open(self, size: int | None = None, ahead: int = 0) -> Iterator[BinaryIO]:
+        """Open to read. S3 is read far ahead; or, given the file's `size`, just `ahead` bytes beyond each read."""
+        exact = {} if size is None else {"size": size, "cache_type": "readahead", "block_size": ahead}
+        with self._explained(), self._filesystem.open(self.uri, **exact) as file:
+            yield file
+
+    def write(self, content: bytes | str) -> None:
+        """Replace the file in one step: readers see the old content or the new, never a part."""
+        data = as_bytes(content)
+        with self._explained():
+            if self.remote:
+                self._filesystem.pipe_file(self.uri, data)
+                return
+            path = Path(self.uri)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+            try:
+                with draft.open("wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())  # or a power cut could leave the name without the content
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def append(self, content: str) -> None:
+        """Add to a local file. S3 cannot."""
+        with self._explained(), open(self.uri, "ab") as file:
+            file.write(as_bytes(content))
+
+    def remove(self) -> None:
+        with self._explained(), suppress(FileNotFoundError):
+            self._filesystem.rm_file(self.uri)
+
+    def reach(self) -> Location:
+        """Fail within seconds, not after minutes of retries, on a wrong endpoint, bucket or secret."""
+        if self.remote:
+            from ifckt_ray.utils import s3
+
+            bucket, _, prefix = self.uri.removeprefix(_S3).partition("/")
+            with self._explained():
+                s3.impatient().call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
+        return self
+
+    def check_writable(self) -> None:
+        """Fail now, not after the work, if files cannot be put in this folder. Leaves nothing behind."""
+        if self.reach().remote:
+            probe = self / f".{uuid.uuid4().hex}.tmp"
+            probe.write(b"")
+            probe.remove()
+            return
+        path = Path(self.uri)
+        nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))
+        if not nearest.is_dir():
+            raise UserError(f"Cannot write to {self}: {nearest} is not a folder. Choose another place.")
+        if not os.access(nearest, os.W_OK):
+            raise UserError(f"Cannot write to {self}: {nearest} is read-only. Choose another place.")
+
+    @property
+    def _filesystem(self) -> Any:
+        if not self.remote:
+            return LocalFileSystem()
+        from ifckt_ray.utils import s3  # s3fs takes a second to import
+
+        return s3.patient()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        failures: tuple[type[Exception], ...] = (OSError,)
+        if self.remote:
+            from ifckt_ray.utils import s3
+
+            failures += s3.FAILURES
+        try:
+            yield
+        except failures as error:
+            raise UserError(f"{self}: {(self.remote and s3.cause(error)) or _cause(error)}") from None
+
+
+def as_bytes(content: bytes | str) -> bytes:
+    """As it is written to a file. A file's name within the text need not be valid Unicode."""
+    return content.encode(errors="backslashreplace") if isinstance(content, str) else content
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "no such file. Check the path."
+    return f"{getattr(error, 'strerror', None) or error}."
