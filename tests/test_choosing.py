@@ -92,6 +92,15 @@ def test_validation_added_changed_and_removed_chooses_again_without_training(aga
     assert again() == first and not steps
 
 
+def test_lost_evidence_changes_no_choice(again, favouring, steps):
+    for file in list(again.output.rglob("evidence.json")):
+        file.unlink()
+    assert [again(favouring[kind]).winner for kind in ("adapted", "unadapted")] == [
+        "adapted",
+        "unadapted",
+    ] and not steps
+
+
 @pytest.mark.parametrize("kept", ["checkpoints", "stages"])
 def test_other_scored_images_give_a_fresh_runs_score_without_training(adapt, both, steps, tmp_path, kept):
     shutil.copytree(both / "adapt", tmp_path / "run", ignore=lambda _, names: {"checkpoints", "stages"} - {kept})
@@ -208,8 +217,9 @@ def test_turning_the_guard_off_accepts_a_collapsed_model_and_turning_it_on_withd
     for _ in range(2):
         with pytest.raises(TrainingError, match=r"Set score\.guard=false"):
             run(settings)
-        with pytest.raises(UserError):
-            load_counter(tmp_path)
+        for folder in (tmp_path, tmp_path / "best"):
+            with pytest.raises(UserError):
+                load_counter(folder)
         assert load_counter(run(settings | {"score.guard": False}).output).count(picture()) > 0
     assert len(steps) == 12
 
@@ -235,6 +245,8 @@ def test_a_search_without_its_trials_keeps_its_best(both, smoke, favouring, tmp_
     assert run_search(settings | {"search.trials": 1}) == first and not steps
     assert Path(first.model_path).read_bytes() == content and metrics(run_in(output, "best")) == rows
     assert run_search(settings | {"search.trials": 3}).score.value <= first.score.value
+    label_free = run_search(settings | {"search.trials": 3, "target_validation": None})
+    assert [trial.score and trial.score.target_mae for trial in label_free.trials] == [None] * 3
     shutil.rmtree(output / "trials")
     (output / "result.json").unlink()
     with pytest.raises(UserError, match=r"best holds the winner of trials that are gone.*--replace"):

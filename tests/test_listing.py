@@ -41,6 +41,16 @@ def test_a_link_to_a_folder_elsewhere_is_followed_once(ifckt, camera):
     assert ifckt("inspect", camera, "--json").json()["splits"]["train"]["images"] == 3
 
 
+@pytest.mark.parametrize("links", [{"test/a.png": "../day1/2.png"}, {"test": "day2"}], ids=["a file", "a folder"])
+def test_a_link_that_puts_images_in_a_split_keeps_them_out_of_train(ifckt, camera, links):
+    picture(camera / "day2/4.png")
+    for name, to in links.items():
+        (camera / name).parent.mkdir(exist_ok=True)
+        (camera / name).symlink_to(to)
+    splits = ifckt("inspect", camera, "--json").json()["splits"]
+    assert (splits["train"]["images"], splits["test"]["images"]) == (2, 1)
+
+
 def test_links_into_a_store_elsewhere_are_files_of_their_own(ifckt, camera):
     """As data versioning tools leave them: two photos with equal bytes then lead to one file."""
     for name in ("a.png", "b.png"):

@@ -49,13 +49,14 @@ def test_a_dark_picture_stretched_to_16_bits_stays_dark(counter):
     "pixels",
     [
         scaled(1023, "uint16"),
+        np.where(np.arange(GREY.size).reshape(GREY.shape), scaled(4095, "uint16"), 65535),
         scaled(16383, "uint16"),
         scaled(2**31 - 1, "int32"),
         scaled(1.5, "float32"),
         scaled(1, "float32") - 0.5,
         np.where(GREY > 99, np.nan, scaled(1, "float32")),
     ],
-    ids=["10 bits", "14 bits", "31 bits", "over 1", "negative", "not a number"],
+    ids=["10 bits", "a stuck pixel", "14 bits", "31 bits", "over 1", "negative", "not a number"],
 )
 def test_an_unknown_white_is_named(counter, tmp_path, pixels):
     Image.fromarray(pixels).save(tmp_path / "a.tif")

@@ -80,6 +80,23 @@ def test_the_mask_above_a_file_on_s3_counts_too(ifckt, finished, camera, s3):
     assert row["count"] == counter.count(f"{s3}/day/1.png") == counter.count(picture(seed=1), LEFT)
 
 
+def test_a_link_to_a_cameras_folder_keeps_the_cameras_mask(finished, camera, tmp_path):
+    Image.fromarray(~LEFT).save(tmp_path / "roi.png")
+    (tmp_path / "today").symlink_to(camera / "day")
+    assert load_counter(finished.output).count(tmp_path / "today/1.png") == load_counter(finished.output).count(
+        picture(seed=1), LEFT
+    )
+
+
+def test_a_mask_that_is_a_broken_link_is_named(ifckt, finished, camera):
+    (camera / "roi.png").unlink()
+    (camera / "roi.png").symlink_to("gone.png")
+    assert all(
+        "roi.png: no such file" in ifckt("predict", finished.output, given).refusal()
+        for given in (camera, camera / "day")
+    )
+
+
 def test_a_mask_is_never_a_frame(ifckt, finished, camera):
     mask = shutil.move(camera / "roi.png", camera / "day/left.png")
     for given in ([camera], sorted(camera.glob("day/*"))):

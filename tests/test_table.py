@@ -86,6 +86,26 @@ def test_new_and_changed_files_are_counted_and_no_row_is_lost(ifckt, finished, c
     assert float(after[-1][1]) == printed[-1]["count"]
 
 
+def test_rows_belong_to_files_and_not_to_the_links_that_led_to_them(ifckt, finished, tmp_path):
+    latest, options = tmp_path / "camera/latest", ("--csv", tmp_path / "a.csv")
+    picture(tmp_path / "camera/day1/a.png")
+    latest.symlink_to("day1")
+    assert [ifckt("predict", finished.output, given, *options).status for given in (latest, latest.parent)] == [0, 0]
+    picture(tmp_path / "camera/day2/a.png", seed=1)
+    latest.unlink()
+    latest.symlink_to("day2")
+    assert (
+        "--replace" in ifckt("predict", finished.output, latest, *options).refusal() and len(rows_of(options[1])) == 1
+    )
+
+
+def test_a_pattern_that_has_lost_a_file_goes_on(ifckt, finished, camera, tmp_path):
+    for _ in range(2):
+        assert ifckt("predict", finished.output, *camera.glob("*.png"), "--csv", tmp_path / "a.csv").status == 0
+        (camera / "z.png").unlink(missing_ok=True)
+    assert len(rows_of(tmp_path / "a.csv")) == 3
+
+
 def test_a_lost_map_is_drawn_again(ifckt, finished, camera, tmp_path, counted):
     command = "predict", finished.output, camera, "--csv", tmp_path / "a.csv", "--maps", tmp_path / "maps"
     ifckt(*command)

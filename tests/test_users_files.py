@@ -4,16 +4,27 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
+from PIL import Image
 
-from ifckt_ray import UserError, run_adaptation
+from ifckt_ray import TrainingError, UserError, run_adaptation
 from ifckt_ray.cli import app
 from ifckt_ray.commands import demo
 from ifckt_ray.data.ingest import writer as ingest
 from ifckt_ray.runs import lease
 from ifckt_ray.utils.storage import Location
-from tests.helpers import assignments, contents, ingested, interrupt_at, picture, same_weights, stored_counts
+from tests.helpers import (
+    COLLAPSING,
+    assignments,
+    contents,
+    ingested,
+    interrupt_at,
+    picture,
+    same_weights,
+    stored_counts,
+)
 
 # Each command that writes, and places where a user's file would be in its way.
 WRITERS = {
@@ -75,8 +86,10 @@ def test_not_even_replace_destroys_an_input(ifckt, smoke, scenes, finished, tmp_
     run, photo = shutil.copytree(finished.output, tmp_path / "run"), tmp_path / "a.png"
     picture(photo)
     ingested(scenes / "day", run / "data/target")
+    (tmp_path / "latest").symlink_to(run)
     before = contents(tmp_path)
     for changes, expected in [
+        ({"init": tmp_path / "latest"}, "is what this run starts from"),
         ({"init": run}, "is what this run starts from"),
         ({"source": run / "data/target", "target": scenes / "dusk"}, "where a run keeps its copy"),
     ]:
@@ -150,6 +163,17 @@ def test_an_unfinished_run_goes_on_with_its_stored_frames(adapt, finished, scene
     with pytest.raises(UserError, match=r"new: new\.png; gone: 0000\.png.* give target=.*/run/data/target"):
         adapt({"target": camera})
     assert same_weights(adapt({"target": tmp_path / "run/data/target"}), finished)
+
+
+def test_a_failed_run_is_cured_on_its_stored_frames_within_todays_mask(adapt, scenes, tmp_path):
+    camera = shutil.copytree(scenes / "dusk/train", tmp_path / "camera")
+    with pytest.raises(TrainingError, match="collapsed"):
+        adapt(COLLAPSING | {"target": camera})
+    cured = COLLAPSING | {"target": camera, "score.guard": False}
+    Image.fromarray(np.arange(192)[None].repeat(128, 0) < 96).save(camera / "roi.png")
+    expected = adapt(cured, "before the new frame").score
+    picture(camera / "new.png", (192, 128))
+    assert adapt(cured).score == expected
 
 
 def test_an_unfinished_run_names_the_images_of_another_camera_or_source(adapt, scenes, tmp_path, monkeypatch):

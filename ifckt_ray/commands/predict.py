@@ -69,7 +69,7 @@ def predict(model: Location, given: Sequence[str], request: Request) -> tuple[li
     predictions = [
         Prediction(one.path, people, seconds)
         for one, end in zip(inputs.files, ends, strict=True)
-        if (counted := counts.files.get(one.file.uri)) and counted.stamp == end.stamp
+        if (counted := counts.files.get(one.real.uri)) and counted.stamp == end.stamp
         for seconds, people in sorted(counted.people.items())
     ]
     return predictions, inputs.failures + [end.failure for end in ends if end.failure]
@@ -77,7 +77,7 @@ def predict(model: Location, given: Sequence[str], request: Request) -> tuple[li
 
 def _task(number: int, one: Input, counts: Counts, pictures: Pictures, drawn: set[Location]) -> Task:
     """A frame is done if it has its row, and its map and overlay are still there."""
-    if (earlier := counts.files.get(one.file.uri)) is None:
+    if (earlier := counts.files.get(one.real.uri)) is None:
         return Task(number, one)
     done = frozenset(seconds for seconds in earlier.people if drawn.issuperset(pictures.files(one, seconds)))
     return Task(number, one, earlier.stamp, done, earlier.whole and len(done) == len(earlier.people))

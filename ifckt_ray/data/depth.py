@@ -37,7 +37,8 @@ def _white(pixels: np.ndarray) -> int:
         if high <= 255 and not floats:
             return 255
         for white in WHITES:
-            if DIMMEST * white <= high <= white:
+            # One stuck pixel must not pass 12 bits off as 16.
+            if DIMMEST * white <= high <= white and np.quantile(pixels, 0.999) > white / 16:
                 return white
     raise UnknownWhite(
         f"its {pixels.dtype.name} pixels run from {low:g} to {high:g}, which does not show whether white is "

@@ -66,6 +66,11 @@ def decode(content: bytes, name: str, convert: Callable[[Image.Image], Image.Ima
         raise UserError(f"{name}: damaged image: {error}") from None
 
 
+def is_deep(content: bytes) -> bool:
+    """Whether a readable file has more than 8 bits a pixel, which `to_8_bits` then scales."""
+    return Image.open(io.BytesIO(content), formats=_FORMATS).mode.startswith(("I", "F"))
+
+
 def _why_unknown(content: bytes) -> str:
     if content.startswith(tuple(TiffImagePlugin.PREFIXES)):
         return "a damaged TIFF, or one with floats or 32 bits for each colour. Convert it to 8 bits"

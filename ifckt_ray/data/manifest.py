@@ -35,6 +35,8 @@ class Split(BaseModel):
     labels_sha256: str
     regions_sha256: str
     """Empty without regions."""
+    deep: bool = False
+    """Whether some images have more than 8 bits. Version 1 did not say, and scaled those otherwise."""
     shards: list[Shard]
 
 

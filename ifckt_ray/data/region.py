@@ -1,6 +1,7 @@
 """The part of an image in which people are counted."""
 
 import io
+import os
 import posixpath
 from collections.abc import Collection
 from contextlib import suppress
@@ -53,7 +54,8 @@ class Region:
         mask = decode(self.png, self.origin, lambda image: image.convert("L"))
         if not same_shape(size, mask.size):
             raise UserError(
-                f"{self.origin} is {mask.width} x {mask.height}, and the image of another shape, {size[0]} x {size[1]}."
+                f"{self.origin} is {mask.width} x {mask.height}, and the image of another shape, "
+                f"{size[0]} x {size[1]}. If the mask is for other images, move it nearer to those."
             )
         return mask.resize(size, Image.Resampling.BOX)
 
@@ -103,15 +105,18 @@ class RegionFinder:
         self._masks |= {(root / name).parent: root / name for name in names if is_region_file(name)}
 
     def of(self, file: Location) -> Region | None:
-        """A link takes the region of the place where it lies, or else that of the file that it leads to."""
-        mask = next(filter(None, map(self._mask_in, file.above() + file.real().above())), None)
+        """Look above the file itself, then above a link to it, and last in the folders that are above both."""
+        real, given = file.real().above(), file.above()
+        folders = sorted(real + given, key=lambda folder: folder in real and folder in given)
+        mask = next(filter(None, map(self._mask_in, folders)), None)
         return self._read(mask) if mask else None
 
     def _mask_in(self, folder: Location) -> Location | None:
         if folder not in self._masks:
             self._masks[folder] = None
             with suppress(UserError):  # a bucket's policy may hide the folders above the user's own
-                self._masks[folder] = next((folder / name for name in _SPELLINGS if (folder / name).is_file()), None)
+                masks = (folder / name for name in _SPELLINGS)  # a broken link is a mask too, and reading it says so
+                self._masks[folder] = next((one for one in masks if one.is_file() or os.path.islink(one.uri)), None)
         return self._masks[folder]
 
 

@@ -106,6 +106,7 @@ class Images:
     rows: np.ndarray
     """[n, 2]: each image's shard, and its row there."""
     has_regions: bool
+    deep: bool
 
     _COLUMNS: ClassVar[tuple[str, ...]] = ("image",)
 
@@ -113,7 +114,7 @@ class Images:
     def of(cls, root: Location, split: Split) -> Self:
         rows = [(number, row) for number, shard in enumerate(split.shards) for row in cls._rows(shard)]
         files = tuple((root / shard.file, shard.size) for shard in split.shards)
-        return cls(files, np.array(rows, np.int32).reshape(-1, 2), split.regions > 0)
+        return cls(files, np.array(rows, np.int32).reshape(-1, 2), split.regions > 0, split.deep)
 
     @staticmethod
     def _rows(shard: Shard) -> Sequence[int]:

@@ -68,13 +68,14 @@ class Job:
         return replace(self, cfg=cfg, folder=folder, candidate=folder, milestones=())
 
     def needs_workers(self) -> bool:
-        """Whether the model is still to be trained, or to be scored on other target images or regions."""
+        """Whether the model must be trained, or scored: on other images or regions, or for its lost evidence."""
         if not self.candidate.finished():
             return True
         result, wanted = self.candidate.result(), self.scoring
         if result.score is None or result.scoring is None or not self.candidate.model.is_file():
             return False
-        return (result.scoring.images, result.scoring.regions) != (wanted.images, wanted.regions)
+        stale = (result.scoring.images, result.scoring.regions) != (wanted.images, wanted.regions)
+        return stale or self.candidate.evidence() is None
 
     def usable_score(self) -> Score | None:
         """The candidate's score, if it has not failed and was scored as this job would score it."""

@@ -28,6 +28,8 @@ def stage_file(stage: StageId, job: Job) -> Location:
     contents = {
         name: digest for name, digest in job.contents.items() if reads_target or name != content_key("target", "images")
     }
+    if job.source.deep or (reads_target and job.target.deep):  # older stages read the same files otherwise
+        contents["deep images"] = "scaled by their range"
     key = json.dumps(
         _settings(stage, job.cfg) | contents | {"kind": "ifckt shared stage", "version": TRAINING_VERSION},
         sort_keys=True,

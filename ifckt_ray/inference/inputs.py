@@ -2,7 +2,7 @@
 
 import collections
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ifckt_ray.data.images import is_image
@@ -17,6 +17,8 @@ class Input(NamedTuple):
     path: str
     """As the user spelled it."""
     file: Location
+    real: Location
+    """The file in its real folder, which identifies it whatever links lead to that folder."""
     region: Region | None
     stem: str = ""
     """Of its map and its overlay."""
@@ -28,6 +30,15 @@ class Inputs(NamedTuple):
     """The files and folders that the user named."""
     failures: list[str]
     """Why some of them, or some of what they hold, cannot be read."""
+
+    def include(self, files: Iterable[Location]) -> bool:
+        """Whether each file is among these, or in a folder that was given, or was beside one of these and is gone."""
+        places = {place.real() for place in self.given} | {one.real for one in self.files}
+        folders = {one.real.parent for one in self.files}
+        return all(
+            not places.isdisjoint([file, *file.above()]) or (file.parent in folders and not file.is_file())
+            for file in files
+        )
 
 
 def find_inputs(given: Sequence[str], roi: Location | None = None) -> Inputs:
@@ -41,8 +52,9 @@ def find_inputs(given: Sequence[str], roi: Location | None = None) -> Inputs:
     for path, place in zip(given, places, strict=True):
         for spelled, file in _files(path, place, finder, failures):
             if file.real() != mask:
-                try:  # by its real folder, so that a link to the folder does not give it again
-                    found.setdefault(file.parent.real() / file.name, Input(spelled, file, chosen or finder.of(file)))
+                real = file.parent.real() / file.name
+                try:
+                    found.setdefault(real, Input(spelled, file, real, chosen or finder.of(file)))
                 except UserError as error:
                     failures.append(str(error))
     found = {key: one for key, one in found.items() if key.real() == key or key.real() not in found}

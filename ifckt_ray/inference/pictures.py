@@ -72,4 +72,4 @@ class Pictures:
                     yield file, one
 
     def _mark(self, one: Input) -> str:
-        return mark_of("predict", self.settings, one.file)
+        return mark_of("predict", self.settings, one.real)

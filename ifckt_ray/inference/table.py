@@ -10,7 +10,6 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 from typing import Any
 
 from ifckt_ray.data.video import is_video
@@ -45,11 +44,11 @@ class Counts:
         self.files: dict[str, Counted] = {}
 
     def add(self, one: Input, stamp: str, seconds: float | None, people: float) -> None:
-        self.record({"file": one.file.uri, "path": one.path, "stamp": stamp, "seconds": seconds, "count": people})
+        self.record({"file": one.real.uri, "path": one.path, "stamp": stamp, "seconds": seconds, "count": people})
 
     def finish(self, one: Input) -> None:
-        if (counted := self.files.get(one.file.uri)) and not counted.whole:
-            self.record({"file": one.file.uri, "whole": True})
+        if (counted := self.files.get(one.real.uri)) and not counted.whole:
+            self.record({"file": one.real.uri, "whole": True})
 
     def record(self, line: Line) -> None:
         if line.get("whole"):
@@ -76,7 +75,7 @@ class Table(Counts):
             if not replace:
                 raise not_ours(file)
             self.files, self._lines = {}, []
-        files = [*self.files, *(one.file.uri for one in inputs.files)]
+        files = [*self.files, *(one.real.uri for one in inputs.files)]
         self._width = 3 if any(map(is_video, files)) else 2
 
     def record(self, line: Line) -> None:
@@ -97,7 +96,7 @@ class Table(Counts):
     def close(self) -> None:
         """Put the rows in the order of the inputs. A table is left as it was if nothing could be counted."""
         if self.files or not self._file.is_file():
-            order = {one.file.uri: place for place, one in enumerate(self._inputs.files)}
+            order = {one.real.uri: place for place, one in enumerate(self._inputs.files)}
             self.files = dict(sorted(self.files.items(), key=lambda item: order.get(item[0], -1)))
             self._write()
             self._receipt.write(_json_lines([self._head, *self._current()]))  # without the rows that were replaced
@@ -126,9 +125,8 @@ class Table(Counts):
             super().record(line)
         written = "".join(csv_lines([COLUMNS[:width]]) + self._csv(self._lines, width) for width in (2, 3))
         known, (*rows, cut) = set(as_bytes(written).split(b"\n")), content.split(b"\n")
-        given = {PurePosixPath(place.uri) for place in self._inputs.given}
         unedited = known.issuperset(rows) and any(row.startswith(cut) for row in known)
-        return unedited and all(_is_within(file, given) for file in self.files)
+        return unedited and self._inputs.include(map(Location, self.files))
 
     @staticmethod
     def _csv(lines: Iterable[Line], width: int) -> str:
@@ -137,8 +135,3 @@ class Table(Counts):
 
 def _json_lines(lines: Iterable[Line]) -> str:
     return "".join(json.dumps(line) + "\n" for line in lines)
-
-
-def _is_within(file: str, given: set[PurePosixPath]) -> bool:
-    path = PurePosixPath(file)
-    return not given.isdisjoint([path, *path.parents])

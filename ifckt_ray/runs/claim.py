@@ -46,6 +46,13 @@ class Claim(BaseModel):
         cures = {SEARCH_SPACE: f". To resume it, give --space {cfg.output}/space.yaml"}
         return [f"{key} changed{cures.get(key, '')}" for key in keys if self.experiment.get(key) != contents.get(key)]
 
+    def knows_images(self, data_set: str, sha256: str) -> bool:
+        """Whether the first command read images of this digest from the data set."""
+        digest = self.experiment.get(
+            _VALIDATION if data_set == "target_validation" else content_key(data_set, "images")
+        )
+        return digest is not None and digest[:8] == sha256[:8]
+
     def scoring(self) -> Scoring:
         """Return what the scores in version 1 files were measured on. Later files record that themselves."""
         return Scoring(images=self.experiment["score.images"], validation=self.experiment.get(_VALIDATION, ""))

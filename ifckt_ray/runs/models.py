@@ -16,7 +16,7 @@ def find_model(given: Location) -> Location:
     run = folder.best if isinstance(folder, SearchFolder) else folder
     claimed = folder.claimed() is not None
     if claimed and not (folder.finished() and run.finished()):
-        raise UserError(f"{given} has not finished, so it has no model yet. Run its command again to resume it.")
+        raise UserError(f"{given} has not finished with a model. Run its command again: it resumes, or says why not.")
     if run.finished() and (result := run.result()).winner is None:
         why = result.failure or f"The search stopped it at {result.stopped}."
         other = f" Or use its unadapted model, {run.unadapted.root}." if result.unadapted_score else ""

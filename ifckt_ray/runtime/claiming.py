@@ -12,7 +12,7 @@ from ifckt_ray.runs.folder import STAGES, RunFolder, SearchFolder
 from ifckt_ray.runs.lease import lease
 from ifckt_ray.runtime.preflight import Plan
 from ifckt_ray.runtime.run_data import RunData
-from ifckt_ray.utils.errors import UserError, would_replace
+from ifckt_ray.utils.errors import UserError, is_out_of_memory, would_replace
 from ifckt_ray.utils.storage import Location
 
 
@@ -37,7 +37,7 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
         raise would_replace(f"{folder.root} holds a different {folder.job}.", changed)
     validation = data.validation() if cfg.target_validation else None
     if plan.replace and (changed or not resumed):
-        if weights in folder.files_in_the_way():
+        if weights and weights.real() in map(Location.real, folder.files_in_the_way()):
             raise UserError(f"{weights} is what this {folder.job} starts from. Copy it out of {folder.root} first.")
         folder.clear()
     folder.claim(cfg, experiment, plan.preset_by_hardware)
@@ -57,6 +57,12 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
 
 
 def _has_work_left(plan: Plan[Any]) -> bool:
-    if isinstance(plan.folder, SearchFolder) and plan.folder.finished():
-        return len(plan.folder.result().trials) < plan.cfg.search.trials
-    return not plan.folder.finished()
+    """Whether the folder is unfinished, has failed, or is now to choose by labels that it did not have."""
+    if not plan.folder.finished():
+        return True
+    result = plan.folder.result()
+    trials = result.trials if isinstance(plan.folder, SearchFolder) else None
+    if trials is not None and len(trials) < plan.cfg.search.trials:
+        return True
+    retries = any(map(is_out_of_memory, [result.reason, *(trial.failure for trial in trials or ())]))
+    return retries or not result.winner or bool(plan.cfg.target_validation and not result.target_labels_used)

@@ -9,7 +9,7 @@ from ifckt_ray.config import Config
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.data.ingest.differences import Difference, compare, read_raw, read_stored
 from ifckt_ray.data.ingest.raw import RawData
-from ifckt_ray.data.ingest.writer import open_data, write_data_set
+from ifckt_ray.data.ingest.writer import open_data, replace_regions, write_data_set
 from ifckt_ray.data.manifest import MANIFEST, Manifest, Split
 from ifckt_ray.data.shards import shard_problem
 from ifckt_ray.runs.claim import Claim, content_key
@@ -78,9 +78,9 @@ def _is_copy(place: Location, key: str, folder: Folder) -> bool:
     manifest, claim = Manifest.find(place), folder.claimed()
     if manifest is None or manifest.origin is not None or claim is None:
         return bool(manifest and manifest.copied_by_run)
-    # Version 1 did not mark its copies. It made one whenever it was given another path.
-    given = claim.experiment.get(key)
-    return given is not None and not given.endswith(f"/data/{key}")
+    # Version 1 did not mark its copies. One holds just the split that the run trained on, and was not its input.
+    splits, given = list(manifest.splits.values()), claim.experiment.get(key)
+    return len(splits) == 1 and given != place.uri and claim.knows_images(key, splits[0].images_sha256)
 
 
 @dataclass(frozen=True)
@@ -117,6 +117,8 @@ class RunData:
         if now.digests == stored.digests:
             return stored if now.split.regions_sha256 == stored.split.regions_sha256 else self._shards("target")
         before = self.resumed.experiment
+        if difference.relabelled:  # without labels, that is another region
+            stored = stored._replace(split=replace_regions(stored.root, data.listing).splits["train"])
         same_camera = difference.kept or before["target"] == self.cfg.target
         if not (unfinished and same_camera and before["data.fps"] == self.cfg.data.fps):
             return self._changed("target", difference)

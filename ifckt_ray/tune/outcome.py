@@ -54,8 +54,12 @@ def conclude(store: TrialStore, train: Train) -> SearchResult:
     trials = write_table(store)
     if choice.winner is None:
         reasons = [f"trial {trial.number}: {trial.failure}" for trial in trials if trial.failure]
-        (folder.root / RESULT).remove()  # an earlier command's winner no longer stands
-        raise TrainingError(bullets(f"Every trial in {folder.root} that ran on failed:", reasons))
+        failure = bullets(f"Every trial in {folder.root} that ran on failed:", reasons)
+        if folder.best.finished():  # an earlier command's winner no longer stands
+            folder.best.write_result(
+                folder.best.result().alone().model_copy(update={"winner": None, "failure": failure})
+            )
+        raise TrainingError(failure)
     best = next((trial for trial in trials if trial.number == number), None)
     won = choice.winner.candidate.result().model_copy(update=choice.fields())
     if baseline and best and baseline.usable_score():

@@ -48,13 +48,14 @@ class TrialStore:
     def trial(self, number: int) -> Trial:
         """A trial that has ended."""
         result, settings = self.folder.trial(number).result(), self.job(number).cfg.flat()
+        comparable = result.scoring == self.base.scoring  # not if it has lost its model, and the scoring has changed
         return Trial(
             number=number,
             values={key: settings[key] for key in self.space.dimensions},
             parent=self.records.read(number).parent,
             steps=result.steps - result.reused_steps,
             seconds=result.seconds,
-            score=result.score,
+            score=result.score if comparable else None,
             stopped=result.stopped,
             failure=result.failure,
         )

@@ -30,7 +30,7 @@ OUT_OF_MEMORY = (
 
 def is_out_of_memory(failure: str | None) -> bool:
     """Go by the first sentence alone, because stored results may hold an older cure."""
-    return (failure or "").startswith(OUT_OF_MEMORY.partition(".")[0])
+    return OUT_OF_MEMORY.partition(".")[0] in (failure or "")
 
 
 def would_replace(problem: str, details: Sequence[str] = ()) -> UserError:

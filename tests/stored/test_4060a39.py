@@ -1,15 +1,19 @@
 """What 4060a39 stored still opens, resumes and gives its old counts."""
 
 import json
+import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from ifckt_ray import TrainingError, UserError, load_counter, run_adaptation, run_search
 from ifckt_ray.config import StageId
 from ifckt_ray.engine.stage_cache import stage_file
 from ifckt_ray.runs.checkpoints import load_tensors
-from tests.helpers import ingested, job_for, picture, stored_points
+from tests.helpers import contents, ingested, job_for, picture, stored_points
 from tests.stored.make import counts, settings
 
 
@@ -53,6 +57,21 @@ def test_a_checkpoint_resumes_to_the_old_counts(stored, old_counts, steps):
     assert steps == [9, 10, 11]
 
 
+def test_a_run_knows_its_own_copy_of_the_frames_wherever_they_came_from(stored):
+    claim = stored / "unfinished/run.json"
+    claim.write_text(claim.read_text().replace("/stored/dusk", "/project/data/target"))
+    assert run_adaptation(settings(stored, "unfinished")).winner
+
+
+def test_a_users_data_set_in_a_run_folder_is_not_taken_for_its_copy(stored):
+    mine = contents(stored / "day-shards")
+    shutil.rmtree(stored / "run/data/target")
+    shutil.copytree(stored / "day-shards", stored / "run/data/target")
+    with pytest.raises(UserError, match="holds a data set that no run put there"):
+        run_adaptation(settings(stored, "run"))
+    assert sorted(contents(stored / "run/data/target").values()) == sorted(mine.values())
+
+
 def test_a_collapsed_run_counts_only_once_it_is_accepted(stored, old_counts, steps):
     with pytest.raises(UserError, match="The model collapsed"):
         load_counter(stored / "collapsed")
@@ -77,6 +96,13 @@ def test_a_stage_that_keeps_its_key_still_trains_to_the_same_weights(stored, old
     new = load_tensors((stored / "fresh/stages" / old.name).read_bytes())
     torch.testing.assert_close(new["network"], load_tensors(old.read_bytes())["network"], rtol=0, atol=2e-4)
     assert counts(fresh.output) == old_counts["unfinished, at its end"]
+
+
+def test_a_stage_from_before_deep_images_were_scaled_has_another_key(stored):
+    Image.fromarray(np.full((128, 192), 4000, np.uint16)).save(stored / "day/train/0000.png")
+    job = job_for(settings(stored, "new") | {"source": stored / "day"})
+    as_before = replace(job, source=replace(job.source, deep=False))
+    assert stage_file(StageId.WARM_UP, job) != stage_file(StageId.WARM_UP, as_before)
 
 
 def test_a_stage_from_before_maps_were_normalised_has_another_key(stored, monkeypatch):

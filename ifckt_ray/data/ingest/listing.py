@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ifckt_ray.data.images import is_clutter
 from ifckt_ray.data.ingest.readers.base import Listing
-from ifckt_ray.data.ingest.readers.folder import is_footage
+from ifckt_ray.data.ingest.readers.folder import is_footage, named_split
 from ifckt_ray.data.video import is_video
 from ifckt_ray.utils.console import log, some_of
 from ifckt_ray.utils.errors import UserError
@@ -40,11 +40,15 @@ def find_files(root: Location) -> Found:
         return Found([name for name in root.files() if not is_clutter(name)], [])
     files, repeated, unreadable = _walk(root.uri)
     # One mask or label file may rightly serve several folders, and so may a file in a store outside this folder.
-    own = {file.real for file in files if not file.linked and is_footage(file.name)}
-    repeated += [file.name for file in files if file.linked and file.real in own]
-    names = [file.name for file in files if not (file.linked and file.real in own)]
+    own = {file.real: file.name for file in files if not file.linked and is_footage(file.name)}
+    for link in (file for file in files if file.linked and file.real in own):
+        sorts_it = named_split(link.name) and not named_split(own[link.real])
+        repeated.append(own[link.real] if sorts_it else link.name)
+    names = {file.name for file in files}.difference(repeated)
     if repeated:
-        log.info(f"{root}: links that only repeat other files are left out: {some_of(sorted(repeated))}.")
+        log.info(
+            f"{root}: names that only repeat other files, through links, are left out: {some_of(sorted(repeated))}."
+        )
     return Found(sorted(names), unreadable)
 
 
@@ -74,7 +78,12 @@ def _walk(root: str) -> tuple[list[_File], list[str], list[str]]:
         for entry in (entry for entry in entries if not is_clutter(entry.name)):
             name, linked = posixpath.join(folder, entry.name), entry.is_symlink()
             if os.path.isdir(entry.path) if linked else entry.is_dir():
-                (links if linked else folders).append(name)
+                # A link such as `test -> day2` sorts images into a split, so there the link's name wins.
+                target = os.path.relpath(os.path.realpath(entry.path), os.path.realpath(root))
+                if linked and named_split(f"{name}/x") and not named_split(f"{target}/x") and target != ".":
+                    folders.appendleft(name)
+                else:
+                    (links if linked else folders).append(name)
             else:
                 files.append(_File(name, os.path.realpath(entry.path) if linked else entry.path, linked))
     return files, repeated, unreadable

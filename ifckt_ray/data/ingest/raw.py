@@ -159,7 +159,7 @@ class RawData:
         with progress() as show:
             shards = {split: store(split, checked(split)) for split in self.splits}
         if damaged and not (self.skip_damaged and any(totals.images for totals in by_split.values())):
-            heading = f"{root} holds files that cannot be used. Remove them, or ingest with --skip-damaged:"
+            heading = f"{root} holds files that cannot be used. Mend what is listed, or ingest with --skip-damaged:"
             raise UserError(bullets(heading, list(dict.fromkeys(damaged))))
         if damaged:
             log.warning(bullets(f"Skipped in {root}:", damaged))

@@ -4,6 +4,7 @@ import hashlib
 
 import numpy as np
 
+from ifckt_ray.data.images import is_deep
 from ifckt_ray.data.manifest import Shard, Split
 from ifckt_ray.data.sample import MAX_POINTS, Sample, inside
 from ifckt_ray.utils.errors import UserError
@@ -15,7 +16,7 @@ class Totals:
     def __init__(self) -> None:
         self.images = self.labelled = self.heads = self.outside = 0
         self.regions = self.counted = self.outside_if_swapped = self.in_unit_square = 0
-        self.has_points = False
+        self.has_points = self.deep = False
         self._images_hash, self._labels_hash, self._regions_hash = (hashlib.sha256() for _ in range(3))
 
     def add(self, sample: Sample) -> None:
@@ -26,6 +27,7 @@ class Totals:
             raise UserError(f"{sample.name}: its label holds a point that is not a number")
         counted = sample.within_region().count
         self.images += 1
+        self.deep |= is_deep(sample.content)
         if sample.region is not None:
             self.regions += 1
             self._labels_hash.update(sample.region.png)
@@ -67,5 +69,6 @@ class Totals:
             images_sha256=self._images_hash.hexdigest(),
             labels_sha256=self._labels_hash.hexdigest(),
             regions_sha256=self._regions_hash.hexdigest() if self.regions else "",
+            deep=self.deep,
             shards=shards,
         )

@@ -6,9 +6,11 @@ from functools import partial
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.data.ingest.differences import compare, read_raw, read_stored
 from ifckt_ray.data.ingest.raw import RawData
+from ifckt_ray.data.ingest.readers.base import Listing, region_files
+from ifckt_ray.data.ingest.totals import Totals
 from ifckt_ray.data.manifest import MANIFEST, Manifest, Shard
 from ifckt_ray.data.sample import Sample
-from ifckt_ray.data.shards import SHARD_BYTES, SHARD_IMAGES, shard_problem, write_shard
+from ifckt_ray.data.shards import SHARD_BYTES, SHARD_IMAGES, read_rows, shard_problem, write_shard
 from ifckt_ray.runs.lease import lease
 from ifckt_ray.utils.errors import UserError, bullets, would_replace
 from ifckt_ray.utils.prefetch import parallel_map
@@ -86,6 +88,26 @@ def write_data_set(
     manifest.write(destination)
     _remove(destination, old_files - written)
     return manifest
+
+
+def replace_regions(copy: Location, listing: Listing) -> Manifest:
+    """Give a run's stored frames the regions that they have today in the folder that they came from."""
+    old, totals = Manifest.find(copy), Totals()
+    assert old is not None
+
+    def samples(shard: Shard) -> Iterator[Sample]:
+        rows = read_rows(copy, shard)
+        regions = region_files(listing, [row["name"] for row in rows])
+        for row in rows:
+            sample = Sample(row["name"], row["image"], (row["width"], row["height"]), None, regions.get(row["name"]))
+            totals.add(sample)
+            yield sample
+
+    shards = [write_shard(list(samples(shard)), copy, "train") for shard in old.splits["train"].shards]
+    new = old.model_copy(update={"splits": {"train": totals.split(shards)}})
+    new.write(copy)
+    _remove(copy, old.files() - new.files())
+    return new
 
 
 def _groups(samples: Iterator[Sample]) -> Iterator[list[Sample]]:

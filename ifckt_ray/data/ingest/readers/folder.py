@@ -12,12 +12,12 @@ OVERLAY = ".overlay.jpg"
 _SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 
-def _split(name: str) -> str:
-    return next(filter(None, map(_SPLITS.get, PurePosixPath(name.lower()).parent.parts)), "train")
+def named_split(name: str) -> str | None:
+    return next(filter(None, map(_SPLITS.get, PurePosixPath(name.lower()).parent.parts)), None)
 
 
 def images(listing: Listing) -> dict[str, str]:
-    return {name: _split(name) for name in listing.names if is_footage(name)}
+    return {name: named_split(name) or "train" for name in listing.names if is_footage(name)}
 
 
 def is_footage(name: str) -> bool:
