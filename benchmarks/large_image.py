@@ -13,7 +13,7 @@ from PIL import Image
 
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.model.file import open_model
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 WIDTH, HEIGHT = 6000, 4000
 

@@ -26,7 +26,7 @@ from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.shards import LabelledImages, fetch_row
 from ifckt_ray.runtime.ray import cluster
 from ifckt_ray.runtime.ray.stream import stream_on_ray
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 
 @dataclass

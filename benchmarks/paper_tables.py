@@ -21,7 +21,7 @@ from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.evaluation.labelled import evaluate
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 TABLES = Path(__file__).with_name("paper_tables.yaml")
 COMMON = {"preset": "paper", "score.guard": False, "score.unadapted": False}

@@ -19,7 +19,7 @@ from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.runs.folder import MODEL
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 Settings = dict[str, Any]
 
@@ -27,7 +27,7 @@ SETS = {"A": "shanghaitech/part_A_final", "B": "shanghaitech/part_B_final", "Mal
 PAIRS = ["A-B", "B-A", "A-Mall"]
 # A collapsed model is a result here, `no-adapt` is a recipe of its own, and true errors stand in for the score.
 COMMON = {"preset": "cpu", "runtime": "local", "score.guard": False, "score.unadapted": False, "score.images": 2}
-MOST_TRAIN_IMAGES = 50
+MAX_TRAIN_IMAGES = 50
 
 
 def check_pairs(pairs: list[str]) -> None:
@@ -82,5 +82,5 @@ def warm_up(source: str, settings: Settings, work: Path) -> Path:
 def counts(model: str, data: str, split: str) -> np.ndarray:
     """Predicted and true, [images, 2]: of the whole test split, or of images spread evenly over the train split."""
     counter, images = load_counter(model), labelled(data, split)
-    images = spread(images, MOST_TRAIN_IMAGES) if split == "train" else images
+    images = spread(images, MAX_TRAIN_IMAGES) if split == "train" else images
     return np.array([(counter.count(images.image(i)), images.count(i)) for i in range(len(images))])

@@ -6,7 +6,7 @@ from ifckt_ray.engine.job import Job
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runtime.claiming import claimed_job
 from ifckt_ray.runtime.preflight import preflight
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 
 def generated_job(folder: str, settings: Settings) -> Job:

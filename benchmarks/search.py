@@ -21,7 +21,7 @@ from ifckt_ray.commands import demo
 from ifckt_ray.config import load_config
 from ifckt_ray.evaluation.labelled import evaluate
 from ifckt_ray.runs.folder import SearchFolder
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 SHORT = {"train.warmup_steps": 240, "train.stage1_steps": 8, "train.stage2_steps": 24}
 SEARCHES = {

@@ -13,7 +13,7 @@ from ifckt_ray.engine.objectives.pseudo_labels import regrid
 from ifckt_ray.evaluation import reverse
 from ifckt_ray.evaluation.label_free import altered_views
 from ifckt_ray.model.file import read_model
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 
 class ReverseValidation:
@@ -34,7 +34,7 @@ class ReverseValidation:
         equations = [
             reverse.normal_equations(cells, one.numpy()) for cells, one in zip(self._target, densities, strict=True)
         ]
-        learnt = reverse.learnt_counts(torch.stack(equations).sum(0), self._totals)
+        learnt = reverse.ridge_counts(torch.stack(equations).sum(0), self._totals)
         return float(np.abs(learnt - self._true).sum() / self._true.sum())
 
 

@@ -9,8 +9,7 @@ from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import RunResult
 from ifckt_ray.runtime.claiming import claimed_job
 from ifckt_ray.runtime.preflight import preflight
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import TrainingError
+from ifckt_ray.utils import TrainingError, log
 
 
 def run_adaptation(cfg: ConfigLike, *, replace: bool = False) -> RunResult:

@@ -11,7 +11,7 @@ from ifckt_ray.cli import main
 from ifckt_ray.data.synthetic import DAY, DUSK, write_scenes
 from ifckt_ray.engine import loop
 from ifckt_ray.report import plots
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 from tests import services
 from tests.helpers import Outcome, ingested
 
@@ -34,6 +34,8 @@ def pytest_configure(config):
     home = tempfile.TemporaryDirectory(prefix="ifckt", ignore_cleanup_errors=True)
     config.add_cleanup(home.cleanup)
     services.isolate(Path(home.name))
+    os.environ["OMP_NUM_THREADS"] = "1"  # the networks are tiny, and the tests run side by side
+    torch.set_num_threads(1)
 
 
 def pytest_runtest_setup(item):
@@ -42,11 +44,12 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def draw_losses():
-    """The real function. Reports go without it, since drawing takes longer than a smoke run's training."""
-    real = plots.losses
+def real_figures():
+    """The functions that reports here go without, since drawing takes longer than a smoke run's training."""
+    real = {name: getattr(plots, name) for name in ("losses", "_data_uri")}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(plots, "losses", lambda rows: {})
+        patch.setattr(plots, "_data_uri", lambda axes: "data:image/png;base64,")
         yield real
 
 

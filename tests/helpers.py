@@ -1,9 +1,11 @@
 import json
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
+import av
 import numpy as np
 import pytest
 import safetensors.torch
@@ -23,8 +25,9 @@ from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runtime import preflight
 from ifckt_ray.runtime.claiming import claimed_job
 from ifckt_ray.runtime.local import LocalRuntime, stream_on_threads
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
+ROOT = Path(__file__).parents[1]
 COLLAPSING = {"score.guard": True, "data.density_scale": 1e-4}
 """So far below the untrained output that a few steps can only flatten the map."""
 
@@ -84,6 +87,22 @@ def picture(path=None, size=(64, 48), seed=0):
         path.parent.mkdir(parents=True, exist_ok=True)
         image.save(path)
     return image
+
+
+def film(file, times, rotation=0):
+    """Frame n is `picture(seed=n)`, at so many milliseconds. A .mov is without loss."""
+    with av.open(str(file), "w") as container:
+        lossless = file.suffix.lower() == ".mov"
+        stream = container.add_stream("png" if lossless else "mpeg4", rate=1000, width=64, height=48)
+        stream.pix_fmt = "rgb24" if lossless else "yuv420p"
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for n, time in enumerate(times):
+            frame = av.VideoFrame.from_image(picture(seed=n))
+            frame.pts, frame.time_base = time, Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return file
 
 
 def weights(result):

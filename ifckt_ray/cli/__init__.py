@@ -13,8 +13,7 @@ import typer
 from ifckt_ray.cli import adapt, demo, doctor, evaluate, export, ingest, inspect, predict, report, tune
 from ifckt_ray.cli.arguments import config_help
 from ifckt_ray.runs.formats import __version__
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import IfcktError
+from ifckt_ray.utils import IfcktError, log
 from ifckt_ray.utils.signals import ending_signals
 
 app = typer.Typer(

@@ -8,8 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from ifckt_ray.cli.arguments import Settings, config_from
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError, log
 
 
 def command(

@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from ifckt_ray.cli.arguments import Data, Json, Model, Options, options_from
-from ifckt_ray.utils.console import number_of
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, number_of
 
 
 def command(

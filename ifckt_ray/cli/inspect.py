@@ -7,7 +7,7 @@ from typer import Option
 from ifckt_ray.cli.arguments import Data, Fps, Json, Options, Replace, options_from
 from ifckt_ray.cli.printing import print_data
 from ifckt_ray.config.schema import FPS
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 
 def command(

@@ -9,8 +9,7 @@ from typer import Argument, Option
 
 from ifckt_ray.cli.arguments import Fps, Json, Model, Replace, Roi
 from ifckt_ray.config.schema import FPS
-from ifckt_ray.utils.errors import UserError, bullets
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, bullets
 
 
 def command(

@@ -4,7 +4,7 @@ import json
 from typing import TYPE_CHECKING
 
 from ifckt_ray.runs.results import RunResult, SearchPlan, SearchResult
-from ifckt_ray.utils.console import number_of
+from ifckt_ray.utils import number_of
 
 if TYPE_CHECKING:
     from ifckt_ray.data.manifest import Manifest

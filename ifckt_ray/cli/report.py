@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from ifckt_ray.cli.arguments import Replace
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 
 def command(

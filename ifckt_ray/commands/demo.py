@@ -13,8 +13,7 @@ from ifckt_ray.model.file import read_model
 from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.runs.results import SearchResult
 from ifckt_ray.tune.search import run_search
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.storage import Location, PathLike
+from ifckt_ray.utils import Location, PathLike, log
 
 RECIPE = {
     "preset": "smoke",

@@ -11,9 +11,7 @@ from ifckt_ray.data.shards import Images
 from ifckt_ray.runs.folder import folder_at
 from ifckt_ray.runtime.preflight import preflight
 from ifckt_ray.runtime.run_data import DataSets
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, log
 
 
 class Diagnosis(NamedTuple):

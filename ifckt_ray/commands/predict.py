@@ -17,9 +17,7 @@ from ifckt_ray.model.file import StoredModel, open_model
 from ifckt_ray.runs.lease import lease
 from ifckt_ray.runs.models import find_model
 from ifckt_ray.runs.outputs import check_place, mark_of
-from ifckt_ray.utils.console import Update, log, number_of, progress
-from ifckt_ray.utils.errors import UserError, bullets
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, Update, UserError, bullets, log, number_of, progress
 
 LARGE_JOB = 1000
 """Images, of which a video is taken to be a quarter."""
@@ -116,7 +114,7 @@ def _collect(events: Iterator[Frame | End], inputs: Inputs, counts: Counts, lost
 def _count(
     model: StoredModel, tasks: list[Task], predictor: Predictor, runtime: str | None
 ) -> Generator[Frame | End, None, None]:
-    if runtime == "ray" or (runtime is None and _suits_a_cluster(tasks, predictor.pictures)):
+    if runtime == "ray" or (runtime is None and _should_use_cluster(tasks, predictor.pictures)):
         from ifckt_ray.runtime.ray.counting import count_on_ray
 
         yield from count_on_ray(model.network, tasks, predictor)
@@ -126,7 +124,7 @@ def _count(
         yield from predictor(counter, task)
 
 
-def _suits_a_cluster(tasks: Sequence[Task], pictures: Pictures) -> bool:
+def _should_use_cluster(tasks: Sequence[Task], pictures: Pictures) -> bool:
     """The job is large, every node can reach its files, and a cluster is running."""
     files = [task.input.file for task in tasks]
     size = sum(LARGE_JOB // 4 if is_video(file.name) else 1 for file in files)

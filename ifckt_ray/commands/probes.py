@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from ifckt_ray.config import Config
 from ifckt_ray.data.shards import Images
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 PACKAGES = ("ifckt-ray", "ray", "torch", "timm", "numpy", "pillow", "pyarrow", "pydantic")
 

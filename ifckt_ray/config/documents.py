@@ -5,8 +5,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 MAX_BYTES = 1 << 20
 MAX_LEVELS = 32

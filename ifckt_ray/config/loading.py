@@ -12,8 +12,7 @@ from pydantic import ValidationError
 
 from ifckt_ray.config.documents import flatten, nest, parse, read_document
 from ifckt_ray.config.schema import SETTINGS, Config
-from ifckt_ray.utils.errors import UserError, bullets
-from ifckt_ray.utils.storage import Location, PathLike
+from ifckt_ray.utils import Location, PathLike, UserError, bullets
 
 ConfigLike = Config | Mapping[str, Any] | PathLike
 

@@ -8,8 +8,8 @@ from scipy.special import ndtr
 
 NEIGHBOURS = 3
 SHARE_OF_DISTANCE = 0.3
-NARROWEST = 0.5
-_HEADS_AT_A_TIME = 4096
+MIN_SIGMA = 0.5
+_HEADS_PER_CHUNK = 4096
 
 
 def head_widths(heads: np.ndarray, crowd: np.ndarray, widest: float) -> np.ndarray:
@@ -21,14 +21,14 @@ def head_widths(heads: np.ndarray, crowd: np.ndarray, widest: float) -> np.ndarr
     if neighbours < 1 or not len(heads):
         return np.full(len(heads), widest)
     distances, _ = KDTree(crowd).query(heads, k=neighbours + 1)  # the nearest is the head itself
-    return (SHARE_OF_DISTANCE * distances[:, 1:].mean(axis=1)).clip(NARROWEST, widest)
+    return (SHARE_OF_DISTANCE * distances[:, 1:].mean(axis=1)).clip(MIN_SIGMA, widest)
 
 
 def density_map(heads: np.ndarray, widths: np.ndarray, size: tuple[int, int], stride: int) -> np.ndarray:
     """People in each `stride` x `stride` cell of an image of (width, height), given the heads inside it."""
     density = np.zeros((math.ceil(size[1] / stride), math.ceil(size[0] / stride)))
-    for start in range(0, len(heads), _HEADS_AT_A_TIME):
-        part = slice(start, start + _HEADS_AT_A_TIME)
+    for start in range(0, len(heads), _HEADS_PER_CHUNK):
+        part = slice(start, start + _HEADS_PER_CHUNK)
         across, down = (_shares(heads[part, axis], widths[part], size[axis], stride) for axis in (0, 1))
         density += np.einsum("ny,nx->yx", down, across)
     return density.astype(np.float32)

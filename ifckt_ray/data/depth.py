@@ -8,7 +8,7 @@ import numpy as np
 
 WHITES = (255, 4095, 65535)
 """Of 8, 12 and 16 bits."""
-DIMMEST = 1 / 4
+MIN_PEAK = 1 / 4
 """Under this share of a white, the brightest pixel could as well be the white of two bits fewer."""
 _CURE = "Convert it to 8 bits, or stretch it to the full 16."
 
@@ -23,7 +23,7 @@ def to_8_bits(pixels: np.ndarray) -> np.ndarray:
 
 def check_high_bytes(brightest: int) -> None:
     """Of 16-bit colour, Pillow keeps only the upper 8 bits, so nothing is left of a picture that uses fewer."""
-    if brightest < DIMMEST * 255:
+    if brightest < MIN_PEAK * 255:
         raise UnknownWhite(f"it has 16 bits a colour and is almost black, as 12-bit pictures are. {_CURE}")
 
 
@@ -38,7 +38,7 @@ def _white(pixels: np.ndarray) -> int:
             return 255
         for white in WHITES:
             # One stuck pixel must not pass 12 bits off as 16.
-            if DIMMEST * white <= high <= white and np.quantile(pixels, 0.999) > white / 16:
+            if MIN_PEAK * white <= high <= white and np.quantile(pixels, 0.999) > white / 16:
                 return white
     raise UnknownWhite(
         f"its {pixels.dtype.name} pixels run from {low:g} to {high:g}, which does not show whether white is "

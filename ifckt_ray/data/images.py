@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
 from ifckt_ray.data.depth import UnknownWhite, check_high_bytes, to_8_bits
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError
 
 MAX_PIXELS = 250_000_000
 SUFFIXES = frozenset(
@@ -38,7 +38,7 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
-def is_clutter(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     """Hidden files and folders, and what macOS adds to archives."""
     return any(part.startswith(".") or part == "__MACOSX" for part in name.split("/"))
 

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from ifckt_ray.runs.formats import DATA_SET
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 MANIFEST = "manifest.json"
 

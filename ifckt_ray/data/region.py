@@ -15,8 +15,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from ifckt_ray.config.schema import STRIDE
 from ifckt_ray.data.images import decode
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 REGION_FILE = "roi.png"
 _SPELLINGS = [f"{stem}.{suffix}" for stem in ("roi", "ROI", "Roi") for suffix in ("png", "PNG")]

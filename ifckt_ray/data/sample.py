@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from ifckt_ray.data.region import Region, same_shape
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError
 
 SPLITS = ("train", "val", "test")
 MAX_POINTS = 1_000_000

@@ -22,12 +22,12 @@ from ifckt_ray.data.images import as_ingested, decode
 from ifckt_ray.data.manifest import Shard, Split
 from ifckt_ray.data.region import Region
 from ifckt_ray.data.sample import Sample
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location, as_bytes
+from ifckt_ray.utils import Location, UserError
+from ifckt_ray.utils.storage import as_bytes
 
 SHARD_BYTES = 64 << 20
 SHARD_IMAGES = 512
-REMEMBERED_BYTES = 256 << 20
+ROW_CACHE_BYTES = 256 << 20
 """Of the rows that a process has fetched from S3: a request costs more CPU than decoding its image."""
 
 SCHEMA = pa.schema(
@@ -171,7 +171,7 @@ def _read_row(file: Location, size: int, row: int, columns: tuple[str, ...]) -> 
         return shard.read_row_group(row, columns, use_threads=False)
 
 
-@cached(LRUCache(REMEMBERED_BYTES, pa.Table.get_total_buffer_size), lock=threading.Lock())
+@cached(LRUCache(ROW_CACHE_BYTES, pa.Table.get_total_buffer_size), lock=threading.Lock())
 def fetch_row(file: Location, size: int, row: int, columns: tuple[str, ...]) -> pa.Table:
     """A shard is named after its content, so what is remembered is never stale."""
     return _read_row(file, size, row, columns)

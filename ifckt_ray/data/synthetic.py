@@ -11,10 +11,10 @@ from PIL import Image, ImageDraw, ImageFilter
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.runs.outputs import not_ours
 from ifckt_ray.runs.tables import to_csv
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 SIZE = (192, 128)
-MOST_PEOPLE = 70
+MAX_PEOPLE = 70
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def scene(look: Look, rng: np.random.Generator) -> tuple[Image.Image, np.ndarray
     patches = (ground + rng.normal(0, 12, (4, 6, 1))).clip(0, 255).astype(np.uint8)
     image = Image.fromarray(patches).resize(SIZE, Image.Resampling.BICUBIC)
     draw = ImageDraw.Draw(image)
-    heads = rng.uniform((0, 0), SIZE, (rng.integers(MOST_PEOPLE + 1), 2)).round(1)
+    heads = rng.uniform((0, 0), SIZE, (rng.integers(MAX_PEOPLE + 1), 2)).round(1)
     radii = 2 + 1.5 * heads[:, 1] / SIZE[1]
     for (x, y), r in zip(heads, radii, strict=True):
         draw.rounded_rectangle((x - r, y + r, x + r, y + 4 * r), 2, tuple(rng.integers(90, 230, 3).tolist()))

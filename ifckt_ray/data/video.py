@@ -7,8 +7,8 @@ from typing import Any
 
 from PIL import Image
 
-from ifckt_ray.utils.errors import UserError, needs_extra
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
+from ifckt_ray.utils.errors import needs_extra
 
 SUFFIXES = frozenset(".3gp .asf .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ts .webm .wmv".split())  # noqa: SIM905
 SLACK_SECONDS = 2

@@ -11,8 +11,8 @@ from ifckt_ray.evaluation.guard import collapse_failure
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import Score
-from ifckt_ray.utils.console import Update, log, progress
-from ifckt_ray.utils.errors import TrainingError, UserError, is_out_of_memory
+from ifckt_ray.utils import TrainingError, Update, UserError, log, progress
+from ifckt_ray.utils.errors import is_out_of_memory
 
 Train = Callable[[Job], None]
 """A runtime's way to call `run_worker` on every rank."""

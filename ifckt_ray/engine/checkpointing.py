@@ -10,7 +10,7 @@ from ifckt_ray.engine.state import TrainState
 from ifckt_ray.runs.checkpoints import Checkpoints, write_state
 from ifckt_ray.runs.formats import STAGE
 from ifckt_ray.runs.tensorboard import write_events
-from ifckt_ray.utils.console import Update
+from ifckt_ray.utils import Update
 
 
 class CheckpointManager:

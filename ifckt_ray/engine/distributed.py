@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from ifckt_ray.data.batches import Row, Stream, WholeImages
-from ifckt_ray.utils.console import Show, Update
+from ifckt_ray.utils import Update
+from ifckt_ray.utils.console import Show
 from ifckt_ray.utils.prefetch import prefetch
 from ifckt_ray.utils.signals import Stopped
 

@@ -11,9 +11,9 @@ from ifckt_ray.config.stages import steps_of
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import RunResult, Score, Scoring
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
-MOST_VALIDATION_IMAGES = 500
+MAX_VALIDATION_IMAGES = 500
 
 
 class Milestone(NamedTuple):
@@ -102,7 +102,7 @@ class Job:
 def split_source(source: LabelledImages, val_share: float) -> tuple[LabelledImages, LabelledImages]:
     """The images to train on, and the validation slice."""
     images = len(source)
-    held = min(max(1, round(val_share * images)), images - 1, MOST_VALIDATION_IMAGES)
+    held = min(max(1, round(val_share * images)), images - 1, MAX_VALIDATION_IMAGES)
     order = _fixed_order(images)
     return source.subset(order[held:]), source.subset(order[:held])
 

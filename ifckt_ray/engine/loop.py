@@ -13,7 +13,7 @@ from ifckt_ray.engine.metrics import MetricsLogger
 from ifckt_ray.engine.scoring import score_model
 from ifckt_ray.engine.stages import Stage, schedule
 from ifckt_ray.engine.state import TrainState
-from ifckt_ray.utils.console import Update
+from ifckt_ray.utils import Update
 from ifckt_ray.utils.signals import Stopped
 
 

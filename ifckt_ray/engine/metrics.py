@@ -11,7 +11,8 @@ from torch import Tensor
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.state import TrainState
-from ifckt_ray.utils.errors import NEW_SETTINGS, TrainingError
+from ifckt_ray.utils import TrainingError
+from ifckt_ray.utils.errors import NEW_SETTINGS
 
 
 class MetricsLogger:

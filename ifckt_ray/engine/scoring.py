@@ -19,7 +19,8 @@ from ifckt_ray.inference.counter import Counter
 from ifckt_ray.model.network import Network
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.results import Score
-from ifckt_ray.utils.errors import NEW_SETTINGS, TrainingError
+from ifckt_ray.utils import TrainingError
+from ifckt_ray.utils.errors import NEW_SETTINGS
 
 
 def as_counter(network: Network) -> Counter:
@@ -61,7 +62,7 @@ def score_model(network: Network, warmup_network: Network | None, job: Job, work
     held = WholeImages(job.split_source()[1], max_size)
     source, totals = zip(*worker.map_images("scoring on the source", held, on_source), strict=True)
     target = worker.map_images("scoring on the target", WholeImages(job.scored_target(), max_size), on_target)
-    learnt = reverse.learnt_counts(worker.mean(equations), np.array(totals))
+    learnt = reverse.ridge_counts(worker.mean(equations), np.array(totals))
     score = label_free_score(source, target, learnt, job.source_mean)
     if not math.isfinite(score.value):
         raise TrainingError(f"Training diverged: the model's counts are not finite. Lower train.lr {NEW_SETTINGS}.")

@@ -12,7 +12,7 @@ from ifckt_ray.model.encoder import has_layer_norm, published_name
 from ifckt_ray.runs.checkpoints import read_state
 from ifckt_ray.runs.claim import content_key
 from ifckt_ray.runs.formats import STAGE
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 TRAINING_VERSION = 1
 """Part of every key. Raise it when the warm-up or stage I changes, so that older stages are not reused."""

@@ -17,8 +17,8 @@ from ifckt_ray.model.network import Network
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.runs.formats import __version__
 from ifckt_ray.runs.results import Score
-from ifckt_ray.utils.errors import OUT_OF_MEMORY, TrainingError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, TrainingError
+from ifckt_ray.utils.errors import OUT_OF_MEMORY
 
 
 def run_worker(job: Job, worker: Worker) -> None:
@@ -61,7 +61,7 @@ def _score_again(job: Job, worker: Worker) -> None:
     """Score a stored model on other target images or regions. Nothing is trained, and the model file stays."""
     candidate = job.candidate
     network = read_model(candidate.model).network.to(worker.device)
-    score, evidence = score_model(network, _warmed(network, job, worker), job, worker)
+    score, evidence = score_model(network, _warmup_network(network, job, worker), job, worker)
     if worker.is_main:
         stored, earlier = candidate.result(), candidate.evidence() or evidence
         pictures = heat_maps(network, job) | earlier.model_dump(include={"confident", "uncertain"})
@@ -72,7 +72,7 @@ def _score_again(job: Job, worker: Worker) -> None:
         )
 
 
-def _warmed(network: Network, job: Job, worker: Worker) -> Network | None:
+def _warmup_network(network: Network, job: Job, worker: Worker) -> Network | None:
     """The network with its encoder as the warm-up left it, unless the user has deleted every copy of that."""
     if stage := find_stage(StageId.WARM_UP, job, worker.warn):
         weights = stage["network"]

@@ -11,9 +11,7 @@ from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import open_data, write_data_set
 from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.inference.counter import Counter
-from ifckt_ray.utils.console import Update, log, progress
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, Update, UserError, log, progress
 
 
 class Errors(NamedTuple):

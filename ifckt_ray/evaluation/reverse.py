@@ -36,7 +36,7 @@ def normal_equations(cells: Tensor, density: np.ndarray) -> Tensor:
     return both[:, :-1].T @ both
 
 
-def learnt_counts(equations: Tensor, totals: np.ndarray) -> np.ndarray:
+def ridge_counts(equations: Tensor, totals: np.ndarray) -> np.ndarray:
     """The learner's counts of images whose features sum to `totals`, [images, C + 1]."""
     gram, moment = equations[:, :-1].cpu(), equations[:, -1].cpu()
     weights, _ = torch.linalg.solve_ex(gram + (RIDGE * gram.diag() + 1e-9).diag(), moment)  # NaN is no error here

@@ -12,14 +12,12 @@ from ifckt_ray.inference.density import Density
 from ifckt_ray.inference.tiling import tiled
 from ifckt_ray.model.file import open_model
 from ifckt_ray.model.network import Network
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location, PathLike
+from ifckt_ray.utils import Location, PathLike, UserError, log
 
 ImageLike = PathLike | Image.Image | np.ndarray
 RegionLike = PathLike | np.ndarray | Region | None
 
-REMEMBERED_SECONDS = 60
+REGION_CACHE_SECONDS = 60
 """For the region of a folder on S3, where looking for it takes many requests."""
 
 
@@ -28,7 +26,7 @@ class Counter:
 
     def __init__(self, network: Network) -> None:
         self._density, self._device, self._spec = Density(network), network.mean.device, network.spec
-        self._remote_regions: TTLCache[Location, Region | None] = TTLCache(1024, REMEMBERED_SECONDS)
+        self._remote_regions: TTLCache[Location, Region | None] = TTLCache(1024, REGION_CACHE_SECONDS)
         self._announced: set[str] = set()
 
     def count(self, image: ImageLike, roi: RegionLike = None) -> float:

@@ -16,8 +16,8 @@ from ifckt_ray.inference.density import Density
 from ifckt_ray.model.file import open_model
 from ifckt_ray.runs.formats import ONNX
 from ifckt_ray.runs.outputs import check_output, mark_of
-from ifckt_ray.utils.errors import IfcktError, UserError, needs_extra
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import IfcktError, Location, UserError
+from ifckt_ray.utils.errors import needs_extra
 
 TOLERANCE = 1e-3
 TRACED_SIZE = (523, 389)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from ifckt_ray.data.images import is_image
 from ifckt_ray.data.ingest.listing import find_files
-from ifckt_ray.data.ingest.readers.folder import is_footage
+from ifckt_ray.data.ingest.readers.folder import is_media
 from ifckt_ray.data.region import Region, RegionFinder
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 
 class Input(NamedTuple):
@@ -68,7 +67,7 @@ def find_inputs(given: Sequence[str], roi: Location | None = None) -> Inputs:
 def _files(path: str, place: Location, finder: RegionFinder, failures: list[str]) -> Iterator[tuple[str, Location]]:
     try:
         if place.reach().is_file():
-            if is_footage(place.name) or not is_image(place.name):  # `frames/*` may bring a mask along
+            if is_media(place.name) or not is_image(place.name):  # `frames/*` may bring a mask along
                 yield path, place
             return
         names, unreadable = find_files(place)
@@ -77,7 +76,7 @@ def _files(path: str, place: Location, finder: RegionFinder, failures: list[str]
         return
     failures += unreadable
     finder.learn(place, names)
-    if not (media := list(filter(is_footage, names))) and not unreadable:
+    if not (media := list(filter(is_media, names))) and not unreadable:
         failures.append(f"{path} does not exist or holds no images or videos. Check the path.")
     yield from ((posixpath.join(path, name), place / name) for name in media)
 

@@ -6,7 +6,7 @@ from PIL import Image
 from ifckt_ray.config.schema import STRIDE
 from ifckt_ray.data.drawing import captioned
 
-HOTTEST = 0.5
+MAX_HEAT = 0.5
 """People a cell. The scale is fixed, so that pictures compare."""
 _RAMP = np.array([[40, 60, 255], [0, 220, 200], [255, 240, 0], [255, 30, 0]])
 
@@ -18,7 +18,7 @@ def overlay(image: Image.Image, density: np.ndarray, longest: int = 1280) -> Ima
     cell = max(*(length / cells for length, cells in zip(image.size, density.shape[::-1], strict=True)), STRIDE)
     covered = (0, 0, image.width / cell, image.height / cell)
     heat = np.asarray(Image.fromarray(density).resize(size, Image.Resampling.BICUBIC, covered))
-    heat = np.sqrt((heat / HOTTEST).clip(0, 1))
+    heat = np.sqrt((heat / MAX_HEAT).clip(0, 1))
     colours = np.stack([np.interp(heat, np.linspace(0, 1, len(_RAMP)), channel) for channel in _RAMP.T], axis=-1)
     opacity = (3 * heat - 0.1).clip(0, 0.75)[..., None]
     blended = (1 - opacity) * np.asarray(image.resize(size, Image.Resampling.BILINEAR)) + opacity * colours

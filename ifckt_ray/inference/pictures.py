@@ -15,8 +15,8 @@ from ifckt_ray.data.video import is_video
 from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.overlay import overlay
 from ifckt_ray.runs.outputs import carries, mark_of, not_ours
+from ifckt_ray.utils import Location
 from ifckt_ray.utils.prefetch import parallel_map
-from ifckt_ray.utils.storage import Location
 
 MAP = ".npy"
 

@@ -13,8 +13,7 @@ from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.pictures import Pictures
 from ifckt_ray.runs.outputs import mark_of
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 
 class Task(NamedTuple):

@@ -17,7 +17,8 @@ from ifckt_ray.inference.inputs import Input, Inputs
 from ifckt_ray.runs.formats import MALFORMED, RECEIPT
 from ifckt_ray.runs.outputs import not_ours
 from ifckt_ray.runs.tables import csv_lines
-from ifckt_ray.utils.storage import Location, as_bytes
+from ifckt_ray.utils import Location
+from ifckt_ray.utils.storage import as_bytes
 
 COLUMNS = ("path", "count", "seconds")
 WRITING_SHARE = 0.1

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ifckt_ray.config.schema import STRIDE
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError
 
 
 class Encoder(nn.Module):
@@ -60,6 +60,7 @@ def published_name(name: str) -> str:
     return f"{published.architecture}.{published.tag}" if published and published.tag else name
 
 
+@cache
 def offered_strides(name: str) -> dict[int, int]:
     """Each stride at which the encoder has a feature map, and its place in timm's list of them."""
     try:

@@ -20,9 +20,7 @@ from ifckt_ray.model.spec import Spec
 from ifckt_ray.runs.formats import MALFORMED, MODEL
 from ifckt_ray.runs.models import find_model, warn_unless_winner
 from ifckt_ray.runs.results import Score
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, log
 
 
 class Provenance(BaseModel):

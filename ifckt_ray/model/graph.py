@@ -15,7 +15,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-CELLS_A_BLOCK = 1024
+CELLS_PER_BLOCK = 1024
 """On a CPU the cells go through the rounds in blocks that stay in its cache, which takes about half the time."""
 
 
@@ -76,7 +76,7 @@ class RelationGraph(nn.Module):
         """The graph's output features f."""
         nodes = self.nodes(first, second)
         whole = not nodes.is_cpu or torch.compiler.is_compiling()
-        blocks = [nodes] if whole else [block.contiguous() for block in nodes.split(CELLS_A_BLOCK, dim=3)]
+        blocks = [nodes] if whole else [block.contiguous() for block in nodes.split(CELLS_PER_BLOCK, dim=3)]
         cells = torch.cat([self.read_out(self.propagate(block)).T for block in blocks]).contiguous()
         return cells.view(first.shape[0], *first.shape[2:], -1).permute(0, 3, 1, 2)
 

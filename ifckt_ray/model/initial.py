@@ -15,8 +15,7 @@ from ifckt_ray.model.file import read_model
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
 from ifckt_ray.runs.checkpoints import UNREADABLE, load_tensors
-from ifckt_ray.utils.errors import UserError, bullets
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, bullets
 
 EARLY_STRIDE = 4
 _MUST_MATCH_INIT = {

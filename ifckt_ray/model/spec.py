@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ifckt_ray.config import Config
 from ifckt_ray.config.schema import STRIDE, EncoderName, EncoderStrides, Rounds, Scales, Width
 from ifckt_ray.model.encoder import has_layer_norm
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError
 
 
 class Spec(BaseModel):

@@ -7,8 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ifckt_ray.runs.folder import CONFIG, REPORT, RunFolder, SearchFolder
 from ifckt_ray.runs.outputs import check_output
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__name__),

@@ -13,8 +13,7 @@ from typing import Any
 import torch
 
 from ifckt_ray.runs.formats import CHECKPOINT, Format
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 UNREADABLE = (RuntimeError, pickle.UnpicklingError, EOFError, ValueError, OSError, LookupError)
 """What `torch.load` raises on bytes that it did not write, or on a part of them."""

@@ -13,9 +13,7 @@ from ifckt_ray.runs.claim import Claim
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.formats import FOLDER, RUN_RESULT, SEARCH_RESULT
 from ifckt_ray.runs.results import RunResult, SearchResult
-from ifckt_ray.utils.console import log, some_of
-from ifckt_ray.utils.errors import UserError, would_replace
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, log, some_of, would_replace
 
 CLAIM = "run.json"
 CONFIG = "config.yaml"

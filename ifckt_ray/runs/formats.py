@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 
 from ifckt_ray.runs import migrations
 from ifckt_ray.runs.migrations import Content
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 T = TypeVar("T")
 

@@ -15,9 +15,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ifckt_ray.runs.formats import LEASE
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, log
 
 RENEWAL, LAPSE = 5.0, 45.0
 """Seconds."""
@@ -44,7 +42,7 @@ def lease(folder: Location, on_loss: Callable[[UserError], None], file: str = ""
     try:
         for name in folder.files(deep=False):
             if name.rpartition("-")[0] + "-" == scope and name != own.name:
-                _outwait(folder / name, held)
+                _wait_for_expiry(folder / name, held)
         yield
     finally:
         ended.set()
@@ -66,7 +64,7 @@ def _read(file: Location) -> dict[str, Any] | None:
         return None
 
 
-def _outwait(file: Location, held: Location) -> None:
+def _wait_for_expiry(file: Location, held: Location) -> None:
     """Refuse to go on if this lease is renewed; remove it if its holder is dead."""
     if (first := _read(file)) and not _has_ended(first):
         holder = f"process {first['process']} on {first['host']}"

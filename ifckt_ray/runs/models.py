@@ -3,9 +3,7 @@
 from contextlib import suppress
 
 from ifckt_ray.runs.folder import MODEL, RunFolder, SearchFolder, folder_at
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, log
 
 
 def find_model(given: Location) -> Location:

@@ -8,8 +8,7 @@ import json
 import os
 from collections.abc import Iterable
 
-from ifckt_ray.utils.errors import UserError, would_replace
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, would_replace
 
 
 def mark_of(command: str, *inputs: object) -> str:

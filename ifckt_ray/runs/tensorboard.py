@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
 
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 NOT_SCALARS = ("step", "stage", "seconds")
 

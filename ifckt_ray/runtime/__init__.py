@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Protocol
 
 from ifckt_ray.config import Config
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError
 from ifckt_ray.utils.signals import StopRequest
 
 if TYPE_CHECKING:  # Ray Data's tasks import this package too, and should start quickly

@@ -12,8 +12,8 @@ from ifckt_ray.runs.folder import STAGES, RunFolder, SearchFolder
 from ifckt_ray.runs.lease import lease
 from ifckt_ray.runtime.preflight import Plan
 from ifckt_ray.runtime.run_data import RunData
-from ifckt_ray.utils.errors import UserError, is_out_of_memory, would_replace
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, would_replace
+from ifckt_ray.utils.errors import is_out_of_memory
 
 
 @contextmanager

@@ -8,8 +8,7 @@ from ifckt_ray.config import Config
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.worker import run_worker
-from ifckt_ray.utils.console import log, progress
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError, log, progress
 from ifckt_ray.utils.prefetch import parallel_map
 from ifckt_ray.utils.signals import StopRequest
 

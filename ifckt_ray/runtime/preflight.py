@@ -13,9 +13,7 @@ from ifckt_ray.runs.folder import Folder
 from ifckt_ray.runs.models import find_model
 from ifckt_ray.runtime import Runtime, open_runtime
 from ifckt_ray.runtime.run_data import DATA_SETS, DataSets, check_room, open_split
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import UserError, bullets
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, bullets, log
 
 F = TypeVar("F", bound=Folder)
 

@@ -14,9 +14,7 @@ from ifckt_ray.data.manifest import MANIFEST, Manifest, Split
 from ifckt_ray.data.shards import shard_problem
 from ifckt_ray.runs.claim import Claim, content_key
 from ifckt_ray.runs.folder import Folder
-from ifckt_ray.utils.console import log, number_of, some_of
-from ifckt_ray.utils.errors import UserError, would_replace
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, log, number_of, some_of, would_replace
 
 
 class Role(NamedTuple):

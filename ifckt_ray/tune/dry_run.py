@@ -13,7 +13,7 @@ def plan_search(cfg: ConfigLike, space: SpaceLike = None, replace: bool = False)
     searched = Space.load(space)
     with preflight(cfg, SearchFolder, replace, searched.extremes) as plan:
         cfg, extremes = plan.cfg, searched.extremes(plan.cfg)
-        resources = plan.runtime.describe(cfg, sharing.most_at_once(searched, cfg))
+        resources = plan.runtime.describe(cfg, sharing.max_concurrent(searched, cfg))
     steps = {stage: max(len(steps_of(extreme)[stage]) for extreme in extremes) for stage in StageId}
     keys = sharing.keys_by_stage(searched, cfg)
     stages = [

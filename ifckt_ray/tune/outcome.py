@@ -13,8 +13,7 @@ from ifckt_ray.runs.results import RunResult, Score, SearchResult, Trial
 from ifckt_ray.runs.tables import to_csv
 from ifckt_ray.tune.study import importance, write_study
 from ifckt_ray.tune.trials import TrialStore
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import TrainingError, bullets
+from ifckt_ray.utils import TrainingError, bullets, log
 
 
 def announce(store: TrialStore, number: int) -> None:

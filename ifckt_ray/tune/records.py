@@ -9,7 +9,7 @@ from ifckt_ray.runs.folder import RECORD, SearchFolder
 from ifckt_ray.runs.formats import TRIAL
 from ifckt_ray.runs.results import Scoring
 from ifckt_ray.tune.space import Params
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 
 class Verdict(BaseModel):

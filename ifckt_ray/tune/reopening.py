@@ -5,8 +5,7 @@ from ifckt_ray.runs.results import SearchResult, Trial
 from ifckt_ray.tune.records import Record
 from ifckt_ray.tune.space import as_params
 from ifckt_ray.tune.trials import TrialStore
-from ifckt_ray.utils.console import log, number_of
-from ifckt_ray.utils.errors import would_replace
+from ifckt_ray.utils import log, number_of, would_replace
 
 
 def reopen(store: TrialStore, replace: bool) -> None:

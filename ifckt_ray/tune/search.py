@@ -17,7 +17,7 @@ from ifckt_ray.tune.reopening import reopen
 from ifckt_ray.tune.space import Space, SpaceLike
 from ifckt_ray.tune.study import sampling_study
 from ifckt_ray.tune.trials import TrialStore
-from ifckt_ray.utils.console import log, number_of
+from ifckt_ray.utils import log, number_of
 
 
 def run_search(cfg: ConfigLike, space: SpaceLike = None, *, replace: bool = False) -> SearchResult:

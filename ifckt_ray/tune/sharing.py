@@ -11,7 +11,7 @@ from ifckt_ray.tune.space import Space
 
 EXPLORING = 2 / 3
 """The share of the budget in which trials draw every value. Later ones draw only stage II's."""
-MOST_PARENTS = 3
+MAX_PARENTS = 3
 
 
 def keys_by_stage(space: Space, cfg: Config) -> dict[StageId, list[str]]:
@@ -35,7 +35,7 @@ def exploring_trials(cfg: Config) -> int:
     return math.ceil(EXPLORING * cfg.search.trials)
 
 
-def most_at_once(space: Space, cfg: Config) -> int:
+def max_concurrent(space: Space, cfg: Config) -> int:
     """A trial of the second phase must wait for stage I scores, however large the cluster."""
     return exploring_trials(cfg) if has_two_phases(space, cfg) else cfg.search.trials
 
@@ -55,5 +55,5 @@ def choose_parent(records: Sequence[Record], space: Space, cfg: Config, time_spe
         for milestone in after_stage_one(space.configure(cfg, record.params))
         if (verdict := record.milestones.get(str(milestone))) and verdict.score is not None
     )
-    best = ranked[: min(max(1, len(ranked) // 3), MOST_PARENTS)]
+    best = ranked[: min(max(1, len(ranked) // 3), MAX_PARENTS)]
     return best[continued % len(best)][1] if best else None

@@ -21,8 +21,7 @@ from ifckt_ray.config.documents import flatten, parse, read_document
 from ifckt_ray.config.loading import DEFAULTS, find_problems, unknown_key
 from ifckt_ray.config.schema import SETTINGS
 from ifckt_ray.config.stages import steps_of
-from ifckt_ray.utils.errors import UserError, bullets
-from ifckt_ray.utils.storage import Location, PathLike
+from ifckt_ray.utils import Location, PathLike, UserError, bullets
 
 SpaceLike = Mapping[str, Any] | PathLike | None
 Params = dict[str, Any]

@@ -19,7 +19,7 @@ from ifckt_ray.runs.results import Trial
 from ifckt_ray.tune import pruning, sharing
 from ifckt_ray.tune.records import Record, Records
 from ifckt_ray.tune.space import Space
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,10 @@ from ifckt_ray.runtime.ray.placement import Placement
 from ifckt_ray.runtime.ray.relay import Relay, relay_to
 from ifckt_ray.runtime.ray.runtime import RayRuntime
 from ifckt_ray.tune.outcome import announce
-from ifckt_ray.tune.sharing import most_at_once
+from ifckt_ray.tune.sharing import max_concurrent
 from ifckt_ray.tune.study import STUDY, sampling_study
 from ifckt_ray.tune.trials import TrialStore
-from ifckt_ray.utils.console import log, number_of, progress
-from ifckt_ray.utils.errors import IfcktError
+from ifckt_ray.utils import IfcktError, log, number_of, progress
 from ifckt_ray.utils.signals import Stopped, StopRequest
 
 # Tune's own storage is scratch: its snapshots lag behind the trials, and the store does not.
@@ -38,7 +37,7 @@ _SETTINGS = {
 
 def tune_on_ray(store: TrialStore, runtime: Runtime) -> None:
     assert isinstance(runtime, RayRuntime)
-    placement = runtime.start(store.base.cfg, min(store.remaining(), most_at_once(store.space, store.base.cfg)))
+    placement = runtime.start(store.base.cfg, min(store.remaining(), max_concurrent(store.space, store.base.cfg)))
     store.score_again(runtime.train)
     with runtime.stop.on_signals():
         _fit(store, placement, runtime.stop)

@@ -9,7 +9,7 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-MOST_THREADS = 8
+MAX_THREADS = 8
 
 
 def prefetch(function: Callable[[T], R], items: Iterable[T], threads: int, ahead: int) -> Iterator[R]:
@@ -25,5 +25,5 @@ def prefetch(function: Callable[[T], R], items: Iterable[T], threads: int, ahead
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T], share: float = 1) -> Iterator[R]:
-    threads = max(1, min(MOST_THREADS, int(share * (os.cpu_count() or 1))))
+    threads = max(1, min(MAX_THREADS, int(share * (os.cpu_count() or 1))))
     return prefetch(function, items, threads, ahead=2 * threads)

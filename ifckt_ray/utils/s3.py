@@ -12,11 +12,11 @@ from ifckt_ray.utils.console import log
 from ifckt_ray.utils.errors import UserError
 
 FAILURES = (boto.BotoCoreError, boto.ClientError)
-PATIENCE = 120
+RETRY_SECONDS = 120
 """Seconds of outage that are waited out. botocore and s3fs count attempts, and give up within seconds."""
 
 
-class _Patient(S3FileSystem):
+class _RetryingS3(S3FileSystem):
     _down_since: float | None = None
     """One clock for all threads, so that they give up together."""
 
@@ -30,8 +30,8 @@ class _Patient(S3FileSystem):
                     raise
                 if self._down_since is None:
                     self._down_since = time.monotonic()
-                    log.warning(f"S3 does not answer. Trying again for {PATIENCE} seconds.")
-                if time.monotonic() - self._down_since > PATIENCE:
+                    log.warning(f"S3 does not answer. Trying again for {RETRY_SECONDS} seconds.")
+                if time.monotonic() - self._down_since > RETRY_SECONDS:
                     raise
                 await asyncio.sleep(2)
             else:
@@ -39,11 +39,11 @@ class _Patient(S3FileSystem):
                 return answer
 
 
-def patient() -> Any:
-    return _client(_Patient, config_kwargs={"retries": {"mode": "standard"}})
+def retrying() -> Any:
+    return _client(_RetryingS3, config_kwargs={"retries": {"mode": "standard"}})
 
 
-def impatient() -> Any:
+def fail_fast() -> Any:
     """Fails within seconds on a wrong endpoint."""
     limits = {"connect_timeout": 4, "read_timeout": 10, "retries": {"total_max_attempts": 1}}
     client = _client(S3FileSystem, config_kwargs=limits, skip_instance_cache=True)

@@ -19,7 +19,7 @@ def ending_signals() -> list[signal.Signals]:
 
 
 @contextmanager
-def children_outliving_the_terminal() -> Iterator[None]:
+def hangup_blocked() -> Iterator[None]:
     """Processes started within do not get a closing terminal's signal, so that they can still save."""
     with ExitStack() as undo:
         if hasattr(signal, "pthread_sigmask"):
@@ -50,7 +50,7 @@ class StopRequest:
     @contextmanager
     def on_signals(self) -> Iterator[None]:
         """Around training. A first signal asks it to stop and a second ends it at once; then the reason is raised."""
-        impatience = threading.Timer(GRACE, signal.raise_signal, [signal.SIGINT])
+        deadline = threading.Timer(GRACE, signal.raise_signal, [signal.SIGINT])
 
         def on_signal(number: int, frame: object) -> None:
             if self._reason and number == HANG_UP != signal.SIGTERM:  # both the terminal and its shell send one
@@ -59,10 +59,10 @@ class StopRequest:
                 raise self._reason
             self.ask(KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number))
             console.log.info("Saving, then stopping; Ctrl-C again stops at once. The same command resumes.")
-            impatience.start()
+            deadline.start()
 
         with ExitStack() as undo, suppress(Stopped):
-            undo.callback(impatience.cancel)
+            undo.callback(deadline.cancel)
             if threading.current_thread() is threading.main_thread():
                 for number in (signal.SIGINT, *ending_signals()):
                     undo.callback(signal.signal, number, signal.signal(number, on_signal) or signal.SIG_DFL)

@@ -154,7 +154,7 @@ class Location:
 
             bucket, _, prefix = self.uri.removeprefix(_S3).partition("/")
             with self._explained():
-                s3.impatient().call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
+                s3.fail_fast().call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
         return self
 
     def check_writable(self) -> None:
@@ -177,7 +177,7 @@ class Location:
             return LocalFileSystem()
         from ifckt_ray.utils import s3  # s3fs takes a second to import
 
-        return s3.patient()
+        return s3.retrying()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ import psutil
 
 from ifckt_ray.cli import main
 from ifckt_ray.runs.folder import RunFolder
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 from tests.helpers import assignments, metrics, same_weights
 
 STEPS, INTERVAL = 90, 10

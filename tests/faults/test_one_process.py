@@ -15,7 +15,7 @@ from ifckt_ray import UserError, run_adaptation
 from ifckt_ray.data.ingest import writer as ingest
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.runs.checkpoints import Checkpoints
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 from tests.faults.harness import INTERVAL, LONG, STEPS, assert_unharmed, command_line, fork, step, until
 from tests.helpers import assignments, ingested, interrupt_at, run_program, stored_counts
 

@@ -12,8 +12,8 @@ from ifckt_ray.runs import lease
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.tune.records import Record, Records
-from ifckt_ray.utils.s3 import PATIENCE
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
+from ifckt_ray.utils.s3 import RETRY_SECONDS
 from tests.faults.harness import INTERVAL, assert_unharmed, run_at, step
 
 pytestmark = [pytest.mark.ray, pytest.mark.slow]
@@ -85,7 +85,7 @@ def test_s3_down(new_cluster, drive, job, s3_server, uninterrupted, row):
         since = time.monotonic()
         assert "does not answer" in driver.ends(2).splitlines()[-1]
         waited = time.monotonic() - since
-    assert PATIENCE < waited < 2 * PATIENCE
+    assert RETRY_SECONDS < waited < 2 * RETRY_SECONDS
     assert "resuming after step" in drive("adapt", job).ends()
     assert_unharmed(job["output"], uninterrupted)
     row("S3 down for good", f"Stops after {waited:.0f} s, naming the endpoint; later resumes to the same weights")

@@ -17,7 +17,7 @@ import pytest
 from ifckt_ray import TrainingError, load_counter, run_adaptation, run_search
 from ifckt_ray.data.synthetic import DAY, DUSK, write_scenes
 from ifckt_ray.report import plots
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 from tests.helpers import ingested, interrupt_at, picture
 
 ROOT = Path("/tmp/stored")

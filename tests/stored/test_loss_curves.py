@@ -12,7 +12,7 @@ import pytest
 
 from ifckt_ray import run_adaptation
 from ifckt_ray.data.synthetic import DAY, Look, write_scenes
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 CURVES = Path(__file__).with_name("loss_curves.json")
 DIM = Look(ground=(165, 170, 175), variety=10, tint=(0.4, 0.45, 0.5), blur=0.6, noise=2)

@@ -10,8 +10,7 @@ from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.manifest import Manifest, Shard
 from ifckt_ray.data.sample import Sample
 from ifckt_ray.data.shards import read_rows, stored_name
-from ifckt_ray.utils.console import some_of
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, some_of
 
 
 class Digests(NamedTuple):

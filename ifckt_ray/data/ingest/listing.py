@@ -6,13 +6,11 @@ from collections import deque
 from pathlib import PurePath
 from typing import NamedTuple
 
-from ifckt_ray.data.images import is_clutter
+from ifckt_ray.data.images import is_hidden
 from ifckt_ray.data.ingest.readers.base import Listing
-from ifckt_ray.data.ingest.readers.folder import is_footage, named_split
+from ifckt_ray.data.ingest.readers.folder import is_media, named_split
 from ifckt_ray.data.video import is_video
-from ifckt_ray.utils.console import log, some_of
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, log, some_of
 
 
 class Found(NamedTuple):
@@ -37,10 +35,10 @@ def list_folder(root: Location) -> Listing:
 
 def find_files(root: Location) -> Found:
     if root.remote or not os.path.isdir(root.uri):
-        return Found([name for name in root.files() if not is_clutter(name)], [])
+        return Found([name for name in root.files() if not is_hidden(name)], [])
     files, repeated, unreadable = _walk(root.uri)
     # One mask or label file may rightly serve several folders, and so may a file in a store outside this folder.
-    own = {file.real: file.name for file in files if not file.linked and is_footage(file.name)}
+    own = {file.real: file.name for file in files if not file.linked and is_media(file.name)}
     for link in (file for file in files if file.linked and file.real in own):
         sorts_it = named_split(link.name) and not named_split(own[link.real])
         repeated.append(own[link.real] if sorts_it else link.name)
@@ -75,7 +73,7 @@ def _walk(root: str) -> tuple[list[_File], list[str], list[str]]:
         except OSError as error:
             unreadable.append(f"{posixpath.join(root, folder)}: {error.strerror}.")
             continue
-        for entry in (entry for entry in entries if not is_clutter(entry.name)):
+        for entry in (entry for entry in entries if not is_hidden(entry.name)):
             name, linked = posixpath.join(folder, entry.name), entry.is_symlink()
             if os.path.isdir(entry.path) if linked else entry.is_dir():
                 # A link such as `test -> day2` sorts images into a split, so there the link's name wins.

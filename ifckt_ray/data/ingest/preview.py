@@ -17,8 +17,7 @@ from ifckt_ray.data.region import Region
 from ifckt_ray.data.sample import Sample
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.runs.outputs import check_output, mark_of
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 PANELS, COLUMNS = 6, 3
 PANEL = (640, 480)

@@ -20,10 +20,8 @@ from ifckt_ray.data.region import Outline, is_region_file
 from ifckt_ray.data.sample import SPLITS, Framed, Label, Sample
 from ifckt_ray.data.video import frames, is_video
 from ifckt_ray.runs.outputs import mark_of
-from ifckt_ray.utils.console import Update, log, number_of, progress, some_of
-from ifckt_ray.utils.errors import UserError, bullets
+from ifckt_ray.utils import Location, Update, UserError, bullets, log, number_of, progress, some_of
 from ifckt_ray.utils.prefetch import parallel_map
-from ifckt_ray.utils.storage import Location
 
 Store = Callable[[str, Iterator[Sample]], list[Shard]]
 """Consumes one split's samples, and returns the shards that it wrote."""

@@ -7,9 +7,9 @@ import numpy as np
 from ifckt_ray.data.images import is_deep
 from ifckt_ray.data.manifest import Shard, Split
 from ifckt_ray.data.sample import MAX_POINTS, Sample, inside
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError
 
-MOST_OUTSIDE = 0.2
+MAX_OUTSIDE = 0.2
 
 
 class Totals:
@@ -51,7 +51,7 @@ class Totals:
                 "every point lies between 0 and 1, so these look like relative coordinates. "
                 "Multiply x by the image's width and y by its height."
             )
-        if self.outside <= MOST_OUTSIDE * self.heads:
+        if self.outside <= MAX_OUTSIDE * self.heads:
             return None
         problem = f"{self.outside:,} of {self.heads:,} points lie outside their images."
         if self.outside_if_swapped < self.outside / 4:

@@ -12,9 +12,8 @@ from ifckt_ray.data.manifest import MANIFEST, Manifest, Shard
 from ifckt_ray.data.sample import Sample
 from ifckt_ray.data.shards import SHARD_BYTES, SHARD_IMAGES, read_rows, shard_problem, write_shard
 from ifckt_ray.runs.lease import lease
-from ifckt_ray.utils.errors import UserError, bullets, would_replace
+from ifckt_ray.utils import Location, UserError, bullets, would_replace
 from ifckt_ray.utils.prefetch import parallel_map
-from ifckt_ray.utils.storage import Location
 
 
 def open_data(

@@ -16,9 +16,9 @@ from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
 
 IMAGES = 32
-LEAST_STRETCH = 1.5
+MIN_STRETCH = 1.5
 """Colour jitter covers smaller gaps, and closing those was no help."""
-GREATEST_STRETCH = 4
+MAX_STRETCH = 4
 
 
 class Exposure(NamedTuple):
@@ -30,8 +30,8 @@ class Exposure(NamedTuple):
     @classmethod
     def between(cls, source: Tensor, target: Tensor) -> Self | None:
         """From the blacks and whites of each, [2, 3]. None if the target's range is wide enough."""
-        stretch = (source.diff(dim=0) / target.diff(dim=0).clamp(min=1))[0].clamp(1, GREATEST_STRETCH)
-        return cls(stretch, source.mean(0) - stretch * target.mean(0)) if stretch.mean() > LEAST_STRETCH else None
+        stretch = (source.diff(dim=0) / target.diff(dim=0).clamp(min=1))[0].clamp(1, MAX_STRETCH)
+        return cls(stretch, source.mean(0) - stretch * target.mean(0)) if stretch.mean() > MIN_STRETCH else None
 
     def __call__(self, images: Tensor) -> Tensor:
         return (images * self.stretch + self.shift).clamp(0, 255)

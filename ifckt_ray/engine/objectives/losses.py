@@ -27,7 +27,7 @@ Distance = Callable[[Tensor, Tensor], Tensor]
 Weights = Tensor | float
 """How much each cell counts, [B, 1, H, W]."""
 
-FAINTEST = 1e-3
+EPSILON = 1e-3
 """Added to densities before they are divided."""
 
 
@@ -61,7 +61,7 @@ def likeness(source: Tensor, target: Tensor) -> Tensor:
     A pair of cells counts only as far as both hold as many people. Both domains then show the losses the same
     mix of densities, and making the target look more crowded, or emptier, gains nothing.
     """
-    first, second = source.detach() + 10 * FAINTEST, target.detach() + 10 * FAINTEST
+    first, second = source.detach() + 10 * EPSILON, target.detach() + 10 * EPSILON
     return (torch.minimum(first, second) / torch.maximum(first, second)).square()
 
 
@@ -112,7 +112,7 @@ def poisson_deviance(predicted: Tensor, true: Tensor) -> Tensor:
 
     The squared error is ruled by the densest cells, and hardly sees a faint haze that sums to many people.
     """
-    p, t = predicted + FAINTEST, true + FAINTEST
+    p, t = predicted + EPSILON, true + EPSILON
     return 2 * (p - t + t * (t / p).log())
 
 

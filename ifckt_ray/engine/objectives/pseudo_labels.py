@@ -22,7 +22,7 @@ NEARBY = 5
 CROWDED = 2
 """Where a square holds more people, their heads are small, and an enlarged view resolves them better."""
 ENLARGEMENT = math.sqrt(2)
-FAINTEST_HEAD = 1 / 8
+MIN_PEAK = 1 / 8
 """As a share of the peak of a head that stands apart. Fainter responses are haze."""
 UPSIDE_DOWN_VETO = 1.25
 """People count for less upside down. What counts this many times more is a sign, a hedge or a skyline."""
@@ -45,7 +45,7 @@ def credible(teacher: Teacher, images: Tensor, settings: Data) -> Tensor:
     """What `propose` finds, but zero where it is unlikely to be people."""
     plain, proposed = propose(teacher, images, settings)
     peak = settings.density_scale * min(1, STRIDE**2 / (2 * math.pi * settings.sigma**2))
-    distinct = F.max_pool2d(plain, NEARBY, 1, NEARBY // 2) > FAINTEST_HEAD * peak
+    distinct = F.max_pool2d(plain, NEARBY, 1, NEARBY // 2) > MIN_PEAK * peak
     upright = _nearby(teacher(images.flip(1)).flip(2)) < UPSIDE_DOWN_VETO * _nearby(plain)
     return proposed * distinct * upright
 

@@ -12,7 +12,7 @@ from ifckt_ray.runtime.ray.private import kuberay_config
 LAUNCHER_FILE = "~/ray_bootstrap_config.yaml"
 """Left on the head by ``ray up``."""
 NAMESPACE_FILE = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
-MOST_NODES = 1024
+MAX_NODES = 1024
 """KubeRay's default limit is two thousand million."""
 
 
@@ -21,7 +21,7 @@ def promised_nodes() -> list[Node]:
     config = _from_kuberay() or _from_launcher()
     if not (kinds := config.get("available_node_types")):
         return []
-    most = min(config.get("max_workers", MOST_NODES), MOST_NODES)
+    most = min(config.get("max_workers", MAX_NODES), MAX_NODES)
     workers = [_node(kind) for kind in kinds.values() for _ in range(min(kind.get("max_workers", most), most))]
     workers.sort(key=lambda node: (node.gpus, node.cpus), reverse=True)
     return [_node(kinds[config["head_node_type"]]), *workers[:most]]

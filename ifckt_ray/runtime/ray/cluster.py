@@ -13,8 +13,8 @@ import ray
 from ifckt_ray.runtime.ray.autoscaler import promised_nodes
 from ifckt_ray.runtime.ray.placement import Node, total
 from ifckt_ray.runtime.ray.private import get_num_cpus, read_ray_address
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.signals import children_outliving_the_terminal
+from ifckt_ray.utils import UserError
+from ifckt_ray.utils.signals import hangup_blocked
 
 # Workers speak through `relay`; all else that they print stays in Ray's log files.
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
@@ -54,7 +54,7 @@ def connected(address: str) -> Iterator[None]:
 def embedded(node: Node) -> Iterator[None]:
     """A cluster of this machine alone. It ends with the block, so nothing needs its dashboard to clean up."""
     with environment(_EMBEDDED):
-        with children_outliving_the_terminal():
+        with hangup_blocked():
             ray.init("local", num_cpus=int(node.cpus), num_gpus=int(node.gpus), include_dashboard=False, **_QUIET)
         try:
             yield

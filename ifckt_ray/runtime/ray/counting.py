@@ -14,9 +14,9 @@ from ifckt_ray.model.network import Network
 from ifckt_ray.runtime.ray import cluster
 from ifckt_ray.runtime.ray.placement import total
 from ifckt_ray.runtime.ray.stream import quiet_context
-from ifckt_ray.utils.console import log
+from ifckt_ray.utils import log
 
-MOST_BLOCKS = 512
+MAX_BLOCKS = 512
 
 
 def count_on_ray(network: Network, tasks: Sequence[Task], predictor: Predictor) -> Iterator[Frame | End]:
@@ -33,7 +33,7 @@ def count_on_ray(network: Network, tasks: Sequence[Task], predictor: Predictor) 
         log.info(f"Counting with Ray Data, on up to {actors} {'GPUs' if gpus else 'CPUs'}.")
         with quiet_context(preserve_order=False, target_max_block_size=1):  # or a video's frames come at its end
             rows = [{"number": number} for number in range(len(tasks))]
-            plan = ray.data.from_items(rows, override_num_blocks=min(len(rows), MOST_BLOCKS)).flat_map(
+            plan = ray.data.from_items(rows, override_num_blocks=min(len(rows), MAX_BLOCKS)).flat_map(
                 _Actor,
                 fn_constructor_args=(ray.put((network, tasks, predictor)), "cuda" if gpus else "cpu"),
                 compute=ray.data.ActorPoolStrategy(min_size=1, max_size=actors),

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ifckt_ray.config import Config
-from ifckt_ray.utils.console import number_of
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError, number_of
 
 LOADER_CPUS = 1
 """Left free for each run's Ray Data tasks, which otherwise never start."""

@@ -12,13 +12,14 @@ import ray
 from ray.exceptions import RayActorError
 
 from ifckt_ray.runtime.ray.cluster import this_node
-from ifckt_ray.utils.console import Show, Update, log
+from ifckt_ray.utils import Update, log
+from ifckt_ray.utils.console import Show
 from ifckt_ray.utils.signals import StopRequest
 
 SECONDS_BETWEEN_CALLS = 0.5
 
 
-class _Mailbox:
+class _MessageQueue:
     def __init__(self) -> None:
         self._messages: list[Update | str] = []
         self._stopping = False
@@ -38,7 +39,7 @@ class _Mailbox:
 class Relay:
     """The workers' end."""
 
-    mailbox: Any
+    queue: Any
     prefix: str = ""
     _sent: float = 0
     _asked: float = 0
@@ -57,31 +58,31 @@ class Relay:
         if not self._stopping and time.time() - self._asked >= SECONDS_BETWEEN_CALLS:
             self._asked, self._stopping = time.time(), True
             with suppress(RayActorError):
-                self._stopping = ray.get(self.mailbox.stopping.remote())
+                self._stopping = ray.get(self.queue.stopping.remote())
         return self._stopping
 
     def _post(self, message: Update | str) -> None:
         with suppress(RayActorError):
-            ray.get(self.mailbox.post.remote(message))
+            ray.get(self.queue.post.remote(message))
 
 
 @contextmanager
 def relay_to(show: Show, stop: StopRequest) -> Iterator[Relay]:
-    mailbox: Any = ray.remote(_Mailbox).options(num_cpus=0, label_selector=this_node()).remote()
+    queue: Any = ray.remote(_MessageQueue).options(num_cpus=0, label_selector=this_node()).remote()
     ended = threading.Event()
 
     def display() -> None:
         last = False
         while not last:
             last = ended.wait(SECONDS_BETWEEN_CALLS)
-            for message in ray.get(mailbox.collect.remote(stop.asked())):
+            for message in ray.get(queue.collect.remote(stop.asked())):
                 log.warning(message) if isinstance(message, str) else show(message)
-        ray.kill(mailbox)
+        ray.kill(queue)
 
     with ThreadPoolExecutor(1) as thread:
         displaying = thread.submit(display)
         try:
-            yield Relay(mailbox)
+            yield Relay(queue)
         finally:
             ended.set()
     displaying.result()

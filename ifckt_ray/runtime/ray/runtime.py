@@ -9,7 +9,7 @@ from ifckt_ray.engine.job import Job
 from ifckt_ray.runtime.ray import cluster
 from ifckt_ray.runtime.ray.placement import LOADER_CPUS, Placement, place, place_embedded, total
 from ifckt_ray.runtime.ray.relay import relay_to
-from ifckt_ray.utils.console import log, number_of, progress
+from ifckt_ray.utils import log, number_of, progress
 from ifckt_ray.utils.signals import StopRequest
 
 

@@ -15,28 +15,28 @@ import ray.data
 from ray.exceptions import RayTaskError
 
 from ifckt_ray.data.batches import Row
-from ifckt_ray.utils.errors import IfcktError
+from ifckt_ray.utils import IfcktError
 from ifckt_ray.utils.prefetch import prefetch
 
-BLOCKS_A_PLAN = 8
+BLOCKS_PER_PLAN = 8
 BLOCK_BYTES = 16 << 20
-MOST_ITEMS_A_BLOCK = 16
+MAX_ITEMS_PER_BLOCK = 16
 PLANS_AT_ONCE = 2
 """One keeps the cores busy while the other starts or ends."""
 
 
 def stream_on_ray(load: Callable[[int], Row], items: range) -> Iterator[Row]:
-    items_a_block = 1  # until their size is known
+    items_per_block = 1  # until their size is known
 
     def plans(left: range) -> Iterator[ray.data.Dataset]:
-        while now := left[: items_a_block * BLOCKS_A_PLAN]:
+        while now := left[: items_per_block * BLOCKS_PER_PLAN]:
             left = left[len(now) :]
             yield _plan(load, now)
 
     try:
         for rows in prefetch(ray.data.Dataset.take_all, plans(items), PLANS_AT_ONCE, ahead=PLANS_AT_ONCE - 1):
             largest = max(sum(array.nbytes for array in row.values()) for row in rows)
-            items_a_block = min(MOST_ITEMS_A_BLOCK, math.ceil(BLOCK_BYTES / largest))
+            items_per_block = min(MAX_ITEMS_PER_BLOCK, math.ceil(BLOCK_BYTES / largest))
             yield from rows
     except RayTaskError as error:
         if isinstance(error.cause, IfcktError):
@@ -49,7 +49,7 @@ def _plan(load: Callable[[int], Row], items: range) -> ray.data.Dataset:
         return load(items[row["id"]])
 
     with quiet_context(preserve_order=True):
-        return ray.data.range(len(items), override_num_blocks=min(BLOCKS_A_PLAN, len(items))).map(load_item)
+        return ray.data.range(len(items), override_num_blocks=min(BLOCKS_PER_PLAN, len(items))).map(load_item)
 
 
 def quiet_context(preserve_order: bool, target_max_block_size: int | None = None) -> AbstractContextManager[object]:

@@ -19,7 +19,8 @@ from ifckt_ray.runtime.ray.placement import Placement
 from ifckt_ray.runtime.ray.private import WithoutSigintHandler
 from ifckt_ray.runtime.ray.relay import Relay
 from ifckt_ray.runtime.ray.stream import stream_on_ray
-from ifckt_ray.utils.errors import OUT_OF_MEMORY, IfcktError, TrainingError, UserError
+from ifckt_ray.utils import IfcktError, TrainingError, UserError
+from ifckt_ray.utils.errors import OUT_OF_MEMORY
 from ifckt_ray.utils.signals import Stopped
 
 ATTEMPTS = 3

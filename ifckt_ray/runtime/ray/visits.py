@@ -9,11 +9,11 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.placement_group import placement_group, remove_placement_group
 
 from ifckt_ray.runtime.ray.placement import Node
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError
 
 T = TypeVar("T")
 
-SECONDS_FOR_A_VISIT, SECONDS_FOR_A_NODE = 300, 1200
+VISIT_TIMEOUT, NODE_TIMEOUT = 300, 1200
 
 
 class Host(NamedTuple):
@@ -34,11 +34,11 @@ def visit(places: list[Host], function: Callable[[], T]) -> list[T | str]:
     """Each node's answer, or why it gave none. It takes no resources, so a busy cluster answers too."""
     task: Any = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(lambda: function())
     calls = [task.options(label_selector={"ray.io/node-id": host.id}).remote() for host in places]
-    ready, _ = ray.wait(calls, num_returns=len(calls), timeout=SECONDS_FOR_A_VISIT)
+    ready, _ = ray.wait(calls, num_returns=len(calls), timeout=VISIT_TIMEOUT)
     answers: list[T | str] = []
     for call in calls:
         try:
-            answers.append(ray.get(call) if call in ready else f"no answer in {SECONDS_FOR_A_VISIT} seconds")
+            answers.append(ray.get(call) if call in ready else f"no answer in {VISIT_TIMEOUT} seconds")
         except RayError as error:
             answers.append(str(error.cause if isinstance(error, RayTaskError) else error))
     return answers
@@ -49,8 +49,8 @@ def worker_node(needs: Node) -> Iterator[None]:
     """Have the autoscaler start a node with room for this."""
     group = placement_group([{name: amount for name, amount in zip(("CPU", "GPU"), needs, strict=True) if amount}])
     try:
-        if not group.wait(SECONDS_FOR_A_NODE):
-            raise UserError(f"No worker node came up in {SECONDS_FOR_A_NODE // 60} minutes. See `ray status`.")
+        if not group.wait(NODE_TIMEOUT):
+            raise UserError(f"No worker node came up in {NODE_TIMEOUT // 60} minutes. See `ray status`.")
         yield
     finally:
         remove_placement_group(group)

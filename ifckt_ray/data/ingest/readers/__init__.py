@@ -19,7 +19,7 @@ from ifckt_ray.data.ingest.readers import (
     worldexpo,
 )
 from ifckt_ray.data.ingest.readers.base import Listing, Reader
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError
 
 # The first that recognises a listing reads it.
 _BENCHMARKS = (shanghaitech, mall, gcc, worldexpo, ucf_qnrf, ucf_cc_50, jhu_crowd, nwpu_crowd)

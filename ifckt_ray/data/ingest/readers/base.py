@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ifckt_ray.data.region import Outline, Region, RegionFinder
 from ifckt_ray.data.sample import Framed, Label
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from ifckt_ray.data.ingest.readers.exports import Entry, Export, Mark, read_json
 from ifckt_ray.data.sample import frame_of
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 _ON_THE_HEAD = re.compile(r"(?<![a-z])(head|face|nose|eye|ear)(?![a-z])", re.IGNORECASE)
 

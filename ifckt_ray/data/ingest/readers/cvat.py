@@ -6,8 +6,7 @@ from xml.etree import ElementTree
 
 from ifckt_ray.data.ingest.readers.exports import Entry, Export, Mark
 from ifckt_ray.data.sample import frame_of
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 
 def _points(shape: ElementTree.Element) -> list[tuple[float, float] | None]:

@@ -14,9 +14,7 @@ from ifckt_ray.data.ingest.readers import folder
 from ifckt_ray.data.ingest.readers.base import Listing, Reader
 from ifckt_ray.data.ingest.readers.names import Names
 from ifckt_ray.data.sample import Frame, Framed
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, log
 
 T = TypeVar("T")
 _PEOPLE = ("head", "heads", "person", "people", "pedestrian")

@@ -17,10 +17,10 @@ def named_split(name: str) -> str | None:
 
 
 def images(listing: Listing) -> dict[str, str]:
-    return {name: named_split(name) or "train" for name in listing.names if is_footage(name)}
+    return {name: named_split(name) or "train" for name in listing.names if is_media(name)}
 
 
-def is_footage(name: str) -> bool:
+def is_media(name: str) -> bool:
     """An image or a video, but no mask, and no overlay that `predict` wrote."""
     return (is_image(name) or is_video(name)) and not is_region_file(name) and not name.endswith(OVERLAY)
 

@@ -15,9 +15,7 @@ from ifckt_ray.data.ingest.readers.base import Listing, Reader
 from ifckt_ray.data.ingest.readers.exports import read_json
 from ifckt_ray.data.ingest.readers.matlab import as_points, open_mat
 from ifckt_ray.data.ingest.readers.sidecars import Sidecars
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError, log
 
 _FOLDER = r"(?:.*/)?(?P<folder>scene_\d+_\d+)/"
 _IMAGE = _FOLDER + r"pngs/(?P<n>\d+)\.png"

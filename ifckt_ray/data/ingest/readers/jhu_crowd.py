@@ -10,8 +10,7 @@ import numpy as np
 
 from ifckt_ray.data.ingest.readers.base import Listing, Reader
 from ifckt_ray.data.ingest.readers.sidecars import Sidecars
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 _FOLDER = r"(?P<folder>(?:.*?/)??(?:(?P<split>train|val|test)/)?)"
 _FILES = Sidecars(_FOLDER + r"images/(?P<n>\d+)\.jpg", _FOLDER + r"gt/(?P<n>\d+)\.txt")

@@ -9,7 +9,7 @@ from ifckt_ray.data.ingest.readers.base import Listing
 from ifckt_ray.data.ingest.readers.names import Names
 from ifckt_ray.data.ingest.readers.table import Table, read_table
 from ifckt_ray.data.sample import Label
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError
 
 
 @dataclass(frozen=True)

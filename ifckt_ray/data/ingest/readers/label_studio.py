@@ -14,8 +14,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 from ifckt_ray.data.images import is_image
 from ifckt_ray.data.ingest.readers.exports import Entry, Export, Mark, read_json
 from ifckt_ray.data.sample import frame_of
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 _SHAPES = ("keypoint", "rectangle", "ellipse", "polygon", "brush", "bitmask", "vector")
 

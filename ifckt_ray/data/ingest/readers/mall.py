@@ -12,8 +12,7 @@ import numpy as np
 from ifckt_ray.data.ingest.readers.base import Listing, Reader, region_files
 from ifckt_ray.data.ingest.readers.matlab import as_points, open_mat
 from ifckt_ray.data.region import Region
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError, log
 
 _LAST_TRAINING_FRAME = 800
 _FRAME = re.compile(r"(?:.*/)?seq_(\d{6})\.jpg", re.IGNORECASE)

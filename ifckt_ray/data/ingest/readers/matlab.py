@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 
 @contextmanager

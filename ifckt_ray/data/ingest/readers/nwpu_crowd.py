@@ -11,8 +11,7 @@ import numpy as np
 from ifckt_ray.data.ingest.readers.base import Listing, Reader
 from ifckt_ray.data.ingest.readers.matlab import ann_points
 from ifckt_ray.data.ingest.readers.sidecars import Sidecars
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError, log
 
 _FOLDER = r"(?P<folder>(?:.*?/)??)"
 _FILES = Sidecars(_FOLDER + r"(?:images(?:_part\d)?/)+(?P<n>\d+)\.jpg", _FOLDER + r"(?:mats/)+(?P<n>\d+)\.mat")

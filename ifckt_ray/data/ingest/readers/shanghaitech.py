@@ -10,7 +10,7 @@ import numpy as np
 from ifckt_ray.data.ingest.readers.base import Listing, Reader
 from ifckt_ray.data.ingest.readers.matlab import as_points, open_mat
 from ifckt_ray.data.ingest.readers.sidecars import Sidecars
-from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils import UserError
 
 _FOLDER = r"(?P<folder>(?P<part>(?:.*?/)??)(?:(?P<split>train|test)_data/)?)"
 _FILES = Sidecars(_FOLDER + r"images/IMG_(?P<n>\d+)\.jpg", _FOLDER + r"ground[-_]truth/GT_IMG_(?P<n>\d+)\.mat")

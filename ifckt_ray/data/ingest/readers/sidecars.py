@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ifckt_ray.data.ingest.readers.base import Listing
-from ifckt_ray.utils.console import log
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, log
 
 
 class Sidecars(NamedTuple):

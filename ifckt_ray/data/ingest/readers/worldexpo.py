@@ -12,8 +12,7 @@ from ifckt_ray.data.ingest.readers.base import Listing, Reader
 from ifckt_ray.data.ingest.readers.matlab import as_points, open_mat
 from ifckt_ray.data.ingest.readers.sidecars import Sidecars
 from ifckt_ray.data.region import Outline
-from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.storage import Location
+from ifckt_ray.utils import Location, UserError
 
 _FILE = r"(?:.*/)?(?P<folder>train|test)_{}/(?:[^/]+/)?(?P<n>(?P<scene>\d{{6}})[^/]*)\.{}"
 _FILES = Sidecars(_FILE.format("frame", "jpg"), _FILE.format("label", "mat"))

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import torch
+
+from ifckt_ray.evaluation import reverse
+from ifckt_ray.evaluation.guard import collapse_failure
+from ifckt_ray.evaluation.label_free import Count, TargetCounts, label_free_score
+
+GOOD_SOURCE = [Count(predicted=12, true=10), Count(predicted=26, true=30)]
+GOOD_TARGET = [TargetCounts([9, 11, 9, 11], pixels=100), TargetCounts([30, 30, 30, 30], pixels=100)]
+
+
+def collapse(source, target, adapted=True, source_mean=25):
+    score = label_free_score(source, target, np.zeros(len(source)), source_mean)
+    return collapse_failure(score, [count.true for count in source], len(target), adapted)
+
+
+def test_the_score_is_the_weighted_sum_that_it_declares():
+    score = label_free_score(GOOD_SOURCE, GOOD_TARGET, np.array([14, 24]), source_mean=25)
+    assert (score.source_mae, score.constant_mae) == (3, 10)
+    assert (score.source_error, score.target_inconsistency) == pytest.approx((3 / 20, 0.5 / 20))
+    assert score.reverse_error == 5 / 20 and score.value == pytest.approx(eval(score.made_of, score.model_dump()))
+    assert score.value == pytest.approx(10 / 20) and collapse(GOOD_SOURCE, GOOD_TARGET) is None
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "reason"),
+    [
+        (GOOD_SOURCE, [TargetCounts([0] * 4, 100)] * 2, "finds nobody"),
+        (GOOD_SOURCE, [TargetCounts([5] * 4, 100), TargetCounts([10] * 4, 200)], "same density"),
+        ([Count(25, 10), Count(25, 30)] * 3, GOOD_TARGET, "constant guess"),
+        ([Count(250, 25)], GOOD_TARGET, "constant guess"),
+    ],
+)
+def test_the_guard_catches_models_that_only_look_consistent(source, target, reason):
+    assert reason in collapse(source, target)
+
+
+@pytest.mark.parametrize("source", [[Count(102, 100)], [Count(140, 100)], [Count(105, 100)] * 500], ids=len)
+def test_a_constant_that_wins_by_luck_or_on_steady_counts_is_no_collapse(source):
+    assert collapse(source, GOOD_TARGET, source_mean=100) is None
+
+
+@pytest.mark.parametrize("count", [0, 5])
+def test_an_empty_or_still_scene_is_no_collapse_of_a_sound_unadapted_model(count):
+    target = [TargetCounts([count] * 4, 100)] * 2
+    assert collapse(GOOD_SOURCE, target, adapted=False) is None
+    assert collapse([Count(count, 10), Count(count, 30)], target, adapted=False)
+
+
+@pytest.mark.parametrize("gain", [1, 2])
+def test_reverse_validation_passes_the_maps_mistake_on_to_the_source(gain):
+    """People are one mix of the features in both domains, and the model finds `gain` times as many."""
+    mix, generator = torch.tensor([0.5, 0.1, 0.2]), torch.manual_seed(0)
+    images = [torch.rand(3, 1, 1, generator=generator) * torch.rand(3, 12, 17, generator=generator) for _ in range(23)]
+    maps = [torch.einsum("c,chw->hw", mix, cells).numpy() for cells in images]
+    equations = sum(
+        reverse.normal_equations(cells, gain * one) for cells, one in zip(images[:20], maps[:20], strict=True)
+    )
+    learnt = reverse.ridge_counts(equations, np.array([cells.sum((1, 2)).numpy() for cells in images[20:]]))
+    assert learnt == pytest.approx([gain * one.sum() for one in maps[20:]], rel=0.03)

@@ -1,0 +1,65 @@
+"""Tiles, overlays and ONNX."""
+
+import re
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from PIL import Image
+
+from ifckt_ray import load_counter
+from ifckt_ray.inference.counter import Counter
+from ifckt_ray.inference.overlay import overlay
+from ifckt_ray.model.file import open_model
+from ifckt_ray.model.network import Network
+from ifckt_ray.utils import Location
+from tests.helpers import ROOT, picture
+
+
+def test_tiles_are_small_and_give_the_whole_images_map(finished, monkeypatch):
+    network, image = open_model(Location.of(finished.output)).network, picture(size=(1003, 645))
+    network.spec = network.spec.model_copy(update={"max_size": 9999})
+    whole, seen, forward = Counter(network).density(image), [], Network.forward
+    monkeypatch.setattr(Network, "forward", lambda self, images: seen.append(images.shape) or forward(self, images))
+    network.spec = network.spec.model_copy(update={"tile": 256, "tile_margin": 128})
+    counter = Counter(network)
+    np.testing.assert_allclose(counter.density(image), whole, rtol=1e-4)
+    assert len(seen) == 4 * 3 and max(max(shape) for shape in seen) == 512
+
+
+@pytest.mark.parametrize(
+    ("size", "cells", "place"), [((203, 101), (13, 26), (164, 84)), ((416, 202), (13, 26), (328, 168))]
+)
+def test_the_heat_lies_where_the_people_are_also_on_an_image_over_the_cap(size, cells, place):
+    density = np.zeros(cells, np.float32)
+    density[10, 20] = 1
+    y, x = np.nonzero(np.asarray(overlay(Image.new("RGB", size), density))[..., 0] > 150)
+    below_the_caption = y > 30
+    assert (x[below_the_caption].mean(), y[below_the_caption].mean()) == pytest.approx(place, abs=1)
+
+
+@pytest.mark.parametrize("encoder", ["test_resnet", "test_convnext"])
+def test_onnx_counts_as_pytorch_does_at_any_size_and_by_the_manual(
+    ifckt, adapt, finished, tmp_path, monkeypatch, encoder
+):
+    run = adapt({"method.N": 2, "method.K": 1, "model.encoder": encoder, "model.encoder_strides": [8, 16]}).output
+    monkeypatch.chdir(tmp_path)
+    outcome = ifckt("export", run, "counter.onnx")
+    assert outcome.status == 0 and "made with the smoke preset" in outcome.err
+    counter, session = load_counter(run), onnxruntime.InferenceSession("counter.onnx")
+    for image in (*(picture(size=size) for size in [(1, 1), (8, 8), (101, 77), (256, 9)]), Image.new("RGB", (64, 48))):
+        count, density = session.run(None, {"image": np.asarray(image)})
+        assert count == pytest.approx(counter.count(image), rel=1e-3)
+        np.testing.assert_allclose(density, counter.density(image), rtol=1e-3, atol=1e-7)
+
+    picture(tmp_path / "frame.jpg", (721, 1281))
+    manual, names = (ROOT / "docs/deploying.md").read_text(), {}
+    exec(re.search(r"```python\n(import numpy.*?)```", manual, re.DOTALL)[1], names)
+    assert names["count"] == pytest.approx(counter.count("frame.jpg"), rel=1e-3)
+
+    facts = session.get_modelmeta().custom_metadata_map
+    assert (facts["preset"], facts["source"]) == ("smoke", "day-shards") and {"release", "score", "sha256"} < set(facts)
+    assert "--replace" in ifckt("export", finished.output, "counter.onnx").refusal()
+    assert not any(node.metadata_props for node in onnx.load("counter.onnx").graph.node)
+    assert "ends in .onnx" in ifckt("export", run, f"{run}/model.safetensors").refusal()

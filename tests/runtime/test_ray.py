@@ -1,0 +1,136 @@
+"""Ray Train, Data and Tune, on one head that all these tests share."""
+
+import json
+import os
+import sys
+import time
+
+import numpy as np
+import pytest
+import ray
+
+from ifckt_ray import UserError, run_search
+from ifckt_ray.commands import predict as prediction
+from ifckt_ray.inference.inputs import find_inputs
+from ifckt_ray.inference.pictures import Pictures
+from ifckt_ray.inference.predict import Predictor, Task
+from ifckt_ray.model.file import open_model
+from ifckt_ray.runtime.ray.counting import count_on_ray
+from ifckt_ray.runtime.ray.stream import stream_on_ray
+from ifckt_ray.utils import Location
+from tests import services
+from tests.helpers import assignments, film, ingested, metrics, python, run_program, same_weights
+
+pytestmark = pytest.mark.ray
+
+
+@pytest.fixture(scope="module")
+def head():
+    with services.ray_head(cpus=4) as started:
+        yield started
+
+
+@pytest.fixture
+def on_head(head, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", head.address)
+
+
+def test_one_worker_equals_local_and_the_callers_ray_is_left_running(head, adapt, finished, capsys):
+    with ray.init(head.address):
+        result = adapt({"runtime": "ray"})
+        assert ray.is_initialized()
+    assert same_weights(result, finished) and metrics(result) == metrics(finished) and result.score == finished.score
+    assert "stage II: 4/4" in capsys.readouterr().err
+
+
+def test_a_stream_keeps_its_order_and_shapes_across_plans_that_grow(head):
+    with ray.init(head.address):
+        rows = list(stream_on_ray(lambda item: {"item": np.full((1 + item % 3, 2), item)}, range(5, 300)))
+    assert [row["item"].tolist() for row in rows] == [[[item] * 2] * (1 + item % 3) for item in range(5, 300)]
+
+
+def test_a_submitted_search_goes_from_s3_to_s3_on_two_workers(head, ifckt, finished, scenes, s3):
+    paths = {"source": ingested(scenes / "day", f"{s3}/day"), "target": ingested(scenes / "dusk", f"{s3}/dusk")}
+    Location(f"{s3}/job.yaml").write(json.dumps(paths | {"output": f"{s3}/search", "preset": "smoke", "workers": 2}))
+    environment = json.dumps({"env_vars": {"IFCKT_CONFIG": f"{s3}/job.yaml"}})
+    submit = services.RAY, "job", "submit", "--address", head.dashboard, "--runtime-env-json", environment
+    job = run_program(*submit, "--", sys.executable, "-m", "ifckt_ray.tune")
+    assert job.status == 0 and "Trial 1, stage II: 4/4" in job.out, job.out
+    first, second = json.loads(Location(f"{s3}/search/result.json").read())["trials"]
+    assert (
+        first["score"]["value"] == pytest.approx(finished.score.value, rel=0.01) and second["values"] != first["values"]
+    )
+    assert (first["steps"], second["steps"]) == (12, 8)
+    assert Location(f"{s3}/search/unadapted/model.safetensors").is_file()
+    assert ifckt("evaluate", f"{s3}/search", paths["target"], "--json").json()["images"] == 3
+
+
+def test_tune_extends_a_search_with_trials_side_by_side(on_head, smoke, tmp_path):
+    space = {"train.lr": {"log_float": [1e-5, 1e-3]}}
+    started = run_search(smoke | {"output": tmp_path, "search.trials": 1}, space)
+    (tmp_path / "lr.yaml").write_text(json.dumps(space))
+    settings = smoke | {"output": tmp_path, "search.trials": 3, "runtime": "ray"}
+    outcome = python("-m", "ifckt_ray.tune", *assignments(settings), "--space", tmp_path / "lr.yaml", "--json")
+    trials = outcome.json()["trials"]
+    assert "2 at a time" in outcome.err and "Trial 0" not in outcome.err
+    assert "All trials, reusing up to warm-up" in outcome.err and [trial["steps"] for trial in trials] == [12, 8, 8]
+    assert trials[0] == started.trials[0].model_dump() and len({trial["values"]["train.lr"] for trial in trials}) == 3
+
+
+def test_tune_starts_no_trial_once_the_hours_are_spent(on_head, smoke, tmp_path):
+    settings = {"runtime": "ray", "output": tmp_path, "search.hours": 1e-9, "search.concurrent": 1}
+    assert len(run_search(smoke | settings).trials) == 1
+
+
+def test_a_mistake_found_by_a_loader_reaches_the_user_as_one(on_head, scenes, smoke, tmp_path):
+    (shard,) = ingested(scenes / "day", tmp_path / "source").glob("shards/*")
+    shard.write_bytes(bytes(shard.stat().st_size))
+    with pytest.raises(UserError, match=f"{shard.name} is damaged"):
+        run_search(smoke | {"runtime": "ray", "source": tmp_path / "source", "output": tmp_path / "search"})
+    assert not ray.is_initialized()
+
+
+def test_ray_data_counts_what_one_process_counts(on_head, ifckt, finished, scenes, s3, monkeypatch):
+    for file in scenes.glob("dusk/test/*"):
+        Location(f"{s3}/in/{file.name}").write(file.read_bytes())
+    Location(f"{s3}/in/empty.jpg").write(b"")
+    small = ifckt("predict", finished.output, f"{s3}/in")
+    monkeypatch.setattr(prediction, "LARGE_JOB", 4)
+    large = ifckt("predict", finished.output, f"{s3}/in", "--maps", f"{s3}/maps")
+    assert "Ray Data" in large.err and "Ray Data" not in small.err and not ray.is_initialized()
+    assert large.status == 2 and "empty.jpg" in large.err
+    assert large.out == small.out and len(Location(f"{s3}/maps").files()) == 3
+
+
+def test_ray_data_passes_on_a_videos_frames_before_its_end(on_head, finished, tmp_path):
+    class Waits(Predictor):
+        """Goes on only once the driver has its first frame."""
+
+        def __call__(self, counter, task):
+            for event in super().__call__(counter, task):
+                yield event
+                deadline = time.monotonic() + 60
+                while getattr(event, "seconds", 0) == 3 and not (tmp_path / "seen").exists():
+                    assert time.monotonic() < deadline
+                    time.sleep(0.1)
+
+    (video,) = find_inputs([str(film(tmp_path / "a.mp4", range(0, 5000, 1000)))]).files
+    network, pictures = open_model(Location.of(finished.output)).network, Pictures(Location.of(tmp_path), None, "")
+    events = count_on_ray(network, [Task(0, video)], Waits(1, pictures))
+    first = next(events)
+    (tmp_path / "seen").touch()
+    *others, end = events
+    assert [frame.seconds for frame in (first, *others)] == [0, 1, 2, 3, 4] and not end.failure
+    assert list(first.files) == [Location.of(tmp_path / "a/000000.000.npy")] and not (tmp_path / "a").exists()
+
+
+def test_a_run_that_cannot_fit_is_refused(on_head, adapt, tmp_path):
+    with pytest.raises(UserError, match="= 5 CPUs, and the cluster can have 4"):
+        adapt({"runtime": "ray", "workers": 4})
+    assert not os.listdir(tmp_path)
+
+
+def test_the_doctor_visits_the_nodes_and_leaves_nothing(on_head, ifckt, smoke, s3):
+    outcome = ifckt("doctor", *assignments(smoke | {"runtime": "ray", "output": s3}))
+    assert outcome.status == 0 and "node 127.0.0.1" in outcome.out and "ok     versions" in outcome.out, outcome
+    assert "ok     reads the source" in outcome.out and not Location(s3).files()

@@ -1,0 +1,72 @@
+import os
+
+import pytest
+from s3fs import S3File
+
+from ifckt_ray import load_counter
+from ifckt_ray.data.manifest import Manifest
+from ifckt_ray.data.shards import Images, LabelledImages
+from ifckt_ray.utils import Location
+from tests import services
+from tests.helpers import ingested, picture, python, same_weights
+
+
+def test_a_run_from_s3_to_s3_equals_the_local_one(adapt, ifckt, finished, scenes, s3):
+    source, target = ingested(scenes / "day", f"{s3}/day [1]"), ingested(scenes / "dusk", f"{s3}/dusk")
+    result = adapt({"source": source, "target": target, "output": f"{s3}/run"})
+    assert result.model_path == f"{s3}/run/model.safetensors" and same_weights(result, finished)
+    assert load_counter(f"{s3}/run/").count(picture()) == load_counter(finished.output).count(picture())
+    local = ifckt("evaluate", finished.output, scenes / "dusk", "--json").json()
+    assert ifckt("evaluate", f"{s3}/run", target, "--json").json() == local
+    assert not any(services.SECRET.encode() in (Location(s3) / name).read() for name in Location(s3).files())
+
+
+def test_a_row_is_one_request_and_is_remembered(scenes, s3, monkeypatch):
+    root = Location.of(ingested(scenes / "day", f"{s3}/day"))
+    split = Manifest.find(root).splits["train"]
+    labelled, unlabelled = LabelledImages.of(root, split), Images.of(root, split)
+    labelled.image(0)  # and the shard's footer
+    replies, fetch = [], S3File._fetch_range
+    monkeypatch.setattr(S3File, "_fetch_range", lambda *range_: replies.append(fetch(*range_)) or replies[-1])
+    for _ in range(2):
+        assert labelled.count(1) == len(labelled.points(1)) > 0
+        assert labelled.image(1).tobytes() == unlabelled.image(1).tobytes()
+    with_points, without = replies
+    first_point = labelled.points(1)[0].astype("float32").tobytes()
+    assert first_point in with_points and first_point not in without
+    assert len(with_points) < 2 * len(without)
+
+
+def test_raw_images_on_s3_are_inspected_and_counted(ifckt, finished, scenes, s3):
+    content = (scenes / "dusk/test/0000.png").read_bytes()
+    for name in ("cam/a [1]*.png", "cam/é/b.png", "cam2/other.png"):
+        (Location(s3) / name).write(content)
+    assert ifckt("inspect", f"{s3}/cam", "--json").json()["splits"]["train"]["images"] == 2
+    rows = ifckt("predict", finished.output, f"{s3}/cam", "--csv", f"{s3}/counts.csv", "--json").json()
+    assert [row["path"] for row in rows] == [f"{s3}/cam/a [1]*.png", f"{s3}/cam/é/b.png"]
+    assert len(Location(f"{s3}/counts.csv").read().splitlines()) == 3
+
+
+def inspect_with(uri, **environment):
+    return python("-m", "ifckt_ray", "inspect", uri, env=os.environ | environment).refusal()
+
+
+def test_a_wrong_bucket_is_named(s3):
+    assert "the bucket does not exist" in inspect_with("s3://no-such-bucket/data")
+
+
+def test_a_wrong_endpoint_is_named(s3):
+    closed = f"127.0.0.1:{services.free_ports(1)[0]}"
+    assert f"endpoint {closed} does not answer" in inspect_with(s3, AWS_ENDPOINT_URL=f"http://{closed}")
+
+
+@pytest.mark.parametrize("variable", ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"])
+def test_a_wrong_credential_is_named_and_not_quoted(s3_server, s3, variable):
+    if not s3_server.real:
+        pytest.skip("moto accepts any credentials; SeaweedFS is not installed")
+    message = inspect_with(s3, **{variable: "hunter2"})
+    assert variable in message and "hunter2" not in message and services.SECRET not in message
+
+
+def test_credentials_in_a_uri_are_refused_and_not_quoted(ifckt):
+    assert "hunter2" not in ifckt("inspect", "s3://me:hunter2@bucket/data").refusal()
