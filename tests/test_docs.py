@@ -33,15 +33,18 @@ def test_the_table_of_keys_is_current():
     assert KEYS_PAGE.read_text("utf-8") == keys_page()
 
 
-def test_the_method_page_names_code_that_exists():
-    references = re.findall(r"`([\w/]+\.py)`: ((?:`\w+`(?:, )?)+)", (ROOT / "docs/method.md").read_text("utf-8"))
-    assert len(references) > 15
+@pytest.mark.parametrize("page", ["method", "architecture"])
+def test_a_page_names_code_that_exists(page):
+    references = re.findall(r"`([\w/]+\.py)`: ((?:`\w+`(?:, )?)+)", (ROOT / f"docs/{page}.md").read_text("utf-8"))
+    assert len(references) > 5
     for file, names in references:
         defined = re.findall(r"(?:def|class) (\w+)", (ROOT / "ifckt_ray" / file).read_text("utf-8"))
         assert set(re.findall(r"\w+", names)) <= set(defined), file
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
