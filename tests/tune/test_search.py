@@ -1,8 +1,10 @@
-"""Spaces, and searches without Ray. `test_on_ray` runs the same store under Tune."""
+"""Spaces, and searches without Ray. `test_ray` runs the same store under Tune."""
 
 import csv
 import json
+import math
 from pathlib import Path
+from statistics import median
 
 import pytest
 
@@ -59,7 +61,7 @@ def test_a_search_starts_with_the_paper_and_keeps_its_best_trial(ifckt, smoke, f
     assert f"Trial {best} scored best of 3" in (tmp_path / "report.html").read_text()
 
 
-def test_every_kind_of_dimension_reaches_the_trials(ifckt, smoke, tmp_path, monkeypatch):
+def test_every_kind_of_dimension_reaches_the_trials(ifckt, smoke, tmp_path, monkeypatch, fake_trainer):
     (tmp_path / "space.txt").write_text(
         "train:\n  lr: {log_float: [1e-5, 1e-4]}\n  stage1_steps: {int: [1, 2]}\n"
         "data.jitter: {float: [0, 0.1]}\nmodel.critic_widths: {choice: [[4], [4, 4]]}\n"
@@ -73,7 +75,7 @@ def test_every_kind_of_dimension_reaches_the_trials(ifckt, smoke, tmp_path, monk
     assert json.loads((tmp_path / "search/trials/001/result.json").read_text())["steps"] == 8 + steps
 
 
-def test_a_search_resumes_and_extends_without_training_a_trial_twice(smoke, tmp_path, monkeypatch):
+def test_a_search_resumes_and_extends_without_training_a_trial_twice(smoke, tmp_path, monkeypatch, fake_trainer):
     cfg, started, train = smoke | {"output": tmp_path}, [], LocalRuntime.train
 
     def interrupted_once(runtime, job):
@@ -91,6 +93,16 @@ def test_a_search_resumes_and_extends_without_training_a_trial_twice(smoke, tmp_
     assert four.trials[:2] == two.trials and len(started) == 5 and len(set(started)) == len(table(tmp_path)) == 4
     with pytest.raises(UserError, match="the search space"):
         run_search(cfg, {"method.N": {"int": [1, 2]}})
+
+
+def test_the_sampler_steers_towards_good_values_and_the_pruner_stops_bad_ones(smoke, tmp_path, fake_trainer):
+    """The fake trainer's best γ1 is 0.1, and the first ten trials are random."""
+    result = run_search(
+        smoke | {"output": tmp_path, "search.trials": 30}, {"method.gamma1": {"log_float": [1e-4, 1e4]}}
+    )
+    distances = [abs(math.log10(trial.values["method.gamma1"]) + 1) for trial in result.trials]
+    assert median(distances[10:]) < median(distances[:10]) / 2 and result.best_trial == distances.index(min(distances))
+    assert result.trials[distances.index(max(distances[3:]))].stopped
 
 
 def test_a_failed_trial_is_recorded_and_the_search_goes_on(smoke, tmp_path):

@@ -127,7 +127,7 @@ def test_exploring_ends_with_two_thirds_of_the_trials_or_of_the_hours_and_return
     assert choose_parent([Record(params={})] * 5, space, cfg, time_spent=math.inf) is None
 
 
-def test_a_search_ends_with_its_hours_and_goes_on_when_asked_again(smoke, tmp_path, capsys):
+def test_a_search_ends_with_its_hours_and_goes_on_when_asked_again(smoke, tmp_path, capsys, fake_trainer):
     settings = smoke | {"output": tmp_path, "search.hours": 1e-9}
     assert len(run_search(settings).trials) == 1 and "with 1 trial to go" in capsys.readouterr().err
     assert len(run_search(settings).trials) == 2
