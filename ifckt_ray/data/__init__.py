@@ -1,1 +1,1 @@
-"""From folders of photos to Parquet shards, and from shards to batches. NumPy and Pillow only."""
+"""Convert folders of photos to Parquet shards, and shards to batches. Nothing here needs PyTorch or Ray."""

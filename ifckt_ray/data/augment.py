@@ -1,4 +1,4 @@
-"""Random training crops. One `View` moves both the pixels and the heads, so they cannot part."""
+"""Random training crops. One `View` transforms both the pixels and the head points, so they stay aligned."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -21,7 +21,7 @@ class View:
     box: tuple[float, float, float, float]
     """Left, top, right and bottom, in the image."""
     size: tuple[int, int]
-    """What the box is resized to: `side` square, unless the image is too small to fill that."""
+    """The size that the box is resized to: `side` x `side`, unless the image is too small to fill that."""
     side: int
     flip: bool
     colour: tuple[float, float, float]
@@ -31,11 +31,11 @@ class View:
     def draw(
         cls, image: Image.Image, settings: Data, rng: np.random.Generator, evenly: bool = False, sharp: bool = False
     ) -> Self:
-        """Anywhere it fits, which seldom shows an image's edges; or `evenly`, centred anywhere and then moved in.
+        """Sample a random crop that fits in the image. Such crops seldom show the image's edges.
 
-        A camera's farthest crowd is at its top edge. Only even crops add up as the whole images do.
-
-        Resampling blurs. A `sharp` crop lies on whole pixels, and every other time is not zoomed, so not resampled.
+        With `evenly`, centre the crop anywhere and then move it inside. A camera's farthest crowd is at the top edge,
+        and only such crops have counts that add up like those of whole images. With `sharp`, start on a whole pixel
+        and skip the zoom half of the time, because resampling blurs.
         """
         power = rng.uniform(-1, 1) * (rng.integers(2) if sharp else 1)
         factor = cap_factor(image, settings.max_size) * settings.zoom**power
@@ -53,7 +53,7 @@ class View:
         )
 
     def pixels(self, image: Image.Image) -> np.ndarray:
-        """[side, side, 3], padded below and to the right."""
+        """Return the crop's pixels, [side, side, 3], padded below and to the right."""
         crop = image.resize(self.size, Image.Resampling.BILINEAR, self.box)
         if self.flip:
             crop = crop.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
@@ -65,7 +65,7 @@ class View:
         return np.asarray(canvas)
 
     def density(self, points: np.ndarray, sigma: float) -> np.ndarray:
-        """[side / 8, side / 8], summing to the number of points in the box."""
+        """Return the crop's density map, [side / 8, side / 8], which sums to the number of points in the box."""
         corner = np.array(self.box[:2])
         extent = np.array(self.box[2:]) - corner
         crowd = (points - corner) / extent * self.size
@@ -78,5 +78,5 @@ class View:
 
 
 def blank_outside(image: Image.Image, region: Region) -> Image.Image:
-    """People there have no points, and would teach the counter to overlook people."""
+    """Blank out the image outside `region`. People there have no points, and would teach the model to miss people."""
     return Image.composite(image, Image.new("RGB", image.size, PADDING), region.mask(image.size))

@@ -1,7 +1,7 @@
-"""What the engine is fed: pure functions from a step's number to its batch.
+"""The engine's input: pure functions from a step number to its batch.
 
-Step t's global batch depends on the seed and on t alone, and each worker loads its own slots of it. So the
-number of workers does not change what is trained on, and resuming needs nothing but the step.
+The global batch of step t depends only on the seed and on t, and each worker loads its own slots of it. So the
+number of workers does not change the training data, and resuming needs only the step.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,16 +19,16 @@ from ifckt_ray.data.shards import Images, LabelledImages
 
 Row = dict[str, np.ndarray]
 Stream = Callable[[Callable[[int], Row], range], Iterator[Row]]
-"""``map``, in order, wherever the runtime does its loading: on threads, or on Ray Data."""
+"""An ordered ``map`` that the runtime provides. It loads rows on threads or on Ray Data."""
 
 _SOURCE, _TARGET = 0, 1
 
 
 @dataclass(frozen=True)
 class Batches:
-    """A worker's share of each step: `source_images` and `source_density`, `target_images` and `target_index`.
+    """Load a worker's part of a batch: `source_images`, `source_density`, `target_images` and `target_index`.
 
-    `target_index` says which image a crop is from. A target has no labels to give.
+    `target_index` is the index of the image that each target crop comes from. Target labels are never loaded.
     """
 
     source: LabelledImages
@@ -59,7 +59,7 @@ class Batches:
         return {"target_images": np.stack(crops), "target_index": np.array(indices)}
 
     def _views(self, domain: int, images: Images, step: int) -> Iterator[tuple[int, Image.Image, list[View]]]:
-        """Each image that fills some of the slots, decoded once, and its crops."""
+        """Yield the index, image and crops of each image that fills some of this worker's slots. Decode it once."""
         each, evenly = self.settings.crops_per_image, domain == _TARGET
         sharp = evenly and self.sharp_target
         places = (divmod(step * self.batch_size + slot, each * len(images)) for slot in self.slots)
@@ -77,7 +77,7 @@ def _order(seed: int, domain: int, epoch: int, images: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class WholeImages:
-    """Each `image` as a counter sees it, within the size cap, with its `region` and, if labelled, its `count`."""
+    """Load a whole `image` within the size cap, with its `region` mask and, if it is labelled, its `count`."""
 
     images: Images
     max_size: int

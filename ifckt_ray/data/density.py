@@ -1,4 +1,4 @@
-"""Heads to density maps. Every head adds exactly one, wherever it stands and however wide its Gaussian."""
+"""Convert head points to density maps. Each head adds exactly one, whatever its position and its Gaussian's width."""
 
 import math
 
@@ -13,9 +13,9 @@ _HEADS_PER_CHUNK = 4096
 
 
 def head_widths(heads: np.ndarray, crowd: np.ndarray, widest: float) -> np.ndarray:
-    """MCNN's σ for `heads`, which are among `crowd`: 0.3 of the mean distance to the nearest three others.
+    """Return MCNN's σ for `heads`, a subset of `crowd`: 0.3 of the mean distance to the three nearest other heads.
 
-    Heads that stand apart get `widest`, which makes the kernel fixed in sparse scenes.
+    σ is at most `widest`, so the kernel has a fixed width in sparse scenes.
     """
     neighbours = min(NEIGHBOURS, len(crowd) - 1)
     if neighbours < 1 or not len(heads):
@@ -25,7 +25,7 @@ def head_widths(heads: np.ndarray, crowd: np.ndarray, widest: float) -> np.ndarr
 
 
 def density_map(heads: np.ndarray, widths: np.ndarray, size: tuple[int, int], stride: int) -> np.ndarray:
-    """People in each `stride` x `stride` cell of an image of (width, height), given the heads inside it."""
+    """Return the people in each `stride` x `stride` cell of an image of (width, height), given the heads inside it."""
     density = np.zeros((math.ceil(size[1] / stride), math.ceil(size[0] / stride)))
     for start in range(0, len(heads), _HEADS_PER_CHUNK):
         part = slice(start, start + _HEADS_PER_CHUNK)
@@ -35,7 +35,7 @@ def density_map(heads: np.ndarray, widths: np.ndarray, size: tuple[int, int], st
 
 
 def _shares(centres: np.ndarray, widths: np.ndarray, length: int, stride: int) -> np.ndarray:
-    """Each Gaussian's mass in each cell along one axis, [n, cells]. What the border cuts off is given back."""
+    """Return each Gaussian's mass in each cell along one axis, [n, cells], normalised to sum to 1 within the image."""
     edges = np.minimum(np.arange(0, length + stride, stride), length)
     mass = np.diff(ndtr((edges - centres[:, None]) / widths[:, None]), axis=1)
     return mass / mass.sum(axis=1, keepdims=True)

@@ -1,16 +1,16 @@
-"""Pixels of more than 8 bits, brought to 8.
+"""Convert pixels of more than 8 bits to 8 bits.
 
-Files and arrays say how wide their numbers are, but not which number is white: a 12-bit camera writes 16-bit PNGs.
-So the brightest pixel has to show it. Where it does not, the image is refused, since a guess could count nobody.
+Files and arrays give their bit width, but not which value is white: a 12-bit camera writes 16-bit PNGs. So white is
+inferred from the brightest pixel. If that is ambiguous the image is refused, since a wrong guess could count nobody.
 """
 
 import numpy as np
 
 WHITES = (255, 4095, 65535)
-"""Of 8, 12 and 16 bits."""
+"""The value of white at 8, 12 and 16 bits."""
 MIN_PEAK = 1 / 4
-"""Under this share of a white, the brightest pixel could as well be the white of two bits fewer."""
-_CURE = "Convert it to 8 bits, or stretch it to the full 16."
+"""If the brightest pixel is below this fraction of a white value, it could also be white at two bits fewer."""
+_ADVICE = "Convert it to 8 bits, or stretch it to the full 16."
 
 
 class UnknownWhite(ValueError):
@@ -22,9 +22,9 @@ def to_8_bits(pixels: np.ndarray) -> np.ndarray:
 
 
 def check_high_bytes(brightest: int) -> None:
-    """Of 16-bit colour, Pillow keeps only the upper 8 bits, so nothing is left of a picture that uses fewer."""
+    """Refuse an almost black 16-bit colour image. Pillow keeps only the upper 8 bits, which loses 12-bit data."""
     if brightest < MIN_PEAK * 255:
-        raise UnknownWhite(f"it has 16 bits a colour and is almost black, as 12-bit pictures are. {_CURE}")
+        raise UnknownWhite(f"it has 16 bits a colour and is almost black, as 12-bit pictures are. {_ADVICE}")
 
 
 def _white(pixels: np.ndarray) -> int:
@@ -37,10 +37,10 @@ def _white(pixels: np.ndarray) -> int:
         if high <= 255 and not floats:
             return 255
         for white in WHITES:
-            # One stuck pixel must not pass 12 bits off as 16.
+            # The quantile stops one stuck pixel from making a 12-bit image look like a 16-bit one.
             if MIN_PEAK * white <= high <= white and np.quantile(pixels, 0.999) > white / 16:
                 return white
     raise UnknownWhite(
         f"its {pixels.dtype.name} pixels run from {low:g} to {high:g}, which does not show whether white is "
-        f"1, 255, 4095 or 65535. {_CURE}"
+        f"1, 255, 4095 or 65535. {_ADVICE}"
     )

@@ -1,4 +1,4 @@
-"""Pictures for people to look at."""
+"""Caption and encode images."""
 
 import io
 from typing import Any

@@ -1,4 +1,4 @@
-"""Image files to upright RGB pixels."""
+"""Decode image files to upright RGB pixels."""
 
 import io
 from collections.abc import Callable
@@ -29,7 +29,7 @@ SUFFIXES = frozenset(
     }
     | {".tga", ".tif", ".tiff", ".webp"}
 )
-# Pillow goes by content, not by name, and some of its other formats call outside programs.
+# Pillow detects the format from the content, not the name, and some of its other formats run external programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM", "TGA")
 _SUBFILE_TYPE = 254
 """A TIFF tag, whose lowest bit marks a smaller copy of another page."""
@@ -39,7 +39,7 @@ if Image.MAX_IMAGE_PIXELS is not None:
 
 
 def is_hidden(name: str) -> bool:
-    """Hidden files and folders, and what macOS adds to archives."""
+    """Return whether a path is hidden, is in a hidden folder, or is metadata that macOS adds to archives."""
     return any(part.startswith(".") or part == "__MACOSX" for part in name.split("/"))
 
 
@@ -48,7 +48,7 @@ def is_image(name: str) -> bool:
 
 
 def decode(content: bytes, name: str, convert: Callable[[Image.Image], Image.Image] | None = None) -> Image.Image:
-    """The file's one picture, upright and in RGB, unless `convert` makes something else of the opened file."""
+    """Decode a single-image file to upright RGB. If `convert` is given, apply it to the opened file instead."""
     try:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
@@ -67,7 +67,7 @@ def decode(content: bytes, name: str, convert: Callable[[Image.Image], Image.Ima
 
 
 def is_deep(content: bytes) -> bool:
-    """Whether a readable file has more than 8 bits a pixel, which `to_8_bits` then scales."""
+    """Return whether a readable file has more than 8 bits per pixel, so that `to_8_bits` scales it."""
     return Image.open(io.BytesIO(content), formats=_FORMATS).mode.startswith(("I", "F"))
 
 
@@ -78,7 +78,7 @@ def _why_unknown(content: bytes) -> str:
 
 
 def _pages(image: Image.Image) -> int:
-    """Thumbnails are no pages, and neither are the depth and gain maps in a phone's JPEG."""
+    """Count the pages or frames, excluding thumbnails and the depth and gain maps in a phone's JPEG."""
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         pages = sum(not page.tag_v2.get(_SUBFILE_TYPE, 0) & 1 for page in ImageSequence.Iterator(image))  # type: ignore[attr-defined]
         image.seek(0)
@@ -88,9 +88,9 @@ def _pages(image: Image.Image) -> int:
 
 def upright_rgb(image: Image.Image) -> Image.Image:
     deep_colour = image.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in getattr(image, "tile", ()))
-    deep_colour &= image.format in ("PNG", "TIFF")  # in others, 16 bits hold all three colours
+    deep_colour &= image.format in ("PNG", "TIFF")  # in other formats, 16 bits hold all three colours
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):  # which `convert` would clip instead of scaling
+    if image.mode.startswith(("I", "F")):  # `convert` would clip these modes instead of scaling them
         image = Image.fromarray(to_8_bits(np.asarray(image)))
     image = image if image.mode == "RGB" else image.convert("RGB")
     if deep_colour:
@@ -99,7 +99,7 @@ def upright_rgb(image: Image.Image) -> Image.Image:
 
 
 def as_ingested(image: Image.Image) -> Image.Image:
-    """For a shard's image. Version 1 of the format also took files that `decode` now refuses, and read them so."""
+    """Convert a shard's image to RGB. Version 1 shards may hold images whose white is unknown: read them as it did."""
     try:
         return upright_rgb(image)
     except UnknownWhite:
@@ -110,7 +110,7 @@ def as_ingested(image: Image.Image) -> Image.Image:
 
 
 def from_array(array: np.ndarray) -> Image.Image:
-    """Grey, RGB or RGBA, with channels last."""
+    """Convert a grey, RGB or RGBA array, with channels last, to an RGB image."""
     pixels = array[..., 0] if array.shape[2:] == (1,) else array
     if pixels.ndim not in (2, 3) or pixels.shape[2:] not in ((), (3,), (4,)) or not pixels.size:
         raise UserError(f"An image array must be height x width, with 1, 3 or 4 channels last: {array.shape}.")
@@ -118,7 +118,7 @@ def from_array(array: np.ndarray) -> Image.Image:
 
 
 def cap_factor(image: Image.Image, max_size: int) -> float:
-    """The factor, 1 at most, that brings the longer side within `max_size`."""
+    """Return the scale factor, at most 1, that brings the longer side within `max_size`."""
     return min(1.0, max_size / max(image.size))
 
 

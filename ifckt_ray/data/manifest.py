@@ -1,4 +1,4 @@
-"""``manifest.json``: the table of contents of an ingested data set. Without it there is no data set."""
+"""``manifest.json``: the table of contents of an ingested data set. A folder without it is not an ingested data set."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -24,19 +24,19 @@ class Split(BaseModel):
     images: int
     labelled: int
     heads: int | None
-    """Every labelled person; None without labels."""
+    """The number of labelled people; None without labels."""
     outside: int | None
-    """The points that lie outside their image; None without points."""
+    """The number of points that lie outside their image; None without points."""
     regions: int
-    """The images that have one."""
+    """The number of images that have a region."""
     counted: int
-    """The `heads` that lie within their image's region, or have none."""
+    """The number of `heads` that lie within their image's region, or whose image has no region."""
     images_sha256: str
     labels_sha256: str
     regions_sha256: str
     """Empty without regions."""
     deep: bool = False
-    """Whether some images have more than 8 bits. Version 1 did not say, and scaled those otherwise."""
+    """Whether some images have more than 8 bits. Version 1 of the format lacks this, and scales them differently."""
     shards: list[Shard]
 
 
@@ -44,16 +44,16 @@ class Manifest(BaseModel):
     format: str
     """The layout that was ingested."""
     options: dict[str, str]
-    """Those of its reader."""
+    """The options that the reader was given."""
     splits: dict[str, Split]
     origin: str | None
     """A digest of the path that was ingested. None in version 1."""
     copied_by_run: bool = False
-    """A run made it for itself, and so may replace it."""
+    """Whether a run made this copy for its own use, and so may replace it."""
 
     @classmethod
     def find(cls, root: Location) -> Self | None:
-        """None where `root` is no ingested data set, even if it holds some other program's manifest."""
+        """Read the manifest in `root`. Return None if there is none, or if it is another program's."""
         file = root.reach() / MANIFEST
         if not file.is_file() or DATA_SET.kind.encode() not in file.read(limit=64):
             return None
@@ -69,7 +69,7 @@ class Manifest(BaseModel):
         return {shard.file for split in self.splits.values() for shard in split.shards}
 
     def summary(self) -> dict[str, object]:
-        """What ``inspect --json`` prints."""
+        """Return the summary that ``inspect --json`` prints."""
         totals = {"images", "heads", "outside"}
         return {
             "format": self.format,

@@ -25,12 +25,12 @@ SHAPE_TOLERANCE = 0.02
 @dataclass(frozen=True)
 class Region:
     png: bytes
-    """White where people count. It fits any image of its shape, whatever the size."""
+    """A mask, white where people are counted. It fits any image of the same aspect ratio, whatever the size."""
     origin: str = "the region"
 
     @classmethod
     def of(cls, mask: np.ndarray, origin: str) -> Self:
-        """Where a grey, RGB or RGBA array is neither black nor transparent."""
+        """Make a region of the pixels of a grey, RGB or RGBA array that are neither black nor transparent."""
         channels = np.atleast_3d(mask)
         if channels.ndim != 3 or not channels.size:
             raise UserError(f"{origin} must be height x width, with channels last if it has any: {mask.shape}.")
@@ -49,7 +49,7 @@ class Region:
         return cls.of(np.asarray(decode(file.reach().read(), str(file), _upright_unscaled)), str(file))
 
     def mask(self, size: tuple[int, int]) -> Image.Image:
-        """Greys from 0 to 255, of this width and height."""
+        """Return the mask resized to this (width, height), as grey levels from 0 to 255."""
         mask = decode(self.png, self.origin, lambda image: image.convert("L"))
         if not same_shape(size, mask.size):
             raise UserError(
@@ -59,11 +59,11 @@ class Region:
         return mask.resize(size, Image.Resampling.BOX)
 
     def cells(self, size: tuple[int, int]) -> np.ndarray:
-        """The share of each cell of a density map that lies within."""
+        """Return the fraction of each density map cell that lies within the region."""
         return np.asarray(self.mask(size).convert("F").reduce(STRIDE)) / 255
 
     def holds(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        """A point outside the image goes by the nearest pixel."""
+        """Return which points lie within the region. For a point outside the image, use the nearest pixel."""
         x, y = points.clip(0, np.array(size) - 1).astype(int).T
         return np.asarray(self.mask(size))[y, x] >= 128
 
@@ -82,7 +82,7 @@ class Outline(NamedTuple):
 
 
 def same_shape(first: tuple[int, int], second: tuple[int, int]) -> bool:
-    """Whether one could be the other, resized."""
+    """Return whether two sizes have the same aspect ratio, within a tolerance."""
     return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= SHAPE_TOLERANCE + 1 / min(*first, *second)
 
 
@@ -91,20 +91,20 @@ def is_region_file(name: str) -> bool:
 
 
 class RegionFinder:
-    """Finds a file's region: the ``roi.png`` in the nearest folder above it, however the file was named to us."""
+    """Find a file's region: the ``roi.png`` in the nearest folder above it, whichever path was given for the file."""
 
     def __init__(self) -> None:
         self._masks: dict[Location, Location | None] = {}
         self._read = cache(Region.read)
 
     def learn(self, root: Location, names: Collection[str]) -> None:
-        """Take in a listing of `root`, which saves asking the storage about each folder in it."""
+        """Cache the masks in a listing of `root`, which saves a storage request for each folder in it."""
         folders = {folder for name in names for folder in PurePosixPath(name).parents}
         self._masks |= {root / str(folder) if folder.parts else root: None for folder in folders}
         self._masks |= {(root / name).parent: root / name for name in names if is_region_file(name)}
 
     def of(self, file: Location) -> Region | None:
-        """Look above the file itself, then above a link to it, and last in the folders that are above both."""
+        """Return a file's region. Search above its real path, then above the given path, then above both."""
         real, given = file.real().above(), file.above()
         folders = sorted(real + given, key=lambda folder: folder in real and folder in given)
         mask = next(filter(None, map(self._mask_in, folders)), None)
@@ -114,18 +114,18 @@ class RegionFinder:
         if folder not in self._masks:
             self._masks[folder] = None
             with suppress(UserError):  # a bucket's policy may hide the folders above the user's own
-                masks = (folder / name for name in _SPELLINGS)  # a broken link is a mask too, and reading it says so
+                masks = (folder / name for name in _SPELLINGS)  # include a broken link, so that reading it reports it
                 self._masks[folder] = next((one for one in masks if one.is_file() or os.path.islink(one.uri)), None)
         return self._masks[folder]
 
 
 def _bright(levels: np.ndarray) -> np.ndarray:
-    """Beside white, nearly black is black: editors and JPEG leave such pixels. In a mask of 0 and 1, 1 counts."""
+    """Return which pixels are not black. Ignore near-black noise from editors and JPEG, but keep 1 in a 0/1 mask."""
     white = levels.max(initial=0)
     return levels > (white / 8 if white >= 128 or levels.dtype.kind == "f" else 0)
 
 
 def _upright_unscaled(image: Image.Image) -> Image.Image:
-    """Of 16 bits, a 1 must not become 0."""
+    """Turn a mask upright without scaling it to 8 bits, which would turn a 16-bit value of 1 into 0."""
     image = ImageOps.exif_transpose(image)
     return image if image.mode.startswith(("I", "F")) else image.convert("RGBA")

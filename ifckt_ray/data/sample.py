@@ -12,9 +12,9 @@ SPLITS = ("train", "val", "test")
 MAX_POINTS = 1_000_000
 
 Label = np.ndarray | int
-"""The points, or only their number."""
+"""The head points, or only their count."""
 Frame = tuple[int, int] | Literal["pixels", "percent"]
-"""What points are measured in. A size is that of the image when it was labelled."""
+"""The coordinate system of points. A size is that of the image when it was labelled."""
 
 
 def frame_of(width: int | None, height: int | None) -> Frame:
@@ -38,14 +38,14 @@ class Framed(NamedTuple):
 class Sample:
     name: str
     content: bytes
-    """The image file, as it came."""
+    """The bytes of the image file, unchanged."""
     size: tuple[int, int]
     label: Label | None
     region: Region | None = None
     scene: str | None = None
 
     def within_region(self) -> Self:
-        """Without the points outside it. A bare count is taken to be of the region."""
+        """Return the sample without the points outside its region. A count is assumed to be that of the region."""
         if self.region is None:
             return self
         points = np.empty((0, 2)) if self.points is None else self.points
@@ -54,7 +54,7 @@ class Sample:
 
     @property
     def points(self) -> np.ndarray | None:
-        """Empty if nobody is in the image."""
+        """The head points: empty if nobody is in the image, and None if the image has no point label."""
         return self.label if isinstance(self.label, np.ndarray) else None
 
     @property
@@ -63,5 +63,5 @@ class Sample:
 
 
 def inside(points: np.ndarray, size: tuple[float, float]) -> np.ndarray:
-    """Which points lie within (width, height); the border counts."""
+    """Return which points lie within (width, height), including the border."""
     return np.logical_and.reduce((points >= 0) & (points <= size), axis=1)

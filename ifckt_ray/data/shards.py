@@ -28,7 +28,7 @@ from ifckt_ray.utils.storage import as_bytes
 SHARD_BYTES = 64 << 20
 SHARD_IMAGES = 512
 ROW_CACHE_BYTES = 256 << 20
-"""Of the rows that a process has fetched from S3: a request costs more CPU than decoding its image."""
+"""The size of each process's cache of rows from S3. A request costs more CPU time than decoding its image."""
 
 SCHEMA = pa.schema(
     [
@@ -49,7 +49,7 @@ def stored_name(name: str) -> str:
 
 
 def write_shard(samples: Sequence[Sample], root: Location, split: str) -> Shard:
-    """The file is named after its content, so it never overwrites a shard that a reader may be using."""
+    """Write one shard. Its name holds a digest of its content, so a shard that is in use is never changed."""
     samples = [sample.within_region() for sample in samples]
     columns = [
         [stored_name(sample.name) for sample in samples],
@@ -79,7 +79,7 @@ def write_shard(samples: Sequence[Sample], root: Location, split: str) -> Shard:
 
 
 def shard_problem(root: Location, shard: Shard) -> str | None:
-    """Read a shard whole, and compare it with the digest in its name."""
+    """Check a shard's whole content against the digest in its name. Return the problem, or None if it is intact."""
     file = root / shard.file
     if not file.is_file():
         return f"{file} is missing"
@@ -87,7 +87,7 @@ def shard_problem(root: Location, shard: Shard) -> str | None:
 
 
 def read_rows(root: Location, shard: Shard) -> list[dict[str, Any]]:
-    """Every row of a shard; none if it is missing or damaged."""
+    """Return every row of a shard, or an empty list if it is missing or damaged."""
     if shard_problem(root, shard):
         return []
     return list(pq.read_table(pa.BufferReader((root / shard.file).read())).to_pylist())
@@ -99,7 +99,7 @@ def _digest(content: bytes) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Images:
-    """Some images of an ingested split, by number. It has no way to read a label."""
+    """Images of an ingested split, accessed by index. This class cannot read labels."""
 
     files: tuple[tuple[Location, int], ...]
     """Each shard and its size."""
@@ -130,7 +130,7 @@ class Images:
         return decode(self._cell(index, "image"), str(self.files[self.rows[index, 0]][0]), as_ingested)
 
     def region(self, index: int) -> Region | None:
-        """Where there are labels, the points and the count are those within it."""
+        """Return the image's region, if any. Its stored points and count include only people within the region."""
         png = self._cell(index, "region") if self.has_regions else None
         return Region(png) if png else None
 
@@ -164,7 +164,7 @@ class LabelledImages(Images):
 
 
 def _read_row(file: Location, size: int, row: int, columns: tuple[str, ...]) -> pa.Table:
-    """On S3, by one request."""
+    """Read some columns of one row. On S3 this takes one request, once the shard's footer is cached."""
     footer = _footer(file, size)
     with _opened(file, size, ahead=footer.row_group(row).total_byte_size if len(columns) > 1 else 0) as handle:
         shard = pq.ParquetFile(handle, metadata=footer, pre_buffer=False, page_checksum_verification=True)
@@ -173,7 +173,7 @@ def _read_row(file: Location, size: int, row: int, columns: tuple[str, ...]) -> 
 
 @cached(LRUCache(ROW_CACHE_BYTES, pa.Table.get_total_buffer_size), lock=threading.Lock())
 def fetch_row(file: Location, size: int, row: int, columns: tuple[str, ...]) -> pa.Table:
-    """A shard is named after its content, so what is remembered is never stale."""
+    """Read a row through the cache. A shard is named after its content, so a cached row is never stale."""
     return _read_row(file, size, row, columns)
 
 

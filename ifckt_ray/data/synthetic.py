@@ -21,7 +21,7 @@ MAX_PEOPLE = 70
 class Look:
     ground: tuple[int, int, int]
     variety: float
-    """How far the ground's colour differs between scenes: photos come from many places, a camera's from one."""
+    """How much the ground colour varies between scenes: photos come from many places, a camera's frames from one."""
     tint: tuple[float, float, float]
     blur: float
     noise: float
@@ -32,7 +32,7 @@ DUSK = Look(ground=(165, 170, 175), variety=0, tint=(0.8, 0.82, 0.95), blur=0.6,
 
 
 def scene(look: Look, rng: np.random.Generator) -> tuple[Image.Image, np.ndarray]:
-    """An image and its heads."""
+    """Generate an image and its head points."""
     ground = look.ground + look.variety * rng.uniform(-1, 1, 3)
     patches = (ground + rng.normal(0, 12, (4, 6, 1))).clip(0, 255).astype(np.uint8)
     image = Image.fromarray(patches).resize(SIZE, Image.Resampling.BICUBIC)
@@ -51,7 +51,7 @@ def scene(look: Look, rng: np.random.Generator) -> tuple[Image.Image, np.ndarray
 def write_scenes(
     root: Location, look: Look, splits: dict[str, int], seed: int, replace: bool = False
 ) -> dict[str, list[int]]:
-    """Write this many scenes into each split's folder, and their ``points.csv``. Returns their counts."""
+    """Write the given number of scenes into each split's folder, and ``points.csv``. Return the scenes' counts."""
     rng = np.random.default_rng(seed)
     rows: list[tuple[object, ...]] = []
     counts: dict[str, list[int]] = {split: [] for split in splits}

@@ -1,4 +1,4 @@
-"""Frames of a video, at a steady rate."""
+"""Sample the frames of a video at a fixed rate."""
 
 import math
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from ifckt_ray.utils.errors import needs_extra
 
 SUFFIXES = frozenset(".3gp .asf .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ts .webm .wmv".split())  # noqa: SIM905
 SLACK_SECONDS = 2
-# FFmpeg goes by content, not by name, and its playlist formats would open other files and addresses.
+# FFmpeg detects the format from the content, not the name, and its playlist formats would open other files and URLs.
 _CONTAINERS = {"format_whitelist": "asf,avi,flv,matroska,mov,mpeg,mpegts"}
 
 
@@ -21,7 +21,7 @@ def is_video(name: str) -> bool:
 
 
 def frames(file: Location, fps: float) -> Iterator[tuple[float, Image.Image]]:
-    """The first frame in each 1 / `fps` seconds, as displayed, with its seconds from the video's start."""
+    """Yield the first frame of every 1 / `fps` seconds, as displayed, with its time in seconds from the start."""
     with needs_extra("video", f"{file} is a video"):
         import av
 
@@ -33,23 +33,23 @@ def frames(file: Location, fps: float) -> Iterator[tuple[float, Image.Image]]:
                 stream, taken, times = container.streams.video[0], -1, (0.0, 0.0)
                 for seconds, frame in _timed(stream):
                     times = times[1], seconds
-                    if (turn := math.floor((seconds + 1e-3) * fps)) > taken:
-                        taken, width = turn, round(frame.width * (stream.sample_aspect_ratio or 1))
+                    if (interval := math.floor((seconds + 1e-3) * fps)) > taken:
+                        taken, width = interval, round(frame.width * (stream.sample_aspect_ratio or 1))
                         yield seconds, frame.to_image(width=width).rotate(frame.rotation, expand=True)
-                due = _length(stream)
+                duration = _length(stream)
         except av.FFmpegError as error:
             raise UserError(f"{file}: damaged, or not a video: {error.strerror}") from None
     end = 2 * times[1] - times[0]
-    if taken < 0 or due - end > max(SLACK_SECONDS, due / 20):
-        raise UserError(f"{file}: it breaks off after {end:.0f} of its {due:.0f} seconds")
+    if taken < 0 or duration - end > max(SLACK_SECONDS, duration / 20):
+        raise UserError(f"{file}: it breaks off after {end:.0f} of its {duration:.0f} seconds")
 
 
 def _timed(stream: Any) -> Iterator[tuple[float, Any]]:
-    """Where time stamps lack, or start again as in joined recordings, the clock runs on at the stream's rate."""
+    """Yield (seconds, frame). Where timestamps are missing or restart, as in joined recordings, use the frame rate."""
     period, by_decoding = 1 / float(stream.guessed_rate or 25), stream.container.format.name == "avi"
     seconds, offset = -period, None
     for frame in stream.container.decode(stream):
-        ticks = frame.dts if by_decoding else frame.pts  # AVI stores no times of display
+        ticks = frame.dts if by_decoding else frame.pts  # AVI stores no presentation timestamps
         if ticks is None:
             seconds += period
         else:
@@ -61,7 +61,7 @@ def _timed(stream: Any) -> Iterator[tuple[float, Any]]:
 
 
 def _length(stream: Any) -> float:
-    """In seconds, as the header has it."""
-    if stream.container.format.name == "avi":  # where FFmpeg shortens the duration to fit a cut file
+    """Return the duration in seconds, according to the header."""
+    if stream.container.format.name == "avi":  # for a truncated AVI, FFmpeg shortens the duration
         return float(stream.frames * stream.time_base)
     return float(stream.duration * stream.time_base if stream.duration else (stream.container.duration or 0) / 1e6)

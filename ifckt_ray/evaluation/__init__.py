@@ -1,1 +1,1 @@
-"""How good a counter is: against labels, or without the target's."""
+"""Evaluate a counter, with or without target labels."""

@@ -1,7 +1,4 @@
-"""Scoring a model without target labels.
-
-The score uses no training loss, so it means the same whatever γ1, γ2, γ3 and λ were.
-"""
+"""Score a model without target labels. It uses no training loss, so scores compare across γ1, γ2, γ3 and λ."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,11 +20,11 @@ class TargetCounts(NamedTuple):
     views: list[float]
     """The count of the image itself, then of its altered views."""
     pixels: int
-    """Within its region."""
+    """The number of pixels within the image's region."""
 
 
 def altered_views(image: Image.Image) -> tuple[Image.Image, ...]:
-    """The same people as they are, mirrored, smaller, and in dimmer, paler light."""
+    """Return four views with the same people: unchanged, mirrored, smaller, and dimmer with paler colours."""
     pale = ImageEnhance.Color(ImageEnhance.Brightness(image).enhance(0.7)).enhance(0.5)
     return image, image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), resized(image, 0.75), pale
 
@@ -35,7 +32,7 @@ def altered_views(image: Image.Image) -> tuple[Image.Image, ...]:
 def label_free_score(
     source: Sequence[Count], target: Sequence[TargetCounts], learnt: np.ndarray, source_mean: float
 ) -> Score:
-    """`learnt` is the source slice's counts by reverse validation."""
+    """Compute the label-free score. `learnt` holds the counts that reverse validation predicts for the source slice."""
     predicted, true = np.array(source).T
     source_mae = count_errors(predicted, true).mae
     source_error, reverse_error = (mae / max(true.mean(), 1) for mae in (source_mae, count_errors(learnt, true).mae))

@@ -17,11 +17,11 @@ from ifckt_ray.utils import Location, Update, UserError, log, progress
 class Errors(NamedTuple):
     images: int
     mae: float
-    """With `scenes`, the unweighted mean of theirs."""
+    """With `scenes`, the unweighted mean of the scenes' MAEs."""
     rmse: float
     """The paper calls this MSE."""
     scenes: dict[str, float] | None = None
-    """The MAE of each, where the data set is scored by scene."""
+    """The MAE of each scene, if the data set is scored by scene."""
 
 
 def count_errors(predicted: np.ndarray, true: np.ndarray) -> Errors:
@@ -32,7 +32,7 @@ def count_errors(predicted: np.ndarray, true: np.ndarray) -> Errors:
 def evaluate(
     counter: Counter, data: Location, split: str | None = None, options: Mapping[str, str] | None = None
 ) -> Errors:
-    """Score `split`: by default `test`, or the only one there is."""
+    """Return the counter's errors on `split`. The default is `test`, or the only split if there is just one."""
     by_scene: dict[str | None, list[tuple[float, int]]] = {}
     with _labelled_images(data, split, options) as images, progress() as show:
         for index in range(len(images)):

@@ -18,7 +18,7 @@ ImageLike = PathLike | Image.Image | np.ndarray
 RegionLike = PathLike | np.ndarray | Region | None
 
 REGION_CACHE_SECONDS = 60
-"""For the region of a folder on S3, where looking for it takes many requests."""
+"""How long the region of a folder on S3 is cached, since finding it takes many requests."""
 
 
 class Counter:
@@ -30,16 +30,16 @@ class Counter:
         self._announced: set[str] = set()
 
     def count(self, image: ImageLike, roi: RegionLike = None) -> float:
-        """The people in a file (local or ``s3://``), a PIL image, or an RGB or grey array.
+        """Count the people in a file (local or ``s3://``), a PIL image, or an RGB or grey array.
 
-        With `roi`, a mask as a file or an array, only those where it is not black. For a file it is by default
-        the nearest ``roi.png`` above it, as for ``ifckt predict``.
+        `roi` is a mask, as a file or an array: people are counted only where it is not black. For an image file,
+        the default is the nearest ``roi.png`` above it, as for ``ifckt predict``.
         """
         return float(self.density(image, roi).sum(dtype=np.float64))
 
     @torch.inference_mode()
     def density(self, image: ImageLike, roi: RegionLike = None) -> np.ndarray:
-        """People in each cell of 8 x 8 pixels, once the image is within the model's size cap."""
+        """Return the people in each cell of 8 x 8 pixels, after the image is resized to fit the model's size cap."""
         picture, spec = _as_picture(image), self._spec
         if roi is None and not isinstance(image, Image.Image | np.ndarray):
             roi = self._region_of(Location.of(image))
@@ -62,7 +62,7 @@ class Counter:
 
 
 def load_counter(model: PathLike, device: str | None = None) -> Counter:
-    """Open a ``model.safetensors``, or a run or search folder, local or on S3; on the GPU if there is one."""
+    """Load a ``model.safetensors``, or a run or search folder, local or on S3. Use a GPU by default, if any."""
     return Counter(open_model(Location.of(model)).network.to(device or best_device()))
 
 

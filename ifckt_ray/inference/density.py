@@ -1,4 +1,4 @@
-"""From pixels to people a cell: all that a counter computes, and so all that is exported."""
+"""Convert pixels to people per cell. This is the counter's whole computation, and the part that is exported."""
 
 import torch
 import torch.nn.functional as F
@@ -15,7 +15,7 @@ class Density(nn.Module):
         self.network = network
 
     def forward(self, image: Tensor) -> Tensor:
-        """RGB [8H, 8W, 3], uint8, to [H, W]."""
+        """Return the density map [H, W] of an RGB image [8H, 8W, 3], uint8."""
         pixels, spec = image.float(), self.network.spec
         density = self.network(pixels[None])[0, 0] / spec.density_scale * _has_contrast(pixels, spec)
         # The last row and column of cells may reach past the image, where nobody can be.
@@ -23,7 +23,7 @@ class Density(nn.Module):
 
 
 def _has_contrast(pixels: Tensor, spec: Spec) -> Tensor:
-    """False for a cell amid one flat colour, as in a blank frame, a black bar or a privacy mask.
+    """Return a mask that is False for cells in an area of flat colour, as in a blank frame, black bar or privacy mask.
 
     The network's output is small there but never zero, and over a whole frame it would add up to several people.
     """
@@ -36,5 +36,5 @@ def _has_contrast(pixels: Tensor, spec: Spec) -> Tensor:
 
 
 def _filled(length: int, device: torch.device) -> Tensor:
-    """The share of each cell along a side that lies within the image."""
+    """Return the fraction of each cell, along one side, that lies within the image."""
     return (length - torch.arange(0, length, STRIDE, device=device)).clamp(max=STRIDE) / STRIDE

@@ -1,4 +1,4 @@
-"""A counter as ONNX, for images of any size. It is written only once onnxruntime has counted as PyTorch does."""
+"""Export a counter to ONNX, for images of any size. The file is written only if onnxruntime agrees with PyTorch."""
 
 import json
 import logging
@@ -31,7 +31,7 @@ class _Outputs(Density):
 
 
 def export(model: Location, file: Location, replace: bool = False) -> float:
-    """Returns the greatest difference from PyTorch's maps, as a share of the count."""
+    """Write the model as ONNX. Return the largest difference from PyTorch's maps, as a fraction of the count."""
     if not file.name.lower().endswith(".onnx"):
         raise UserError(f"{file}: give a name that ends in .onnx.")
     stored = open_model(model)

@@ -1,4 +1,4 @@
-"""What `predict` is given: finding the files, their regions, and names for what is made of them."""
+"""The inputs of `predict`: find the files, their regions, and the names of their outputs."""
 
 import collections
 import posixpath
@@ -14,13 +14,13 @@ from ifckt_ray.utils import Location, UserError
 
 class Input(NamedTuple):
     path: str
-    """As the user spelled it."""
+    """The path as the user wrote it."""
     file: Location
     real: Location
-    """The file in its real folder, which identifies it whatever links lead to that folder."""
+    """The path with its folder's links resolved. It identifies the file whatever links lead to that folder."""
     region: Region | None
     stem: str = ""
-    """Of its map and its overlay."""
+    """The name of its map and its overlay, without the suffix."""
 
 
 class Inputs(NamedTuple):
@@ -28,10 +28,10 @@ class Inputs(NamedTuple):
     given: list[Location]
     """The files and folders that the user named."""
     failures: list[str]
-    """Why some of them, or some of what they hold, cannot be read."""
+    """Error messages for the given paths, or the files in them, that cannot be read."""
 
     def include(self, files: Iterable[Location]) -> bool:
-        """Whether each file is among these, or in a folder that was given, or was beside one of these and is gone."""
+        """Return whether every file is an input, is in a given folder, or was beside an input and has been removed."""
         places = {place.real() for place in self.given} | {one.real for one in self.files}
         folders = {one.real.parent for one in self.files}
         return all(
@@ -67,7 +67,7 @@ def find_inputs(given: Sequence[str], roi: Location | None = None) -> Inputs:
 def _files(path: str, place: Location, finder: RegionFinder, failures: list[str]) -> Iterator[tuple[str, Location]]:
     try:
         if place.reach().is_file():
-            if is_media(place.name) or not is_image(place.name):  # `frames/*` may bring a mask along
+            if is_media(place.name) or not is_image(place.name):  # `frames/*` may also match a mask
                 yield path, place
             return
         names, unreadable = find_files(place)
@@ -82,7 +82,7 @@ def _files(path: str, place: Location, finder: RegionFinder, failures: list[str]
 
 
 def _stems(files: Sequence[Location]) -> list[str]:
-    """Each file's path from the folder that all share, without its suffix. Names that would clash keep it."""
+    """Return each file's path from the common parent folder, without its suffix unless the names would then clash."""
     whole = ["/" + file.uri.replace("://", "/").lstrip("/") for file in files]
     shared = posixpath.commonpath([posixpath.dirname(path) for path in whole])
     names = [posixpath.relpath(path, shared) for path in whole]

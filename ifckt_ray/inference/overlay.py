@@ -1,4 +1,4 @@
-"""A density map as a heat map over its image."""
+"""Draw a density map as a heat map over its image."""
 
 import numpy as np
 from PIL import Image
@@ -7,12 +7,12 @@ from ifckt_ray.config.schema import STRIDE
 from ifckt_ray.data.drawing import captioned
 
 MAX_HEAT = 0.5
-"""People a cell. The scale is fixed, so that pictures compare."""
+"""The people per cell at the top of the colour scale. It is fixed, so that overlays can be compared."""
 _RAMP = np.array([[40, 60, 255], [0, 220, 200], [255, 240, 0], [255, 30, 0]])
 
 
 def overlay(image: Image.Image, density: np.ndarray, longest: int = 1280) -> Image.Image:
-    """`density` is of `image` at any size; its last cells may reach past the edge."""
+    """Draw `density` over `image`. It may come from a resized image, and its last cells may reach past the edge."""
     scale = min(1, longest / max(image.size))
     size = max(1, round(scale * image.width)), max(1, round(scale * image.height))
     cell = max(*(length / cells for length, cells in zip(image.size, density.shape[::-1], strict=True)), STRIDE)

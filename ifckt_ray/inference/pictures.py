@@ -26,10 +26,10 @@ class Pictures:
     maps: Location | None
     overlays: Location | None
     settings: str
-    """What decides a map besides its image: the model and ``--roi``."""
+    """Identifies what a map depends on besides its image: the model and ``--roi``."""
 
     def folders(self) -> dict[str, Location]:
-        """Those that were asked for, by the ending of their files."""
+        """Return the requested output folders, keyed by the suffix of their files."""
         return {ending: folder for ending, folder in ((MAP, self.maps), (OVERLAY, self.overlays)) if folder}
 
     def files(self, one: Input, seconds: float | None) -> list[Location]:
@@ -48,7 +48,7 @@ class Pictures:
         return dict(zip(self.files(one, seconds), map(content, self.folders()), strict=True))
 
     def check(self, inputs: Sequence[Input], replace: bool) -> set[Location]:
-        """Refuse to replace others' files. Return those that an earlier command wrote for these inputs."""
+        """Return the outputs that an earlier command wrote for these inputs. Other existing files need `replace`."""
         for folder in self.folders().values():
             folder.check_writable()
         existing = list(self._existing(inputs))

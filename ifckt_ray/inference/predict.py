@@ -1,4 +1,4 @@
-"""Counting one file, an image or a video, a frame at a time."""
+"""Count the people in one image or video, a frame at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,13 +17,13 @@ from ifckt_ray.utils import Location, UserError
 
 
 class Task(NamedTuple):
-    """An input, and what an earlier command has done of it. That holds only while its stamp is the same."""
+    """An input and an earlier command's progress on it. The progress is valid only while the stamp is unchanged."""
 
     number: int
     input: Input
     stamp: str | None = None
     counted: frozenset[float | None] = frozenset()
-    """The seconds of its frames; None for an image."""
+    """The times, in seconds, of the frames already counted. An image's time is None."""
     whole: bool = False
 
 
@@ -31,17 +31,17 @@ class Frame(NamedTuple):
     number: int
     stamp: str
     seconds: float | None
-    """From the start, if it is a video's."""
+    """The time from the start of the video; None for an image."""
     people: float
     files: dict[Location, bytes]
-    """Its map and overlay, where they are still to be written."""
+    """The frame's map and overlay, if they still have to be written."""
 
 
 class End(NamedTuple):
     number: int
     stamp: str | None
     failure: str | None
-    """A video that breaks off keeps the frames before."""
+    """The error, if any. For a truncated video, the frames before the error are kept."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Predictor:
             yield End(task.number, stamp, None)
 
     def _stamp(self, one: Input) -> str:
-        """It changes with the file, its region, and the places of its map and overlay."""
+        """Return a digest that changes with the file, its region, and the paths of its map and overlay."""
         return mark_of("predict", one.file.stamp(), one.region and one.region.png, self.pictures.files(one, None))[-16:]
 
     def _images(self, file: Location) -> Iterator[tuple[float | None, Image.Image]]:
@@ -76,7 +76,7 @@ class Predictor:
 
     @staticmethod
     def _write_remote(files: dict[Location, bytes]) -> dict[Location, bytes]:
-        """Return the local files. The driver writes those, since this may be another machine."""
+        """Write the remote files and return the local ones. The driver writes those, as this may be another machine."""
         for file, content in files.items():
             if file.remote:
                 file.write(content)

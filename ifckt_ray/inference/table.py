@@ -1,8 +1,8 @@
-"""`predict`'s table, which takes each row as it is counted, and which the same command can finish later.
+"""The CSV table that `predict` writes row by row. Running the same command again resumes it.
 
-A CSV file has no room for more than its rows, so a hidden receipt lies beside it: a line of JSON for the settings,
-then one for each row and each finished file. A row enters the receipt first. So the table is this command's own
-if the receipt has all its rows, whenever the last command was killed.
+A CSV file cannot hold metadata, so a hidden receipt file is kept beside it: one JSON line for the settings, then one
+for each row and each finished file. Each row is written to the receipt first. So, whenever a command is killed, the
+receipt holds all of the table's rows, which shows that the table is this command's own output.
 """
 
 import json
@@ -22,7 +22,7 @@ from ifckt_ray.utils.storage import as_bytes
 
 COLUMNS = ("path", "count", "seconds")
 WRITING_SHARE = 0.1
-"""S3 cannot append, so there the table is written whole, as often as takes this share of the time."""
+"""S3 cannot append, so there the whole table is rewritten at intervals, using this fraction of the running time."""
 
 Line = dict[str, Any]
 
@@ -34,7 +34,7 @@ class Counted:
     path: str
     stamp: str
     people: dict[float | None, float] = field(default_factory=dict)
-    """By the seconds of each frame; None for an image."""
+    """The count of each frame, by its time in seconds. An image's time is None."""
     whole: bool = False
 
 
@@ -60,17 +60,17 @@ class Counts:
         self.files[line["file"]].people[line["seconds"]] = line["count"]
 
     def close(self) -> None:
-        """Nothing is stored, so nothing is left to do."""
+        """Do nothing, since the rows are only in memory."""
 
 
 class Table(Counts):
     def __init__(self, file: Location, settings: str, inputs: Inputs, replace: bool) -> None:
-        """Take up an earlier table of these inputs and `settings`. Any other file needs `replace`."""
+        """Resume an earlier table with these inputs and `settings`. Overwriting any other file needs `replace`."""
         super().__init__()
         self._file, self._receipt = file, file.parent / f".{file.name}.receipt"
         self._head, self._inputs = RECEIPT.stamp({"settings": settings}), inputs
         self._lines: list[Line] = []
-        self._in_step, self._due = False, 0.0
+        self._appending, self._due = False, 0.0
         content = file.read() if file.is_file() else b""
         if content and not self._resume(content):
             if not replace:
@@ -83,19 +83,19 @@ class Table(Counts):
         earlier = self.files.get(line["file"])
         is_row = not line.get("whole")
         if is_row and earlier and (earlier.stamp != line["stamp"] or line["seconds"] in earlier.people):
-            self._in_step = False  # the table holds a row that this one takes the place of
+            self._appending = False  # this row replaces one in the table, so appending is not enough
         super().record(line)
         self._lines.append(line)
-        if self._in_step:
+        if self._appending:
             self._receipt.append(_json_lines([line]))
             self._file.append(self._csv([line] if is_row else [], self._width))
         elif time.monotonic() >= self._due:
             start = time.monotonic()
             self._write()
-            self._in_step, self._due = not self._file.remote, start + (time.monotonic() - start) / WRITING_SHARE
+            self._appending, self._due = not self._file.remote, start + (time.monotonic() - start) / WRITING_SHARE
 
     def close(self) -> None:
-        """Put the rows in the order of the inputs. A table is left as it was if nothing could be counted."""
+        """Write the rows in the order of the inputs. If nothing was counted, leave an existing table unchanged."""
         if self.files or not self._file.is_file():
             order = {one.real.uri: place for place, one in enumerate(self._inputs.files)}
             self.files = dict(sorted(self.files.items(), key=lambda item: order.get(item[0], -1)))
@@ -114,9 +114,9 @@ class Table(Counts):
                 yield {"file": file, "whole": True}
 
     def _resume(self, content: bytes) -> bool:
-        """Load the receipt, and say whether it accounts for the table's `content` and is of today's inputs."""
+        """Load the receipt. Return whether it matches the table's `content` and the current settings and inputs."""
         lines = []
-        with suppress(*MALFORMED):  # a kill can leave the last line cut
+        with suppress(*MALFORMED):  # a killed process can leave the last line incomplete
             for text in self._receipt.read().splitlines() if self._receipt.is_file() else ():
                 lines.append(json.loads(text))
         if not lines or RECEIPT.stamp(RECEIPT.unstamp(lines[0], self._receipt)) != self._head:

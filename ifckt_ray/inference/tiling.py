@@ -1,4 +1,4 @@
-"""Large images, a tile at a time, so that memory does not grow with them."""
+"""Process large images one tile at a time, so that the network's memory use does not grow with the image size."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ def tiled(density: Callable[[Tensor], Tensor], image: Tensor, tile: int, margin:
 
 
 def _spans(length: int, tile: int, margin: int) -> list[tuple[slice, slice]]:
-    """Along one side: the pixels that each tile sees, and the cells of its map that are kept."""
+    """Return, for each tile along one side, the pixels that it reads and the cells of its map that are kept."""
     if length <= tile + 2 * margin:
         return [(slice(None), slice(None))]
     spans = []

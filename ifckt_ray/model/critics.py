@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 
 def discriminator(channels: int, widths: Sequence[int]) -> nn.Module:
-    """3x3 convolutions of stride 1: [B, channels, H, W] to a logit a cell, [B, 1, H, W]."""
+    """Build 3x3 convolutions of stride 1 that map [B, channels, H, W] to one logit per cell, [B, 1, H, W]."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise([channels, *widths, 1]):
         layers += [nn.Conv2d(inputs, outputs, 3, padding=1), nn.LeakyReLU(0.2, inplace=True)]
@@ -26,7 +26,7 @@ class Mine(nn.Module):
         )
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
-        # Normalised, or the extractors could lower the bound without limit by inflating their features.
+        # Without normalisation, the extractors could lower the bound without limit by scaling up their features.
         pair = [F.layer_norm(one, one.shape[-1:]) for one in (first, second)]
         return self.layers(torch.cat(pair, dim=-1)).squeeze(-1)
 

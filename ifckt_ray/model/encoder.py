@@ -1,4 +1,4 @@
-"""The encoder E of Eq. 1: any convolutional timm model, cut short and read at stride 8.
+"""The encoder E of Eq. 1: any convolutional timm model, truncated, with its features resampled to stride 8.
 
 Shapes: images [B, 3, 8H, 8W], normalised; features [B, C, H, W].
 """
@@ -28,7 +28,7 @@ class Encoder(nn.Module):
         self.normalises = normalises
 
     def train(self, mode: bool = True) -> Self:
-        """The backbone never drops out, and its batch-norm statistics move only on request."""
+        """Keep the backbone in eval mode, without dropout. Update batch-norm statistics only if `train_batch_norm`."""
         super().train(False)
         for module in self.modules():
             if isinstance(module, nn.BatchNorm2d):
@@ -49,20 +49,20 @@ class Encoder(nn.Module):
 
 @cache
 def has_layer_norm(name: str, strides: tuple[int, ...]) -> bool:
-    """Such a backbone normalises what its blocks read, not what they add up to: ConvNeXt's maps reach the thousands."""
+    """Detect LayerNorm. It normalises the blocks' inputs but not their sum, so ConvNeXt's maps reach the thousands."""
     with torch.device("meta"):
         return any(isinstance(module, nn.LayerNorm) for module in Encoder(name, strides).modules())
 
 
 def published_name(name: str) -> str:
-    """The name with its tag. Without one it means timm's default weights, which can change between its releases."""
+    """Return the name with its weights tag. Without a tag, timm uses a default that can change between releases."""
     published = timm.get_pretrained_cfg(name)
     return f"{published.architecture}.{published.tag}" if published and published.tag else name
 
 
 @cache
 def offered_strides(name: str) -> dict[int, int]:
-    """Each stride at which the encoder has a feature map, and its place in timm's list of them."""
+    """Map each stride at which the encoder has a feature map to that map's index in timm's list."""
     try:
         with torch.device("meta"):
             probe: Any = timm.create_model(name, features_only=True)

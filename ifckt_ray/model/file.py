@@ -1,7 +1,4 @@
-"""``model.safetensors``: the weights, with the spec, the provenance and a checksum in its metadata.
-
-It alone is enough to count with.
-"""
+"""``model.safetensors``: the weights, with spec, provenance and checksum as metadata. Enough to count with."""
 
 import hashlib
 import json
@@ -31,17 +28,17 @@ class Provenance(BaseModel):
     release: str | None = None
     """The version of ifckt_ray."""
     source: str | None = None
-    """The last part of its path, so that the file tells nothing else about the machine."""
+    """Only the last part of the source's path, so that the file reveals nothing else about the machine."""
     target: str | None = None
     score: Score | None = None
-    """When its training ended."""
+    """The score at the end of training."""
 
 
 class StoredModel(NamedTuple):
     network: Network
     provenance: Provenance
     sha256: str
-    """Of the weights and the spec, and so of all that decides a count."""
+    """The digest of the weights and the spec, which together determine every count."""
 
 
 def save_model(network: Network, provenance: Provenance, file: Location) -> None:
@@ -56,7 +53,7 @@ def read_model(file: Location) -> StoredModel:
     content = file.read()
     try:
         tensors = safetensors.torch.load(content)
-        # The library reads metadata only from local files. It is in the JSON header, after that one's length.
+        # The library reads metadata only from local files. Parse the JSON header, which follows its 8-byte length.
         (length,) = struct.unpack_from("<Q", content)
         metadata = json.loads(content[8 : 8 + length]).get("__metadata__", {})
         stored = MODEL.unstamp(json.loads(metadata.get("ifckt", "null")), file)

@@ -1,7 +1,7 @@
 """The relation graph, Eq. 5-11 and 16. One set of weights serves the source, target and inter-domain graphs.
 
-A graph joins two sets of N nodes. A node is a feature map at one pyramid scale, and all that follows happens
-cell by cell. The cells come last, so that every operation runs along them, and not along N or C, which are short.
+A graph joins two sets of N nodes. A node is a feature map at one pyramid scale, and all later operations work
+cell by cell. The cells are the last axis, so that operations vectorise along them, not along the short N or C.
 
 Shapes: B images, C channels, a map of H x W cells, N scales, M cells of all the maps.
 
@@ -16,11 +16,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 CELLS_PER_BLOCK = 1024
-"""On a CPU the cells go through the rounds in blocks that stay in its cache, which takes about half the time."""
+"""On a CPU, the cells are processed in blocks that fit in its cache, which takes about half the time."""
 
 
 def pyramid(features: Tensor, scales: int) -> Tensor:
-    """Features pooled by 1, 2, 4, ... and brought back to their size: [C, N, B, H, W].
+    """Pool the features by 1, 2, 4, ... and upsample each level to the original size: [C, N, B, H, W].
 
     The strides are fixed, not the pooled sizes, so a scale means the same in a crop as in a whole image.
     """
@@ -61,7 +61,7 @@ class RelationGraph(nn.Module):
     def __init__(self, width: int, scales: int, rounds: int) -> None:
         super().__init__()
         self.scales, self.rounds = scales, rounds
-        self.send = nn.ModuleList(Pointwise(width, width) for _ in range(2))  # φ_send, one a set
+        self.send = nn.ModuleList(Pointwise(width, width) for _ in range(2))  # φ_send, one per set
         self.gate = Pointwise(width, 1)  # F1_edge
         self.pair = Pointwise(2 * width, width)  # F2_edge
         self.carry_within = Pointwise(width, width, bias=False)  # W1
@@ -73,7 +73,7 @@ class RelationGraph(nn.Module):
         self.merge = Pointwise(2 * width, width)  # M3
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
-        """The graph's output features f."""
+        """Return the graph's output features f, [B, C, H, W]."""
         nodes = self.nodes(first, second)
         whole = not nodes.is_cpu or torch.compiler.is_compiling()
         blocks = [nodes] if whole else [block.contiguous() for block in nodes.split(CELLS_PER_BLOCK, dim=3)]
@@ -81,18 +81,18 @@ class RelationGraph(nn.Module):
         return cells.view(first.shape[0], *first.shape[2:], -1).permute(0, 3, 1, 2)
 
     def uncertainty(self, first: Tensor, second: Tensor) -> Tensor:
-        """Eq. 16, R: the mean of all sigmoid gates on the final node states, [B]."""
+        """Return R of Eq. 16: the mean of all sigmoid gates on the final node states, [B]."""
         nodes = self.propagate(self.nodes(first, second))
         gates = torch.cat([self.gates_within(nodes), self.gates_across(nodes)[:, :, None]], dim=2)
         return gates.mean((0, 1, 2)).view(len(first), -1).mean(1)
 
     def nodes(self, first: Tensor, second: Tensor) -> Tensor:
-        """Eq. 5."""
+        """Build the initial nodes from the two feature maps (Eq. 5)."""
         sets = [send(pyramid(one, self.scales)) for send, one in zip(self.send, (first, second), strict=True)]
         return torch.stack(sets, dim=1).flatten(3)
 
     def propagate(self, nodes: Tensor) -> Tensor:
-        """K rounds of Eq. 7-10."""
+        """Run K rounds of message passing (Eq. 7-10)."""
         for k in range(self.rounds):
             h_i, h_j = nodes[:, :, :, None], nodes[:, :, None]
             within = self.gates_within(nodes) if k == 0 else (h_i * h_j).sum(0).softmax(2)  # Eq. 6, Eq. 10
@@ -103,17 +103,17 @@ class RelationGraph(nn.Module):
         return nodes
 
     def read_out(self, nodes: Tensor) -> Tensor:
-        """Eq. 11: [C, M]."""
+        """Merge the nodes of both sets into output features, [C, M] (Eq. 11)."""
         by_set = nodes.permute(1, 2, 0, 3).flatten(1, 2)
         return self.merge(torch.cat([read(one) for read, one in zip(self.read, by_set, strict=True)]))
 
     def gates_within(self, nodes: Tensor) -> Tensor:
-        """Eq. 6: ``sigmoid(F1(h_i − h_j))``. F1 is linear, so the N² differences are taken after it."""
+        """Return ``sigmoid(F1(h_i − h_j))`` (Eq. 6). F1 is linear, so the N² differences are taken after it."""
         projected = _mix(nodes, self.gate.weight, None)[0]
         return (projected[:, :, None] - projected[:, None] + self.gate.bias).sigmoid()
 
     def gates_across(self, nodes: Tensor) -> Tensor:
-        """Eq. 6: ``sigmoid(F1(F2([h_i, h'_i]) − h'_i))``. F2 is linear too, so F1 is folded into it."""
+        """Return ``sigmoid(F1(F2([h_i, h'_i]) − h'_i))`` (Eq. 6). F2 is linear too, so F1 is folded into it."""
         own, partners = (self.gate.weight @ self.pair.weight).chunk(2, dim=1)
         terms = _mix(nodes, torch.cat([own, partners - self.gate.weight]), None)
         return (terms[0] + terms[1].flip(0) + self.gate(self.pair.bias)).sigmoid()

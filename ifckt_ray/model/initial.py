@@ -39,7 +39,7 @@ def initial_network(cfg: Config) -> Network:
 
 
 def _initialise_heads(network: Network) -> None:
-    """Keep the signal's variance through the layers after the encoder, which have no normalisation."""
+    """Initialise the layers after the encoder so that they preserve variance, since they have no normalisation."""
     for name, layer in network.named_modules():
         if isinstance(layer, nn.Conv2d | nn.Linear) and not name.startswith("encoder."):
             nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
@@ -50,7 +50,7 @@ def _initialise_heads(network: Network) -> None:
 
 
 def _choose_trained_layers(encoder: Encoder, settings: Model) -> None:
-    """Freeze the layers past the cut, which DDP would wait for, and the pretrained ones up to `EARLY_STRIDE`."""
+    """Freeze the unused layers, whose gradients DDP would wait for, and the pretrained ones up to `EARLY_STRIDE`."""
     trained = _parameters_in_use(encoder, settings.encoder)
     if settings.freeze_early and settings.weights != "random" and EARLY_STRIDE in offered_strides(settings.encoder):
         trained -= _parameters_in_use(Encoder(settings.encoder, [EARLY_STRIDE]), settings.encoder)
@@ -59,7 +59,7 @@ def _choose_trained_layers(encoder: Encoder, settings: Model) -> None:
 
 
 def _parameters_in_use(encoder: Encoder, name: str) -> set[str]:
-    """Found by a pass backwards, which also checks that the encoder takes any size."""
+    """Return the names of the parameters that get a gradient. This also checks that the encoder accepts any size."""
     try:
         with torch.enable_grad():
             encoder.eval()(torch.zeros(1, 3, 64, 96)).sum().backward()
@@ -73,7 +73,7 @@ def _parameters_in_use(encoder: Encoder, name: str) -> set[str]:
 
 
 def _continue_from(earlier: Network, network: Network) -> None:
-    """Take over the earlier model's weights. N and K may differ; a missing or idle graph starts afresh."""
+    """Load the earlier model's weights. N and K may differ. If its graph is missing or idle, keep the new graph."""
     conflicts = [
         f"{key}: {getattr(earlier.spec, field)} there, {getattr(network.spec, field)} here"
         for field, key in _MUST_MATCH_INIT.items()
@@ -91,16 +91,16 @@ def _continue_from(earlier: Network, network: Network) -> None:
 
 
 def _readout_for(scales: int, weight: Tensor) -> Tensor:
-    """A readout [C, N * C] for another N. New scales start unread; dropped ones pass to the coarsest that is left."""
+    """Resize a readout [C, N * C] to another N. New scales get zeros; dropped ones are added to the coarsest kept."""
     by_scale = weight.unflatten(1, (-1, len(weight)))
-    heirs = torch.arange(by_scale.shape[1]).clamp(max=scales - 1)
-    return weight.new_zeros(len(weight), scales, len(weight)).index_add(1, heirs, by_scale).flatten(1)
+    new_index = torch.arange(by_scale.shape[1]).clamp(max=scales - 1)
+    return weight.new_zeros(len(weight), scales, len(weight)).index_add(1, new_index, by_scale).flatten(1)
 
 
 def _encoder_weights(cfg: Config, backbone: nn.Module) -> dict[str, Tensor]:
-    """The backbone's tensors, out of the whole network's."""
+    """Return the truncated backbone's weights, taken from the whole network's state dict."""
     whole = _download(cfg.model.encoder) if cfg.model.weights == "pretrained" else _read(cfg.model.weights)
-    # In cutting a network, timm renames `features.0` to `features_0`.
+    # When it truncates a network, timm renames `features.0` to `features_0`.
     offered = {name.replace(".", "_"): tensor for name, tensor in whole.items()}
     weights = {}
     for name, own in backbone.state_dict().items():
@@ -118,7 +118,7 @@ def _encoder_weights(cfg: Config, backbone: nn.Module) -> dict[str, Tensor]:
 def _download(encoder: str) -> dict[str, Any]:
     try:
         return timm.create_model(encoder, pretrained=True).state_dict()
-    except Exception as error:  # the hub's client raises its HTTP library's errors as they come
+    except Exception as error:  # the hub's client does not wrap its HTTP library's errors
         raise UserError(
             f"model.weights: cannot get the published weights of {encoder} ({error}). "
             "Download them elsewhere and set model.weights=FILE."

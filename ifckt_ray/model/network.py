@@ -2,9 +2,9 @@
 
 Shapes: B images, C channels, a map of H x W cells of 8 x 8 pixels.
 
-    images     [B, 8H, 8W, 3]   RGB, uint8; of any size, the last cells being part full
+    images     [B, 8H, 8W, 3]   RGB, uint8; of any size, so the last cells may be partly filled
     features   [B, C, H, W]
-    density    [B, 1, H, W]     people a cell, times the spec's density scale
+    density    [B, 1, H, W]     people per cell, times the spec's density scale
 """
 
 from typing import NamedTuple
@@ -55,24 +55,24 @@ class Network(nn.Module):
         self.decoder = _decoder(spec.width)  # D, Eq. 12
         self.graph = None
         if spec.graphs:
-            with torch.random.fork_rng(devices=[]):  # so that N changes no other layer's first weights
+            with torch.random.fork_rng(devices=[]):  # so that N does not change other layers' initial weights
                 self.graph = RelationGraph(spec.width, spec.scales, spec.rounds)
 
     def encode(self, images: Tensor) -> Tensor:
         return self.encoder(((images - self.mean) / self.std).permute(0, 3, 1, 2))
 
     def decouple(self, images: Tensor) -> Features:
-        """Eq. 1."""
+        """Extract the domain-specific and domain-invariant features (Eq. 1)."""
         with self._precision():
             encoded = self.encode(images)
             return Features(self.specific(encoded).float(), self.invariant(encoded).float())
 
     def relate(self, features: Features) -> Tensor:
-        """A domain's own graph, f_s or f_t. Without graphs, the decoder reads the invariant features."""
+        """Return f_s or f_t, the output of a domain's own graph. Without graphs, return the invariant features."""
         return self._join(*features, features.invariant)
 
     def relate_and_bridge(self, both: Features) -> Tensor:
-        """Of a source batch followed by a target batch: f_s, f_t and the inter-domain graph's f_m, in one pass."""
+        """Return f_s, f_t and the inter-domain graph's f_m in one pass. `both` is a source then a target batch."""
         source, target = both.invariant.chunk(2)
         first, second = torch.cat([both.specific, source]), torch.cat([both.invariant, target])
         return self._join(first, second, torch.cat([both.invariant, (source + target) / 2]))
@@ -85,11 +85,11 @@ class Network(nn.Module):
         return related + shortcut if self.spec.shortcut else related
 
     def _precision(self) -> torch.autocast:
-        """For all but the decoder: counts, and everything that the losses see, are float32."""
+        """Return the autocast context for all but the decoder. Counts and all inputs of the losses are float32."""
         return torch.autocast(self.mean.device.type, torch.bfloat16, enabled=self.mixed_precision)
 
     def graph_is_idle(self) -> bool:
-        """Whether the decoder gets just the invariant features, as it does until a graph with a shortcut trains."""
+        """Return whether the decoder gets only invariant features: no graph, or an untrained one with a shortcut."""
         return self.graph is None or (self.spec.shortcut and not any(p.any() for p in self.graph.merge.parameters()))
 
     def forward(self, images: Tensor) -> Tensor:

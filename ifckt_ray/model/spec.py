@@ -1,4 +1,4 @@
-"""Everything but the weights that is needed to rebuild a counter and to feed it."""
+"""Everything except the weights that is needed to rebuild a counter and to prepare its input."""
 
 import difflib
 from typing import Self
@@ -33,7 +33,7 @@ class Spec(BaseModel):
     """Nobody is counted in a square of `flat_cells` whose colours all lie within this many levels."""
     tile: int = Field(1024, ge=STRIDE, multiple_of=STRIDE)
     tile_margin: int = Field(256, ge=0, multiple_of=STRIDE)
-    """Pixels of context on each side of a tile. Both are multiples of the coarsest scale, so its grid stays put."""
+    """Pixels of context around a tile. It and `tile` are multiples of the coarsest scale, to keep that grid aligned."""
 
     @classmethod
     def of(cls, cfg: Config) -> Self:

@@ -1,1 +1,1 @@
-"""From the folders and videos that users have, to Parquet shards."""
+"""Convert users' folders and videos to Parquet shards."""

@@ -1,4 +1,4 @@
-"""Which files differ between a raw folder and the shards that were once made of it."""
+"""Compare a raw folder with the shards that were ingested from it."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,7 @@ class Digests(NamedTuple):
 
 
 Inventory = dict[str, Digests]
-"""By the name of each image or frame."""
+"""The digests of each image or frame, by name."""
 
 
 class Difference(NamedTuple):
@@ -28,7 +28,7 @@ class Difference(NamedTuple):
     changed: list[str]
     relabelled: list[str]
     kept: int
-    """The images that are in both."""
+    """The number of images whose content is the same in both."""
 
     def describe(self) -> str:
         kinds = {"new": self.added, "gone": self.removed, "changed": self.changed, "other labels": self.relabelled}

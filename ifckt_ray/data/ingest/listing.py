@@ -1,4 +1,4 @@
-"""The files under a user's folder: each once, however many links lead to it, and without hidden ones."""
+"""List the files under a user's folder. Skip hidden files, and list each file once however many links lead to it."""
 
 import os
 import posixpath
@@ -37,11 +37,11 @@ def find_files(root: Location) -> Found:
     if root.remote or not os.path.isdir(root.uri):
         return Found([name for name in root.files() if not is_hidden(name)], [])
     files, repeated, unreadable = _walk(root.uri)
-    # One mask or label file may rightly serve several folders, and so may a file in a store outside this folder.
+    # Drop only links to media within this folder. Several folders may share a mask, a label file or an outside file.
     own = {file.real: file.name for file in files if not file.linked and is_media(file.name)}
     for link in (file for file in files if file.linked and file.real in own):
-        sorts_it = named_split(link.name) and not named_split(own[link.real])
-        repeated.append(own[link.real] if sorts_it else link.name)
+        sets_split = named_split(link.name) and not named_split(own[link.real])
+        repeated.append(own[link.real] if sets_split else link.name)
     names = {file.name for file in files}.difference(repeated)
     if repeated:
         log.info(
@@ -76,7 +76,7 @@ def _walk(root: str) -> tuple[list[_File], list[str], list[str]]:
         for entry in (entry for entry in entries if not is_hidden(entry.name)):
             name, linked = posixpath.join(folder, entry.name), entry.is_symlink()
             if os.path.isdir(entry.path) if linked else entry.is_dir():
-                # A link such as `test -> day2` sorts images into a split, so there the link's name wins.
+                # A link such as `test -> day2` assigns images to a split, so the link's name is the one kept.
                 target = os.path.relpath(os.path.realpath(entry.path), os.path.realpath(root))
                 if linked and named_split(f"{name}/x") and not named_split(f"{target}/x") and target != ".":
                     folders.appendleft(name)

@@ -1,4 +1,4 @@
-"""A few images of a data set under their points, so that swapped axes or a wrong scale show at once."""
+"""Draw a few images of a data set with their points, so that swapped axes or a wrong scale are easy to see."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,7 @@ class Panel(NamedTuple):
 
 
 def write_preview(data: Manifest | RawData, root: Location, file: Location, replace: bool = False) -> None:
-    """Raw data is drawn unchecked: a picture is most wanted when the checks fail."""
+    """Write the preview as a PNG. Raw data is not checked first, since a preview helps most when the checks fail."""
     if not file.name.lower().endswith(".png"):
         raise UserError(f"--preview: give a name that ends in .png, not {file.name}.")
     if isinstance(data, RawData) and root.real() in file.real().above():
@@ -40,7 +40,7 @@ def write_preview(data: Manifest | RawData, root: Location, file: Location, repl
     check_output(file, mark, replace)
     info.add_text("Software", mark)
     if not (panels := [_drawn(panel) for panel in (_raw(data) if isinstance(data, RawData) else _stored(data, root))]):
-        return  # reading the data says why
+        return  # the reason is reported when the data is read
     columns = min(COLUMNS, len(panels))
     sheet = Image.new("RGB", (columns * PANEL[0], math.ceil(len(panels) / columns) * PANEL[1]), "white")
     for number, panel in enumerate(panels):

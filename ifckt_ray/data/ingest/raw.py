@@ -1,4 +1,4 @@
-"""A folder in one of the readers' layouts, or a video, read and checked a few images at a time."""
+"""Read and check a video, or a folder in one of the readers' layouts, a few images at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -56,7 +56,7 @@ class RawData:
         fps: float = FPS,
         options: Mapping[str, str] | None = None,
     ) -> Self:
-        """Find the images, and open none. With `labels` false, no label file is ever opened."""
+        """Find the images without opening them. If `labels` is false, no label file is ever opened."""
         listing = list_folder(root)
         reader = choose_reader(listing, layout, labels)
         listing = replace(listing, options=settle_options(reader, options or {}))
@@ -68,7 +68,7 @@ class RawData:
 
     @property
     def origin(self) -> str:
-        """A digest of the folder's or the lone video's path."""
+        """A digest of the path of the folder or the single video."""
         return mark_of("ingest", self.listing.given.real())[-32:]
 
     def only(self, splits: Sequence[str]) -> Self:
@@ -97,7 +97,7 @@ class RawData:
         return labels
 
     def samples(self, names: Sequence[str], labels: Labels) -> Iterator[Sample | UserError]:
-        """In order, decoded on several threads; for a file that cannot be used, the reason."""
+        """Yield the samples in order, decoded on several threads. For an unusable file, yield the error instead."""
         regions = self.reader.regions(self.listing, names)
         for origin in dict.fromkeys(r.origin for r in regions.values() if is_region_file(r.origin)):
             log.info(f"Counting only within {origin}")
@@ -132,7 +132,7 @@ class RawData:
                 yield error
 
     def read(self, store: Store = _discard) -> Manifest:
-        """Decode every image and check the labels. Raises, after the last image, if anything is wrong."""
+        """Decode every image and check the labels. If anything is wrong, raise after the last image."""
         root, labels = self.listing.root, self.read_labels()
         by_split = {split: Totals() for split in self.splits}
         damaged = list(self.listing.unreadable)

@@ -1,12 +1,12 @@
-"""Points that a label holds more than once."""
+"""Handle duplicate points in a label."""
 
 import numpy as np
 
 
 def without_copies(points: np.ndarray) -> np.ndarray:
-    """Undo a doubling: if most of an image's points are repeated, its rows were pasted or exported twice.
+    """Remove duplicates if most of an image's points are repeated, which means its rows were pasted or exported twice.
 
-    A few repeats stay. Published sets have them, and their true counts include them.
+    Keep a few duplicates: published data sets have them, and their true counts include them.
     """
     _, first, times = np.unique(points, axis=0, return_index=True, return_counts=True)
     if 2 * (times > 1).sum() <= len(times):

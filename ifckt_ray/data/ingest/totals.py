@@ -1,4 +1,4 @@
-"""A split's totals, gathered image by image, and the signs that its labels are in the wrong coordinates."""
+"""Accumulate a split's totals image by image, and detect labels that are in the wrong coordinates."""
 
 import hashlib
 

@@ -1,4 +1,4 @@
-"""Raw folders to ingested data sets, and opening either."""
+"""Write raw folders as ingested data sets, and open either kind."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -26,7 +26,7 @@ def open_data(
 
 
 def ingest(raw: RawData, destination: Location, replace: bool = False) -> Manifest:
-    """Write a data set where the user asks. One that is there is only brought up to date, unless `replace`."""
+    """Write a data set to `destination`. Unless `replace` is set, update an existing one only if nothing is lost."""
     destination.check_writable()
     if raw.listing.given.real() == destination.real():
         raise UserError(f"{destination} is the source folder. Choose another destination.")
@@ -44,7 +44,7 @@ def check_shards(root: Location, manifest: Manifest) -> None:
 
 
 def _check_nothing_is_lost(raw: RawData, destination: Location) -> None:
-    """The same folder may have gained images, or had its labels corrected. A reused memory card has lost them all."""
+    """Refuse an update that would lose data, as from a reused memory card. Allow new images and corrected labels."""
     old = Manifest.find(destination)
     if old is None:
         raise would_replace(f"{destination / MANIFEST} exists, and is not ifckt's.")
@@ -62,9 +62,9 @@ def _check_nothing_is_lost(raw: RawData, destination: Location) -> None:
 def write_data_set(
     raw: RawData, destination: Location, copied_by_run: bool = False, lost: Sequence[UserError] = ()
 ) -> Manifest:
-    """Write shards, then the manifest. A data set already there stays whole until the new one replaces it.
+    """Write the shards, then the manifest. An existing data set stays intact until the new one replaces it.
 
-    The caller holds a lease, and `lost` gets its error if another command takes that over.
+    The caller holds a lease on `destination`. If another command takes over the lease, `lost` receives the error.
     """
     old = Manifest.find(destination)
     old_files = old.files() if old else set()
@@ -90,7 +90,7 @@ def write_data_set(
 
 
 def replace_regions(copy: Location, listing: Listing) -> Manifest:
-    """Give a run's stored frames the regions that they have today in the folder that they came from."""
+    """Update the regions in a run's stored copy of frames, from the masks in the folder that they came from."""
     old, totals = Manifest.find(copy), Totals()
     assert old is not None
 

@@ -1,4 +1,4 @@
-"""One reader a layout, and the choice between them."""
+"""The readers, one for each layout, and the choice between them."""
 
 from collections.abc import Mapping
 
@@ -21,7 +21,7 @@ from ifckt_ray.data.ingest.readers import (
 from ifckt_ray.data.ingest.readers.base import Listing, Reader
 from ifckt_ray.utils import UserError
 
-# The first that recognises a listing reads it.
+# The first reader that recognises a listing is used.
 _BENCHMARKS = (shanghaitech, mall, gcc, worldexpo, ucf_qnrf, ucf_cc_50, jhu_crowd, nwpu_crowd)
 _ORDER = (points_csv, *_BENCHMARKS, coco, cvat, label_studio, counts_csv, folder)
 READERS: dict[str, Reader] = {module.READER.name: module.READER for module in _ORDER}

@@ -1,4 +1,4 @@
-"""What a reader is given, and what it gives back."""
+"""The reader interface: its input, a `Listing`, and the functions that it provides."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,13 +12,13 @@ from ifckt_ray.utils import Location
 class Listing:
     root: Location
     names: Sequence[str]
-    """The files under `root`, relative and sorted, without clutter."""
+    """The files under `root`, relative and sorted, without hidden files or duplicates through links."""
     options: Mapping[str, str] = field(default_factory=dict)
-    """A value for each of the reader's."""
+    """A value for each of the reader's options."""
     unreadable: Sequence[str] = ()
     """The folders that cannot be listed, each with the cause."""
     lone_video: bool = False
-    """Then `names` is that video alone, whatever lies beside it."""
+    """Whether a single video was given. If so, `names` holds only that video, whatever else is in its folder."""
 
     @property
     def given(self) -> Location:
@@ -34,18 +34,18 @@ def region_files(listing: Listing, images: Sequence[str]) -> Mapping[str, Region
 
 @dataclass(frozen=True)
 class Reader:
-    """A layout of files. Each has a module beside this one; `__init__` lists them."""
+    """The functions that read one layout of files. Each reader has a module in this package, listed in `__init__`."""
 
     name: str
     recognises: Callable[[Listing], bool]
     images: Callable[[Listing], Mapping[str, str]]
-    """Each image's name, to its split. Opens no label file, so labels cannot affect the answer."""
+    """Map each image's name to its split. It opens no label file, so labels cannot affect the result."""
     labels: Callable[[Listing, Sequence[str]], Mapping[str, Label | Framed]]
-    """The labels of those images that have one."""
+    """Return the labels of those of the given images that have one."""
     regions: Callable[[Listing, Sequence[str]], Mapping[str, Region | Outline]] = region_files
     scene: Callable[[str], str | None] = lambda image: None
-    """Where images have scenes, the MAE is the mean of the scenes'."""
+    """Return an image's scene, if any. With scenes, the MAE is the mean of the scenes' MAEs."""
     options: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The choices of each, the default first."""
+    """The allowed values of each option, with the default first."""
     by_content: bool = False
-    """Its label files have no fixed name, so recognising it opens them."""
+    """Whether `recognises` opens label files, which it must if they have no fixed name."""

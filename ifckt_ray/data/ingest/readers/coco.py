@@ -1,4 +1,4 @@
-"""COCO JSON. An annotation is a person: at their head's keypoints, or else at the centre of their box."""
+"""COCO JSON. Each annotation is one person, placed at the mean of the head keypoints, or else by the box."""
 
 import re
 from collections.abc import Iterator
@@ -55,7 +55,7 @@ def _mark(annotation: _Annotation, category: _Category) -> Mark:
     if annotation.bbox is None or len(annotation.bbox) != 4:
         raise ValueError("it has neither a labelled keypoint nor a box")
     left, top, width, height = annotation.bbox
-    down = height / (16 if skeleton else 2)  # a skeleton's box is of the whole body
+    down = height / (16 if skeleton else 2)  # a skeleton's box covers the whole body, so the head is near its top
     return Mark(category.name, "annotation", (left + width / 2, top + down))
 
 
@@ -74,7 +74,7 @@ def _entries(file: Location) -> Iterator[Entry]:
         except ValueError as error:
             raise UserError(f"{file}, at annotations.{number}: {error}.") from None
     for image in document.images:
-        # Label Studio writes the way to its own store, and exports the image under the same name.
+        # Label Studio writes a path into its own storage, and exports the image under the same file name.
         moved = [PureWindowsPath(image.file_name).name] if image.file_name.startswith("..") else []
         yield Entry([image.file_name, *moved], frame_of(image.width, image.height), marks[image.id])
 

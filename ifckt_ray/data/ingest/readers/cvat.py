@@ -28,7 +28,7 @@ def _entry(image: ElementTree.Element) -> Entry:
 
 
 def _without_suffix(name: str) -> str:
-    """As a video task names its frames."""
+    """Remove the file suffix, because a CVAT video task names its frames without one."""
     return posixpath.splitext(name)[0]
 
 

@@ -1,4 +1,4 @@
-"""For the exports of labelling tools: files of any name, known by their content, that label many images each."""
+"""Shared code for labelling tools' exports: files of any name, detected by content, that each label many images."""
 
 import json
 import posixpath
@@ -22,15 +22,15 @@ _PEOPLE = ("head", "heads", "person", "people", "pedestrian")
 
 class Mark(NamedTuple):
     kind: str
-    """The class that it was given."""
+    """The class label."""
     shape: str
     point: tuple[float, float] | None
-    """None if the shape does not say where one head is."""
+    """None if the shape does not give the position of one head."""
 
 
 class Entry(NamedTuple):
     spellings: Sequence[str]
-    """Of the image's name. The first that fits any image counts."""
+    """Candidate names for the image. The first that matches any image is used."""
     frame: Frame
     marks: Sequence[Mark]
 
@@ -41,13 +41,13 @@ class Export:
     fits: Callable[[bytes], bool]
     entries: Callable[[Location], Iterable[Entry]]
     stored_as: Callable[[str], str] = str
-    """How the tool may have renamed an image."""
+    """Map an image's file name to the name that the labelling tool may have given it."""
 
     def reader(self, name: str) -> Reader:
         return Reader(name, lambda listing: bool(self._files(listing)), folder.images, self._labels, by_content=True)
 
     def _files(self, listing: Listing) -> list[str]:
-        """One in UTF-16 fits too, so that reading it says what is wrong."""
+        """Return the export files. UTF-16 files match too, so that reading them reports the wrong encoding."""
         named = (name for name in listing.names if name.lower().endswith(self.suffix))
         return [name for name in named if self.fits((listing.root / name).read().replace(b"\0", b""))]
 

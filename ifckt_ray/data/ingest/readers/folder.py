@@ -8,7 +8,7 @@ from ifckt_ray.data.region import is_region_file
 from ifckt_ray.data.video import is_video
 
 OVERLAY = ".overlay.jpg"
-"""An ending of its own, so that an overlay neither replaces a photo nor is read as one."""
+"""The suffix of overlays. It is distinct, so that an overlay neither replaces a photo nor is read as one."""
 _SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 
@@ -21,7 +21,7 @@ def images(listing: Listing) -> dict[str, str]:
 
 
 def is_media(name: str) -> bool:
-    """An image or a video, but no mask, and no overlay that `predict` wrote."""
+    """Return whether a file is an image or a video, excluding masks and the overlays that `predict` writes."""
     return (is_image(name) or is_video(name)) and not is_region_file(name) and not name.endswith(OVERLAY)
 
 

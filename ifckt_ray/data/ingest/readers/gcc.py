@@ -34,7 +34,7 @@ class Row(NamedTuple):
 
 
 class Likeness(NamedTuple):
-    """Which scenes resemble a target. Ranges include both ends."""
+    """A filter for the scenes that resemble a target data set. Ranges include both ends."""
 
     levels: tuple[int, int]
     hours: tuple[int, int]
@@ -60,7 +60,7 @@ class _Labels(BaseModel):
 
 
 def listed(listing: Listing) -> dict[tuple[str, str], Row]:
-    """By scene and stamp, since stamps repeat. A line is ``level hour weather folder stamp count``."""
+    """Read the lists, keyed by scene and stamp (stamps repeat). Lines: ``level hour weather folder stamp count``."""
     rows = {}
     for split in ("train", "test"):
         wanted = f"{_LISTS[listing.options['split']]}{split}_list.txt"

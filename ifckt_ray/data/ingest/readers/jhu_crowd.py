@@ -1,6 +1,6 @@
 """JHU-Crowd++ (Sindagi et al., 2020): ``{train,val,test}/images/0001.jpg``, with ``gt/0001.txt`` beside it.
 
-A label file has a row a head: ``x y w h occlusion blur``.
+A label file has one row per head: ``x y w h occlusion blur``.
 """
 
 import math
@@ -17,7 +17,7 @@ _FILES = Sidecars(_FOLDER + r"images/(?P<n>\d+)\.jpg", _FOLDER + r"gt/(?P<n>\d+)
 
 
 def _recognises(listing: Listing) -> bool:
-    """The index is asked for because other tools also leave numbered text files in ``gt/``."""
+    """Require ``image_labels.txt`` beside ``gt/``, because other tools also write numbered text files in ``gt/``."""
     indexes = {label["folder"] + "image_labels.txt" for label in _FILES.labels(listing)}
     return not indexes.isdisjoint(listing.names)
 

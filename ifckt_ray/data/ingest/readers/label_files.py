@@ -1,4 +1,4 @@
-"""CSV label files of one name: one in all, or one a folder, each with an ``image`` column."""
+"""CSV label files with a fixed name and an ``image`` column: one for the whole data set, or one per folder."""
 
 import posixpath
 from collections.abc import Callable, Sequence
@@ -17,7 +17,7 @@ class LabelFiles:
     name: str
     columns: tuple[str, ...]
     parse: Callable[[Table, list[str]], dict[str, Label]]
-    """From a table, and the image that each row means, to each image's label."""
+    """Return each image's label, given a table and the image that each row refers to."""
 
     def among(self, listing: Listing) -> list[str]:
         return [name for name in listing.names if posixpath.basename(name).lower() == self.name]

@@ -1,6 +1,6 @@
-"""Label Studio's JSON export: key points, in percent of the image. A rectangle counts by its centre.
+"""Label Studio's JSON export: key points, in percent of the image size. For a rectangle, its centre is used.
 
-Of several annotations of a task, the last that was not skipped counts. A task without one has no label.
+If a task has several annotations, the last that was not skipped is used. A task without one has no label.
 """
 
 import posixpath
@@ -49,7 +49,7 @@ class _Task(BaseModel):
 
 
 def _entry(spellings: list[str], results: list[_Result]) -> Entry:
-    """With a separate <Labels> tag, a shape's class is in another result of the same id."""
+    """Convert one annotation's results. With a separate <Labels> tag, the class is in another result of the same id."""
     kinds = {result.id: result.value.kind() for result in results if result.id and result.value.kind()}
     frame = frame_of(*max(((r.original_width, r.original_height) for r in results), default=(0, 0)))
     across, down = (1.0, 1.0) if isinstance(frame, str) else (frame[0] / 100, frame[1] / 100)
@@ -65,7 +65,7 @@ def _entry(spellings: list[str], results: list[_Result]) -> Entry:
 
 
 def _spellings(address: str) -> list[str]:
-    """Local storage puts the path in ``?d=``; an upload loses its folder, and gets eight digits before its name."""
+    """List candidate names. Local storage puts the path in ``?d=``; uploads lose the folder and gain a hex prefix."""
     parts = urlsplit(address)
     path = parse_qs(parts.query).get("d", [unquote(parts.path)])[0]
     name = posixpath.basename(path)

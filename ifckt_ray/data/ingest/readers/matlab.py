@@ -13,7 +13,7 @@ from ifckt_ray.utils import Location, UserError
 
 @contextmanager
 def open_mat(file: Location, expected: str) -> Iterator[dict[str, Any]]:
-    """The file's variables. A look-up that fails inside the block is reported as `expected` missing."""
+    """Yield a MAT file's variables. If a look-up fails inside the block, report that `expected` cannot be read."""
     from scipy.io.matlab import MatReadError, loadmat
 
     content = file.read()
@@ -25,7 +25,7 @@ def open_mat(file: Location, expected: str) -> Iterator[dict[str, Any]]:
 
 
 def _matrices(content: bytes) -> dict[str, np.ndarray]:
-    """Version 7.3 is HDF5. It stores a matrix transposed, and in place of an empty one its size."""
+    """Read a version 7.3 file, which is HDF5. It stores each matrix transposed, and for an empty one only its size."""
     import h5py
 
     with h5py.File(io.BytesIO(content)) as stored:
@@ -34,7 +34,7 @@ def _matrices(content: bytes) -> dict[str, np.ndarray]:
 
 
 def as_points(value: Any) -> np.ndarray:
-    """Loading squeezes a matrix of one point, or of none, to a vector."""
+    """Return the points as [n, 2]. Loading squeezes a matrix of one point, or of none, to a vector."""
     points = np.asarray(value, dtype=np.float64)
     if points.size and points.shape[-1:] != (2,):
         raise ValueError(f"points of shape {points.shape}")

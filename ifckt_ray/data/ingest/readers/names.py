@@ -1,4 +1,4 @@
-"""Which image a name in a label file means."""
+"""Match the names in a label file to images."""
 
 import posixpath
 import unicodedata
@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable
 
 
 def _parts(name: str) -> tuple[str, ...]:
-    """Neither the kind of slash, nor case, nor how an accent is encoded tells two names apart."""
+    """Split a path into normalised parts, ignoring the kind of slash, the letter case and the encoding of accents."""
     path = posixpath.normpath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
     return tuple(part for part in path.split("/") if part not in ("", ".."))
 
 
 class Names:
     def __init__(self, images: Iterable[str], alias: Callable[[str], str] = str) -> None:
-        """An image also answers to its `alias`, where none has that name."""
+        """Index the images. A name that matches no image directly can still match an image's `alias`."""
         self._whole: dict[tuple[str, ...], list[str]] = defaultdict(list)
         self._ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
         self._aliases: dict[str, list[str]] = defaultdict(list)
@@ -27,10 +27,10 @@ class Names:
                 self._ending[parts[start:]].append(image)
 
     def find(self, name: str, folder: str) -> list[str]:
-        """The images that fit `name` in a label file in `folder`, by the first of these rules that any fit.
+        """Return the images that match `name` in a label file in `folder`. The first rule with a match wins.
 
-        It is a path from that folder; it is the end of a path, beneath that folder if possible; or it is a
-        path on the machine where it was labelled, which ends in an image's whole path from that folder.
+        The name is (1) a path from that folder; (2) the end of a path, under that folder if possible; (3) a path on
+        the labelling machine that ends in an image's whole path from that folder; or (4) an alias.
         """
         path = posixpath.normpath(posixpath.join(folder, name.replace("\\", "/").lstrip("/")))
         if fits := self._whole.get(_parts(path)):

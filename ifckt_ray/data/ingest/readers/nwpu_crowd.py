@@ -28,7 +28,7 @@ def _recognises(listing: Listing) -> bool:
 
 
 def _images(listing: Listing) -> dict[str, str]:
-    """A list's rows begin with an image's number."""
+    """Map each image to its split, using the split lists. Each row of a list begins with an image's number."""
     splits: dict[tuple[str, str], str] = {}
     for found in _lists(listing):
         file, split = listing.root / found.string, found["split"].lower()

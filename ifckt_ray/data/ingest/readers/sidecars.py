@@ -9,7 +9,7 @@ from ifckt_ray.utils import Location, log
 
 
 class Sidecars(NamedTuple):
-    """Two patterns of whole names, in any letter case. Files belong together if groups `folder` and `n` agree."""
+    """Case-insensitive patterns for whole paths. An image and a label match if their groups `folder` and `n` agree."""
 
     image: str
     label: str
@@ -21,7 +21,7 @@ class Sidecars(NamedTuple):
         return _matches(self.label, listing.names)
 
     def files(self, listing: Listing, images: Sequence[str]) -> dict[str, Location]:
-        """The label file of those `images` that have one."""
+        """Return the label file of each of `images` that has one."""
         files = {label.group("folder", "n"): label.string for label in self.labels(listing)}
         keys = {image.string: image.group("folder", "n") for image in self.images(listing)}
         if orphans := [files[key] for key in files.keys() - set(keys.values())]:

@@ -19,14 +19,14 @@ class Table:
     file: Location
     separator: str
     lines: list[int]
-    """Where each row is in the file."""
+    """The line number of each row in the file."""
     columns: dict[str, list[str]]
 
     def mistake(self, row: int, problem: str) -> UserError:
         return UserError(f"{self.file}, line {self.lines[row]}: {problem}")
 
     def numbers(self, names: Sequence[str]) -> list[list[float | None]]:
-        """These columns as numbers, with None for an empty cell."""
+        """Return these columns as numbers, with None for an empty cell."""
         self._check_decimal_mark([(row, cell) for name in names for row, cell in enumerate(self.columns[name])])
         return [[self._number(row, name) for row in range(len(self.lines))] for name in names]
 
@@ -39,8 +39,8 @@ class Table:
         return number
 
     def _check_decimal_mark(self, cells: list[tuple[int, str]]) -> None:
-        """1,234 is read as a decimal only where another number shows that the comma is the decimal mark."""
-        # Files separated by semicolons come from places where it is the point that groups thousands.
+        """Refuse an ambiguous number such as 1,234, unless another number shows that the comma is the decimal mark."""
+        # Files separated by semicolons come from locales in which the point groups thousands.
         for mark in ",." if self.separator == ";" else ",":
             marked = [(row, cell) for row, cell in cells if mark in cell]
             if marked and all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in marked):
@@ -49,7 +49,7 @@ class Table:
 
 
 def read_table(file: Location, names: Sequence[str]) -> Table:
-    """The columns with these lower-case names. Other columns and blank rows are passed over."""
+    """Read the columns with these lower-case names. Ignore other columns and blank rows."""
     lines = io.StringIO(file.read_text(), newline="").readlines()
     start, separator = _find_header(file, lines, names)
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)

@@ -1,4 +1,4 @@
-"""What UCF's two sets share: an image beside its ``_ann.mat``, in a folder that may name its split."""
+"""The layout of both UCF data sets: an image beside its ``_ann.mat``, in a folder that may name its split."""
 
 from collections.abc import Sequence
 
