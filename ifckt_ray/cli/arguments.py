@@ -48,7 +48,7 @@ def options_from(given: list[str] | None) -> dict[str, str]:
 
 
 def config_from(settings: list[str], otherwise: str | None = None) -> Config:
-    """The first argument is the file, unless it is an assignment; `otherwise` is then read instead."""
+    """Load the config from the arguments. The first is the file; if it is ``KEY=VALUE``, read `otherwise` instead."""
     if settings and not is_assignment(settings[0]):
         return load_config(settings[0], settings[1:], REQUIRED)
     return load_config(otherwise or {}, settings, REQUIRED)

@@ -37,9 +37,9 @@ RECIPE = {
 class Demo(NamedTuple):
     search: SearchResult
     errors: Errors
-    """On the target's test split, which the search never reads."""
+    """The errors on the target's test split, which the search never reads."""
     constant_mae: float
-    """Of the best constant there: the median."""
+    """The MAE on that split of the best constant prediction, which is the median."""
 
 
 def run_demo(output: PathLike | None = None, replace: bool = False) -> Demo:
@@ -54,7 +54,7 @@ def run_demo(output: PathLike | None = None, replace: bool = False) -> Demo:
 
 
 def write_data(folder: Location, replace: bool = False) -> tuple[dict[str, str], list[int]]:
-    """The config's paths, and the true counts of the target's test split."""
+    """Generate the scenes. Return their paths by config key, and the true counts of the target's test split."""
     source, target = folder / "scenes/day", folder / "scenes/dusk"
     log.info(f"Generating scenes in {folder / 'scenes'}")
     write_scenes(source, DAY, {"train": 100}, seed=1, replace=replace)
@@ -63,7 +63,7 @@ def write_data(folder: Location, replace: bool = False) -> tuple[dict[str, str],
 
 
 def _on_this_node() -> dict[str, Any]:
-    """The scenes are on this node's disk, so on a cluster that has or may get others, the demo keeps off Ray."""
+    """Return settings that keep the demo on this node, which has the scenes: no Ray if other nodes may exist."""
     from ifckt_ray.runtime.ray.runtime import RayRuntime
 
     with closing(RayRuntime()) as runtime:

@@ -1,4 +1,4 @@
-"""Checking a config against a cluster, before money is spent on it."""
+"""``doctor``: check a config against a cluster before a costly run."""
 
 import uuid
 from contextlib import ExitStack
@@ -16,12 +16,12 @@ from ifckt_ray.utils import Location, UserError, log
 
 class Diagnosis(NamedTuple):
     findings: dict[str, list[Finding]]
-    """By where they were made."""
+    """The findings, by what was checked: the config, this machine or a node."""
     unchecked: str | None = None
 
 
 def diagnose(cfg: Config, start_node: bool, replace: bool = False) -> Diagnosis:
-    """A mistake in the config or its paths is raised, as a run would raise it."""
+    """Check the config's resources, and probe each node. Raise a mistake in the config or its paths as a run does."""
     with preflight(cfg, folder_at, replace, check_resources=False) as plan, ExitStack() as held:
         cfg, runtime = plan.cfg, plan.runtime
         try:

@@ -20,14 +20,14 @@ from ifckt_ray.runs.outputs import check_place, mark_of
 from ifckt_ray.utils import Location, Update, UserError, bullets, log, number_of, progress
 
 LARGE_JOB = 1000
-"""Images, of which a video is taken to be a quarter."""
+"""The number of images from which a job may use a cluster. A video counts as a quarter of this."""
 
 
 class Prediction(NamedTuple):
     path: str
     people: float
     seconds: float | None
-    """From the start, if it is a video's frame."""
+    """The time in the video, if this is a video's frame."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Request:
 
 
 def predict(model: Location, given: Sequence[str], request: Request) -> tuple[list[Prediction], list[str]]:
-    """Return the counts of all that can be read, and why the rest cannot."""
+    """Count the inputs. Return the predictions, and a message for each input that could not be read."""
     stored, inputs = open_model(model), find_inputs(given, request.roi)
     if not inputs.files:
         raise UserError(bullets("Nothing can be counted:", inputs.failures))
@@ -74,7 +74,7 @@ def predict(model: Location, given: Sequence[str], request: Request) -> tuple[li
 
 
 def _task(number: int, one: Input, counts: Counts, pictures: Pictures, drawn: set[Location]) -> Task:
-    """A frame is done if it has its row, and its map and overlay are still there."""
+    """Build an input's task. A frame is already done if it has its row, and its map and overlay still exist."""
     if (earlier := counts.files.get(one.real.uri)) is None:
         return Task(number, one)
     done = frozenset(seconds for seconds in earlier.people if drawn.issuperset(pictures.files(one, seconds)))
@@ -82,7 +82,7 @@ def _task(number: int, one: Input, counts: Counts, pictures: Pictures, drawn: se
 
 
 def _collect(events: Iterator[Frame | End], inputs: Inputs, counts: Counts, lost: list[UserError]) -> list[End]:
-    """Store each frame's row and files as they arrive. Return the end of each input, in their order."""
+    """Store each frame's row and files as they arrive. Return each input's `End` event, in input order."""
     ends: list[End] = []
     frames, has_videos = 0, any(is_video(one.file.name) for one in inputs.files)
     with progress() as show:
@@ -125,7 +125,7 @@ def _count(
 
 
 def _should_use_cluster(tasks: Sequence[Task], pictures: Pictures) -> bool:
-    """The job is large, every node can reach its files, and a cluster is running."""
+    """Return whether the job is large, every node can reach its files, and a cluster is running."""
     files = [task.input.file for task in tasks]
     size = sum(LARGE_JOB // 4 if is_video(file.name) else 1 for file in files)
     if size < LARGE_JOB or not all(place.remote for place in (*files, *pictures.folders().values())):

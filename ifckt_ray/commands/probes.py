@@ -1,4 +1,4 @@
-"""What ``ifckt doctor`` tries on each node: all that a worker there will need."""
+"""The checks that ``ifckt doctor`` runs on each node: everything that a worker there will need."""
 
 import uuid
 from collections.abc import Callable
@@ -19,7 +19,7 @@ class Finding(NamedTuple):
 
 
 def version_probe() -> Callable[[], dict[str, str]]:
-    """A closure, which Ray sends whole: it must also run on a node that lacks this package."""
+    """Return a function that lists versions. Ray sends a closure by value, so it runs even without this package."""
     wanted = PACKAGES
 
     def versions() -> dict[str, str]:
@@ -56,7 +56,7 @@ class Probe:
     """A file that the driver has left in the output."""
 
     def __call__(self) -> tuple[int, list[Finding]]:
-        """The GPUs that work, and the other findings."""
+        """Run the checks on this node. Return the number of working GPUs, and the other findings."""
         findings = [_attempt(f"reads the {role}", _read, images) for role, images in self.data.items()]
         findings += [_attempt("writes the output", _write, self.marker), _attempt("has the weights", _build, self.cfg)]
         if self.cfg.cache:
@@ -92,7 +92,7 @@ def _build(cfg: Config) -> None:
 
 
 def _working_gpus() -> int:
-    """A driver that is too old for this torch shows as none."""
+    """Count the GPUs that torch can compute on. The count is 0 if the NVIDIA driver is too old for this torch."""
     import torch
 
     devices = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)

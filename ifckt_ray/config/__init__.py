@@ -1,4 +1,4 @@
-"""What a run can be told: the schema, the presets, and how they combine."""
+"""The configuration of a run: the schema, the presets, and how they combine."""
 
 from ifckt_ray.config.loading import ConfigLike, load_config
 from ifckt_ray.config.schema import Config

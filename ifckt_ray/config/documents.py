@@ -45,7 +45,7 @@ def parse(text: str, origin: str) -> Any:
 
 
 def _check(root: yaml.Node, origin: str) -> None:
-    """Enforce the limits on the document as its aliases expand it, and refuse repeated keys."""
+    """Check the size and depth limits with aliases expanded, and refuse repeated keys."""
     pending, size = [(root, 0)], 0
     while pending:
         node, level = pending.pop()
@@ -69,7 +69,7 @@ def _check(root: yaml.Node, origin: str) -> None:
 
 
 def flatten(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
-    """``{"a": {"b": 1}}`` becomes ``{"a.b": 1}``. The two spellings may be mixed."""
+    """Flatten ``{"a": {"b": 1}}`` to ``{"a.b": 1}``. The input may mix nested and dotted keys."""
     flat: dict[str, Any] = {}
     for name, value in tree.items():
         key = f"{prefix}{name}"
@@ -81,7 +81,7 @@ def flatten(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
-    """The inverse of `flatten`."""
+    """Turn dotted keys into nested dicts: the inverse of `flatten`."""
     tree: dict[str, Any] = {}
     for key, value in flat.items():
         *sections, name = key.split(".")

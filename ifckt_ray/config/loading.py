@@ -1,4 +1,4 @@
-"""From what the user gave to a `Config`, or to one message that lists every mistake.
+"""Turns the user's input into a `Config`, or into one error that lists every mistake.
 
 Precedence, lowest first: the schema's defaults, the preset, the file, the command line.
 """
@@ -43,13 +43,13 @@ def load_config(given: ConfigLike, assignments: Sequence[str] = (), required: Se
 
 
 def is_assignment(argument: str) -> bool:
-    """As opposed to a config file, whose name may hold ``=`` too."""
+    """Return whether an argument is ``KEY=VALUE``, and not a config file, whose name may also contain ``=``."""
     key, equals, _ = argument.partition("=")
     return bool(equals) and (key in DEFAULTS or not ("/" in key or os.path.isfile(argument)))
 
 
 def find_problems(settings: Mapping[str, Any]) -> list[str]:
-    """What is wrong with these dotted settings, a line a key."""
+    """Return a message for each problem in these dotted settings."""
     problems = [
         unknown_key(key)
         for key, value in settings.items()
@@ -85,7 +85,7 @@ def _known(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _value(key: str, text: str) -> Any:
-    """Command-line text stays text, so that any path is safe; only lists and ``null`` are YAML."""
+    """Parse a command-line value. Only lists and ``null`` are YAML; the rest stays text, so any path is safe."""
     if isinstance(DEFAULTS.get(key), list):
         return parse(text if text.startswith("[") else f"[{text}]", key)
     return None if text == "null" else text

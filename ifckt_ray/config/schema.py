@@ -34,7 +34,7 @@ Width = Annotated[int, Field(ge=1, le=2048)]
 Scales = Annotated[int, Field(ge=1, le=6)]
 Rounds = Annotated[int, Field(ge=1, le=16)]
 Factor = Annotated[float, Field(le=1e30)]
-"""It multiplies float32 tensors, which cannot hold much more."""
+"""A number that multiplies float32 tensors, which overflow not far above this limit."""
 
 
 class Section(BaseModel):
@@ -192,15 +192,15 @@ class Config(Section):
         return self.method.variant != "no-adapt"
 
     def flat(self) -> dict[str, Any]:
-        """Every setting by its dotted key, as JSON would hold it."""
+        """Return every setting by its dotted key, as a JSON value."""
         return flatten(self.model_dump(mode="json"))
 
     def given(self) -> dict[str, Any]:
-        """The settings that were stated or come from the preset, by their dotted keys."""
+        """Return the settings that the user or the preset gave, by their dotted keys."""
         return flatten(self.model_dump(mode="json", exclude_unset=True))
 
     def changed(self, changes: dict[str, Any]) -> Self:
-        """A validated copy with some dotted keys replaced."""
+        """Return a validated copy with some dotted keys replaced."""
         return self.model_validate(nest(self.given() | changes))
 
 

@@ -24,7 +24,7 @@ class Affects(NamedTuple):
     graph: bool = False
     """It shapes the graph, so it also affects a warm-up that trains the graph."""
     path: bool = False
-    """It names files. Those count by their contents, and not by their path."""
+    """It names files, which are compared by content and not by path."""
 
 
 NOTHING, PATH = Affects(None), Affects(None, path=True)
@@ -38,7 +38,7 @@ class Setting(NamedTuple):
     searchable: bool
     description: str
     also: list[str]
-    """What other tools call it. A user who types one of these is pointed to this key."""
+    """Its names in other software. A user who types one of these is pointed to this key."""
 
 
 def setting(default: Any, affects: Affects, text: str, *, fixed: bool = False, also: str = "", **limits: Any) -> Any:

@@ -14,14 +14,14 @@ def last_stage(cfg: Config) -> StageId:
 
 
 def steps_of(cfg: Config) -> dict[StageId, range]:
-    """Return the numbers of each stage's steps. `no-adapt` keeps the full method's, so it is a fair baseline."""
+    """Return each stage's range of steps. `no-adapt` has as many as the full method, to be a fair baseline."""
     settings = cfg.flat()
     ends = accumulate(settings[key] if stage <= last_stage(cfg) else 0 for stage, key in STEP_KEYS.items())
     return {stage: range(*bounds) for stage, bounds in zip(StageId, pairwise([0, *ends]), strict=True)}
 
 
 def warms_up_without_graph(cfg: Config) -> bool:
-    """Whether the warm-up skips the graph. A graph with a shortcut starts idle, unless `init` brings a trained one."""
+    """Return whether the warm-up skips the graph. One with a shortcut adds nothing at first, unless from `init`."""
     return cfg.model.shortcut and not cfg.init
 
 

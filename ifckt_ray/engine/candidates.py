@@ -1,7 +1,7 @@
-"""The driver's side of a candidate: have it trained and scored, once, and keep its verdict up to date.
+"""The driver's work on a candidate: train and score it once, and keep its stored result up to date.
 
-A candidate is a model that may be handed out: a run's own, a trial's, or the unadapted one. How candidates are
-judged can change on a used folder, and then nothing is trained again.
+A candidate is a model that may become the output: a run's own, a trial's, or the unadapted one. If the scoring
+settings change for an existing folder, its candidates are scored again but not trained again.
 """
 
 from collections.abc import Callable
@@ -15,11 +15,11 @@ from ifckt_ray.utils import TrainingError, Update, UserError, log, progress
 from ifckt_ray.utils.errors import is_out_of_memory
 
 Train = Callable[[Job], None]
-"""A runtime's way to call `run_worker` on every rank."""
+"""A runtime's function that calls `run_worker` on every rank."""
 
 
 def complete(job: Job, train: Train) -> None:
-    """Leave the job's candidate with a result. A failure of training is a result too; any other error is raised."""
+    """Train and score the candidate if needed. Store a training failure as its result; raise any other error."""
     if job.needs_workers():
         job.folder.claim(job.cfg, job.contents)
         try:
@@ -33,14 +33,14 @@ def complete(job: Job, train: Train) -> None:
 
 
 def forget_out_of_memory(job: Job) -> None:
-    """Make a job unfinished again if it failed for want of memory, which may be free by now."""
+    """Remove the job's result if it ran out of memory, so that it is retried: the memory may be free again."""
     if job.candidate.finished() and is_out_of_memory(job.candidate.result().failure):
         log.info(f"{job.candidate.root} ran out of memory before. Trying it again.")
         job.candidate.remove_result()
 
 
 def forget_lost_model(job: Job) -> None:
-    """Make a job unfinished again if its model is missing or damaged. Its last checkpoint then rebuilds it."""
+    """Remove the job's result if its model is missing or damaged, so that its last checkpoint rebuilds it."""
     candidate = job.candidate
     if candidate.finished() and candidate.result().score and not holds_model(candidate):
         log.info(f"{candidate.model} is missing or damaged. Rebuilding it.")
@@ -48,7 +48,7 @@ def forget_lost_model(job: Job) -> None:
 
 
 def recover(job: Job, winner: RunFolder) -> None:
-    """Copy the job's model back from the folder that handed it out, if the job's own folder lacks it."""
+    """Copy the job's model back from the `winner` folder, if the job's own folder lacks it."""
     if not (job.candidate.finished() and holds_model(job.candidate)) and holds_model(winner):
         job.candidate.copy_model(winner, winner.result().alone())
 
@@ -85,7 +85,7 @@ def _judge_again(job: Job) -> None:
 
 
 def guard(job: Job, score: Score, evidence: Evidence) -> str | None:
-    """The failure that the collapse guard finds in a scored model, if it is on."""
+    """Return the failure that the collapse guard finds in a scored model; None if it finds none or is off."""
     if not job.cfg.score.guard:
         return None
     return collapse_failure(score, [true for _, true in evidence.source_counts], len(job.target), job.cfg.adapts)

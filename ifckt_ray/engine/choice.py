@@ -16,13 +16,13 @@ class Choice(NamedTuple):
     reason: str
 
     def fields(self) -> dict[str, Any]:
-        """The fields of a `Result` that tell of this choice."""
+        """Return the fields of a `Result` that describe this choice."""
         winner = self.winner and ("adapted" if self.winner.cfg.adapts else "unadapted")
         return self._asdict() | {"winner": winner, "unadapted_wins": winner == "unadapted"}
 
 
 def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
-    """Choose the usable model with the lower score, and of equals the adapted one. None stands for a job not run."""
+    """Choose the usable model with the lower score; the adapted one wins a tie. Pass None for a job not run."""
     first, second = (job.usable_score() if job else None for job in (adapted, unadapted))
     if first and second:
         wins = first.value <= second.value
@@ -40,7 +40,7 @@ def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
 
 
 def hand_out(jobs: list[Job], folder: RunFolder) -> RunResult:
-    """Copy the winner to the top of the folder. While the scores stay the same, so does a model that is there."""
+    """Copy the winner to the top of the folder. Keep the model that is already there if no score has changed."""
     by_kind = {job.cfg.adapts: job for job in jobs}
     choice = choose(by_kind.get(True), by_kind.get(False))
     if choice.winner and folder.finished() and holds_model(folder):

@@ -1,4 +1,4 @@
-"""A worker's place among the others, and what its runtime provides."""
+"""One data-parallel worker: its rank, its device, its data stream and its collective operations."""
 
 import inspect
 from collections.abc import Callable, Iterator
@@ -17,14 +17,14 @@ from ifckt_ray.utils.prefetch import prefetch
 from ifckt_ray.utils.signals import Stopped
 
 T = TypeVar("T")
-# Newer releases of torch renamed it.
-_RENAMED = "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
-_NO_BUFFER_SYNC: dict[str, Any] = {"forward_sync_buffers" if _RENAMED else "broadcast_buffers": False}
+# Newer releases of torch call DDP's `broadcast_buffers` option `forward_sync_buffers`.
+_HAS_NEW_NAME = "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
+_NO_BUFFER_SYNC: dict[str, Any] = {"forward_sync_buffers" if _HAS_NEW_NAME else "broadcast_buffers": False}
 
 
 @dataclass(frozen=True)
 class Worker:
-    """With `world_size` above 1, torch's default process group must be up."""
+    """One rank of a job. If `world_size` is above 1, torch's default process group must be initialised."""
 
     device: torch.device
     stream: Stream
@@ -33,11 +33,11 @@ class Worker:
     rank: int = 0
     world_size: int = 1
     stopping: Callable[[], bool] = lambda: False
-    """Whether the driver wants the run saved and ended. Once true, it stays so."""
+    """Returns whether the driver has asked to save and stop. Once true, it stays true."""
 
     @property
     def is_main(self) -> bool:
-        """Only the leader writes and speaks."""
+        """Whether this is the main rank, the only one that writes files and shows messages."""
         return self.rank == 0
 
     def show(self, update: Update) -> None:
@@ -49,11 +49,11 @@ class Worker:
             self.on_warning(message)
 
     def share(self, items: int) -> range:
-        """Neighbours stay together, so that the crops of one image need one decoding."""
+        """Return this rank's part of `items`. It is contiguous, so that an image is decoded once for its crops."""
         return range(items * self.rank // self.world_size, items * (self.rank + 1) // self.world_size)
 
     def batches(self, load: Callable[[int], Row], steps: range) -> Iterator[dict[str, Tensor]]:
-        """On the device. For a GPU a thread pins them ahead, so that the host never waits for a copy."""
+        """Yield the batches on the device. For a GPU, a thread pins them ahead, so the host never waits for a copy."""
         pins = self.device.type == "cuda"
 
         def tensors(row: Row) -> dict[str, Tensor]:
@@ -64,7 +64,7 @@ class Worker:
             yield {name: tensor.to(self.device, non_blocking=True) for name, tensor in batch.items()}
 
     def parallel(self, module: nn.Module) -> nn.Module:
-        """`module`, with its gradients averaged over the workers. No step reads a buffer that can differ."""
+        """Wrap `module` in DDP if there are several ranks. Buffers are not synced: no step reads one that differs."""
         return DistributedDataParallel(module, **_NO_BUFFER_SYNC) if self.world_size > 1 else module
 
     def mean(self, values: Tensor) -> Tensor:
@@ -77,18 +77,18 @@ class Worker:
         return yes if self.world_size == 1 else not self.mean(torch.tensor(float(not yes), device=self.device))
 
     def stop_if_asked(self) -> None:
-        """On all workers or on none."""
+        """Raise `Stopped` on every rank if any rank has been asked to stop."""
         if not self.all_agree(not self.stopping()):
             raise Stopped
 
     def broadcast_buffers(self, module: nn.Module) -> None:
-        """Take the leader's buffers: batch-norm statistics, where they train, are each worker's own."""
+        """Copy the main rank's buffers to all ranks, since each rank updates its own batch-norm statistics."""
         if self.world_size > 1:
             for buffer in module.buffers():
                 dist.broadcast(buffer, src=0)
 
     def map_images(self, task: str, images: WholeImages, measure: Callable[[Row], T]) -> list[T]:
-        """Measure every image once, sharing the work. All workers get the whole list, in order."""
+        """Call `measure` once on each image, split over the ranks. Return the whole list, in order, on every rank."""
         total = len(images.images)
         mine: list[T] = []
         for row in self.stream(images, self.share(total)):

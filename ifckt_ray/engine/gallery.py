@@ -19,14 +19,14 @@ HEAT_MAP_SIZE, THUMBNAIL_SIZE = 640, 320
 
 
 def heat_maps(network: Network, job: Job) -> dict[str, list[str]]:
-    """That field of `Evidence`."""
+    """Return the `heat_maps` field of `Evidence`: predicted densities drawn over a few target images."""
     counter, shown = as_counter(network), job.scored_target()
     images = [(shown.image(index), shown.region(index)) for index in range(min(PICTURES, len(shown)))]
     return {"heat_maps": _jpegs(overlay(image, counter.density(image, roi), HEAT_MAP_SIZE) for image, roi in images)}
 
 
 def ranked_images(confident: Tensor | None, job: Job) -> dict[str, list[str]]:
-    """The fields `confident` and `uncertain` of `Evidence`, if stage II ranked the target."""
+    """Return the `confident` and `uncertain` fields of `Evidence`, if stage II ranked the target images."""
     pictures = {}
     if confident is not None and not confident.all():
         for name, members in (("confident", confident), ("uncertain", ~confident)):

@@ -1,4 +1,4 @@
-"""One training run, as it is handed to its workers."""
+"""The description of one training run, which the driver sends to its workers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ MAX_VALIDATION_IMAGES = 500
 
 
 class Milestone(NamedTuple):
-    """Where a search scores a trial on its way."""
+    """A step at which a search scores a trial, and may prune it."""
 
     step: int
     stage: StageId
@@ -30,24 +30,24 @@ class Milestone(NamedTuple):
 class Job:
     cfg: Config
     folder: RunFolder
-    """Takes the checkpoints and the metrics."""
+    """Where the checkpoints and the metrics are written."""
     candidate: RunFolder
-    """Takes the model and its result. It is `folder`, unless that hands out the winner of several."""
+    """Where the model and its result are written. It is `folder`, unless that holds the winner of several jobs."""
     source: LabelledImages
     source_mean: float
-    """The source's mean count: the constant guess."""
+    """The source's mean count, which the constant baseline predicts for every image."""
     target: Images
     target_validation: LabelledImages | None
     """Read only to score a finished model."""
     contents: dict[str, str]
-    """Digests of the files that it trains on, by which a folder knows its experiment."""
+    """Digests of the training files. They identify the experiment in an output folder, and are part of cache keys."""
     regions_digest: str
     validation_digest: str
     stages: Location
-    """Where finished stages are looked for, and left."""
+    """The folder of the stage cache."""
     milestones: Sequence[Milestone] = ()
     should_continue: Callable[[Milestone, float | None], bool] | None = None
-    """Asked at each milestone. A collapsed model has no score."""
+    """Called with the score at each milestone; False prunes the trial. The score is None for a collapsed model."""
 
     @property
     def scoring(self) -> Scoring:
@@ -60,15 +60,15 @@ class Job:
         return self.target.subset(_fixed_order(len(self.target))[: self.cfg.score.images])
 
     def baseline(self, folder: RunFolder) -> "Job":
-        """The job that this one must beat: `no-adapt`, for as many steps."""
+        """Return the job of the unadapted baseline: the `no-adapt` variant, trained for as many steps."""
         steps = len(steps_of(self.cfg)[StageId.ENHANCEMENT])
-        if claim := folder.claimed():  # version 1 gave `ifckt` a longer baseline, which stays what it is
+        if claim := folder.claimed():  # keep the stored length: in a version 1 folder, `ifckt`'s baseline is longer
             steps = claim.experiment["train.stage2_steps"]
         cfg = self.cfg.changed({"method.variant": "no-adapt", "train.stage2_steps": steps, "output": str(folder.root)})
         return replace(self, cfg=cfg, folder=folder, candidate=folder, milestones=())
 
     def needs_workers(self) -> bool:
-        """Whether the model must be trained, or scored: on other images or regions, or for its lost evidence."""
+        """Return whether the model must be trained, or scored again (other images or regions, or lost evidence)."""
         if not self.candidate.finished():
             return True
         result, wanted = self.candidate.result(), self.scoring
@@ -78,7 +78,7 @@ class Job:
         return stale or self.candidate.evidence() is None
 
     def usable_score(self) -> Score | None:
-        """The candidate's score, if it has not failed and was scored as this job would score it."""
+        """Return the candidate's score, or None if it failed or was not scored the way this job scores."""
         result = self.candidate.result() if self.candidate.finished() else None
         return result.score if result and not result.failure and result.scoring == self.scoring else None
 
@@ -100,7 +100,7 @@ class Job:
 
 
 def split_source(source: LabelledImages, val_share: float) -> tuple[LabelledImages, LabelledImages]:
-    """The images to train on, and the validation slice."""
+    """Split the source into the images to train on and the validation slice."""
     images = len(source)
     held = min(max(1, round(val_share * images)), images - 1, MAX_VALIDATION_IMAGES)
     order = _fixed_order(images)
@@ -108,5 +108,5 @@ def split_source(source: LabelledImages, val_share: float) -> tuple[LabelledImag
 
 
 def _fixed_order(images: int) -> np.ndarray:
-    """Not drawn from the run's seed: scores compare only if all runs are scored on the same images."""
+    """Return a permutation that ignores the run's seed, so that all runs are scored on the same images."""
     return np.random.default_rng(0).permutation(images)

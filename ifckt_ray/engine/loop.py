@@ -25,7 +25,7 @@ class Trainer:
         self.checkpoints = CheckpointManager(self.state, self.metrics, job, worker)
 
     def train(self) -> Milestone | None:
-        """Resume, and train to the end. If a search prunes the trial on the way, return where it did."""
+        """Resume, and train to the end. If a search prunes the trial, return the milestone at which it did."""
         self.checkpoints.resume()
         try:
             pruned = self.validate()
@@ -61,7 +61,7 @@ class Trainer:
                 self.checkpoints.save(ended=stage.id if ends_stage else None)
 
             worker.show(Update(stage.name, state.step - stage.steps.start, len(stage.steps), self.metrics.note))
-            if logs or worker.world_size == 1 or worker.device.type == "cpu":  # else agreeing would stall the GPUs
+            if logs or worker.world_size == 1 or worker.device.type == "cpu":  # else the all-reduce stalls the GPUs
                 worker.stop_if_asked()
             if pruned := self.validate():
                 return pruned
@@ -84,7 +84,7 @@ class Trainer:
 def optimizer_step(state: TrainState, loss: Tensor, rate: float, cfg: Config) -> Tensor:
     """Update the counter and its critics from one backward pass, and return the norm of the counter's gradient.
 
-    Adversarial losses reverse the counter's gradient, so both sides can descend: see `losses.reverse`.
+    Adversarial losses reverse the counter's gradient, so one loss trains both sides: see `losses.reverse`.
     """
     loss.backward()
     norm = nn.utils.clip_grad_norm_(state.network.parameters(), cfg.train.clip_norm or math.inf)

@@ -1,4 +1,4 @@
-"""Scoring a model. The workers share the counting."""
+"""Scores a model, with the images split over the workers."""
 
 import copy
 import math
@@ -24,14 +24,14 @@ from ifckt_ray.utils.errors import NEW_SETTINGS
 
 
 def as_counter(network: Network) -> Counter:
-    """A copy, since training may go on, that counts as it will once saved."""
+    """Return a `Counter` that counts as the saved model will. It holds a copy, since training may continue."""
     network = copy.deepcopy(network)
     network.mixed_precision = False
     return Counter(network.eval())
 
 
 def score_model(network: Network, warmup_network: Network | None, job: Job, worker: Worker) -> tuple[Score, Evidence]:
-    """`warmup_network` is the network as the warm-up left it, if it has trained since."""
+    """Score `network`. Pass its copy from the end of the warm-up as `warmup_network`, if it has trained since."""
     counter, max_size = as_counter(network), job.cfg.data.max_size
     warmup_network = warmup_network or copy.deepcopy(network).eval()
     channels = warmup_network.encoder.channels + 1
@@ -49,7 +49,7 @@ def score_model(network: Network, warmup_network: Network | None, job: Job, work
     def on_target(row: Row) -> TargetCounts:
         image, inside = Image.fromarray(row["image"]), row.get("region", np.ones(row["image"].shape[:2], bool))
         region, mirrored = Region.of(inside, "a region"), Region.of(inside[:, ::-1], "a region")
-        image = blank_outside(image, region)  # and not only weighted: the cells at a region's edge see across it
+        image = blank_outside(image, region)  # weighting is not enough: cells at a region's edge see across it
         maps = list(map(counter.density, altered_views(image), (region, mirrored, region, region)))
         within = torch.tensor(region.cells(image.size), device=worker.device)
         equations.add_(reverse.normal_equations(reverse.features(warmup_network, np.asarray(image)) * within, maps[0]))

@@ -1,4 +1,4 @@
-"""The states after the warm-up and after stage I, stored under a digest of all that decides them."""
+"""The cache of the states after the warm-up and stage I. A key is a digest of all that determines the state."""
 
 import hashlib
 import json
@@ -28,7 +28,7 @@ def stage_file(stage: StageId, job: Job) -> Location:
     contents = {
         name: digest for name, digest in job.contents.items() if reads_target or name != content_key("target", "images")
     }
-    if job.source.deep or (reads_target and job.target.deep):  # older stages read the same files otherwise
+    if job.source.deep or (reads_target and job.target.deep):  # older cached stages decoded these files differently
         contents["deep images"] = "scaled by their range"
     key = json.dumps(
         _settings(stage, job.cfg) | contents | {"kind": "ifckt shared stage", "version": TRAINING_VERSION},

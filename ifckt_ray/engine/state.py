@@ -1,4 +1,4 @@
-"""Everything that training changes. A checkpoint holds just this, because batches follow from the step."""
+"""Everything that training changes. A checkpoint needs nothing else, since batches are a function of the step."""
 
 import copy
 from collections.abc import Callable, Iterable
@@ -22,7 +22,7 @@ class TrainState:
             torch.default_generator.manual_seed(cfg.seed)
             self.critics = Critics(cfg.model.width, cfg.model.critic_widths)
             self.network = initial_network(cfg).to(device)
-            for build in more_critics:  # last, and seeded again, so that they change no other first weights
+            for build in more_critics:  # last, and seeded again, so that they change no other initial weights
                 torch.default_generator.manual_seed(cfg.seed + 2**31)
                 for name, critic in build(cfg).items():
                     self.critics.add_module(name, critic)
@@ -38,7 +38,7 @@ class TrainState:
         self.critic_optimizer = torch.optim.Adam(self.critics.parameters(), cfg.train.critic_lr, fused=fused)
         self.device, self.step, self.reused_steps, self.seconds = device, 0, 0, 0.0
         self.warmup_network: Network | None = None
-        """A frozen copy of the network as the warm-up left it, once that is over."""
+        """A frozen copy of the network at the end of the warm-up; None until then."""
         self.objective_state: dict[str, Any] = {}
         """What the current stage's objective keeps: tensors and state dicts, by name."""
 
@@ -76,7 +76,7 @@ class TrainState:
         self.objective_state = saved["objective"]
 
     def load_stage(self, saved: dict[str, Any], with_graph: bool) -> None:
-        """Load the weights and the step from a cached stage. A graph that it never trained may be of another shape."""
+        """Load the weights and the step from a cached stage. Skip a graph it never trained, whose shape may differ."""
         own, theirs = self.network.state_dict(), saved["network"]
         network = {name: theirs[name] if with_graph or not name.startswith("graph.") else own[name] for name in own}
         self.load_state_dict(saved | {"network": network, "reused_steps": saved["step"], "seconds": 0.0})
@@ -88,14 +88,14 @@ def _moments(optimizer: torch.optim.Optimizer, module: nn.Module) -> dict[str, A
 
 
 def _load_moments(optimizer: torch.optim.Optimizer, module: nn.Module, saved: dict[str | int, Any]) -> None:
-    """Load the moments alone, since the rates are this run's own. Version 1 of the format keyed them by position."""
+    """Load only the moments, and keep this run's learning rates. Version 1 of the format keys them by position."""
     names = [name for name, _ in module.named_parameters()]
     by_position = {place: moments for place, name in enumerate(names) if (moments := saved.get(name, saved.get(place)))}
     optimizer.load_state_dict(optimizer.state_dict() | {"state": by_position})
 
 
 def _has_bfloat16(device: torch.device) -> bool:
-    """Whether bfloat16 is faster than float32 here. It is slower when emulated, or on a Xeon without AMX."""
+    """Return whether bfloat16 is faster than float32 here. It is slower when emulated, or on a Xeon without AMX."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     cpu = torch.cpu.get_capabilities()

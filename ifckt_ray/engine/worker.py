@@ -1,4 +1,4 @@
-"""All that one worker does: resume, train, score, and leave a model and a result in the candidate's folder."""
+"""The work of one rank: resume, train, score, and write a model and a result to the candidate's folder."""
 
 import copy
 
@@ -24,14 +24,14 @@ from ifckt_ray.utils.errors import OUT_OF_MEMORY
 def run_worker(job: Job, worker: Worker) -> None:
     try:
         (_score_again if job.candidate.finished() else _train_and_score)(job, worker)
-    except (MemoryError, RuntimeError) as error:  # on this worker alone, perhaps, so the runtime must stop the others
+    except (MemoryError, RuntimeError) as error:  # may hit only this rank, so the runtime must stop the others
         if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
             raise TrainingError(OUT_OF_MEMORY) from None
         raise
 
 
 def _train_and_score(job: Job, worker: Worker) -> None:
-    """A model that diverges or collapses is an outcome like any other: the result records it as a failure."""
+    """Train and score the model, and write the result. Divergence or collapse is stored there as a failure."""
     trainer, score, failure, pruned = Trainer(job, worker), None, None, None
     state = trainer.state
     try:
@@ -73,7 +73,7 @@ def _score_again(job: Job, worker: Worker) -> None:
 
 
 def _warmup_network(network: Network, job: Job, worker: Worker) -> Network | None:
-    """The network with its encoder as the warm-up left it, unless the user has deleted every copy of that."""
+    """Return a copy of `network` with the encoder from the end of the warm-up; None if no file still holds that."""
     if stage := find_stage(StageId.WARM_UP, job, worker.warn):
         weights = stage["network"]
     elif not (weights := (Checkpoints(job.folder.root).newest(worker.warn) or {}).get("warmup_network")):

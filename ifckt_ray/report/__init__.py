@@ -1,4 +1,4 @@
-"""``report.html``: one self-contained page, made from nothing but what its folder holds."""
+"""``report.html``: one self-contained page, built only from the files in its folder."""
 
 import shlex
 from typing import Any
@@ -19,7 +19,7 @@ _TEMPLATES = Environment(
 
 
 def write_report(folder: RunFolder | SearchFolder, replace: bool = True) -> Location:
-    """Without `replace`, refuse to replace a page that is no report."""
+    """Write the folder's report and return its path. Without `replace`, refuse to overwrite any other page."""
     from ifckt_ray.report import plots
 
     if not folder.finished():

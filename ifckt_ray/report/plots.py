@@ -14,7 +14,7 @@ from ifckt_ray.runs.results import SearchResult, Trial
 from ifckt_ray.runs.tensorboard import NOT_SCALARS
 
 Figures = dict[str, str]
-"""By caption."""
+"""Images as data URIs, by caption."""
 
 STAGE_COLOURS = ("#777777", "#1f77b4", "#e8710a")
 _GREY, _BLUE = STAGE_COLOURS[:2]
@@ -22,7 +22,7 @@ _SPANS_DECADES = 30
 
 
 def losses(rows: list[dict[str, Any]]) -> Figures:
-    """A figure for each logged value, and a colour for each stage."""
+    """Plot each logged value against the step, with one colour for each stage."""
     stages = [(stage, list(group)) for stage, group in groupby(rows, lambda row: row["stage"])]
     figures: Figures = {}
     for name in dict.fromkeys(key for row in rows for key in row if key not in NOT_SCALARS):
@@ -39,7 +39,7 @@ def losses(rows: list[dict[str, Any]]) -> Figures:
 
 
 def errors(after: Evidence, before: Evidence | None) -> Figures:
-    """Predicted against true counts, wherever there are labels."""
+    """Plot predicted against true counts, for each data set that has labels."""
     figures = {}
     for field, caption in (("target_counts", "target_validation"), ("source_counts", "The source's validation slice")):
         if getattr(after, field):
@@ -58,7 +58,7 @@ def errors(after: Evidence, before: Evidence | None) -> Figures:
 
 
 def scores(search: SearchResult) -> Figures:
-    """Each trial's score, and the best so far, against the training time spent up to its end."""
+    """Plot each trial's score, and the best so far, against the total training time up to that trial's end."""
     minutes = accumulate(trial.seconds / 60 for trial in search.trials)
     scored = [
         (at, score) for at, trial in zip(minutes, search.trials, strict=True) if (score := _score(trial)) is not None
@@ -75,7 +75,7 @@ def scores(search: SearchResult) -> Figures:
 
 
 def effects(search: SearchResult) -> Figures:
-    """For each searched key, the scores against its values. Trials without a score are crosses along the top."""
+    """Plot the scores against the values of each searched key. Trials without a score are crosses along the top."""
     figures, scored = {}, [_score(trial) for trial in search.trials]
     for key in search.trials[0].values:
         values, axes = [trial.values[key] for trial in search.trials], _axes("", "score")
@@ -98,9 +98,9 @@ def _score(trial: Trial) -> float | None:
     return trial.score.value if trial.score and not trial.failure else None
 
 
-def _axes(across: str, up: str = "") -> Axes:
-    """Fixed margins: a layout engine would draw each figure twice."""
-    axes = Figure(figsize=(3.6, 2.5)).add_axes((0.22, 0.18, 0.74, 0.75), xlabel=across, ylabel=up)
+def _axes(xlabel: str, ylabel: str = "") -> Axes:
+    """Create the axes of a new figure. The margins are fixed, since a layout engine would draw it twice."""
+    axes = Figure(figsize=(3.6, 2.5)).add_axes((0.22, 0.18, 0.74, 0.75), xlabel=xlabel, ylabel=ylabel)
     axes.spines[["top", "right"]].set_visible(False)
     axes.locator_params(nbins=4)
     return axes

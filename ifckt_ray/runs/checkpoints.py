@@ -16,7 +16,7 @@ from ifckt_ray.runs.formats import CHECKPOINT, Format
 from ifckt_ray.utils import Location, UserError
 
 UNREADABLE = (RuntimeError, pickle.UnpicklingError, EOFError, ValueError, OSError, LookupError)
-"""What `torch.load` raises on bytes that it did not write, or on a part of them."""
+"""The errors that `torch.load` raises on a truncated file, or on one that torch did not write."""
 
 
 def load_tensors(content: bytes) -> Any:
@@ -30,7 +30,7 @@ def write_state(file: Location, kind: Format, state: dict[str, Any]) -> None:
 
 
 def read_state(file: Location, kind: Format, warn: Callable[[str], None]) -> dict[str, Any] | None:
-    """None if the file is damaged."""
+    """Read a checkpoint or a cached stage. If the file is damaged, warn and return None."""
     content = file.read()
     with suppress(*UNREADABLE, zipfile.BadZipFile, zlib.error):
         if zipfile.ZipFile(io.BytesIO(content)).testzip() is None:  # torch writes checksums, but reads none
@@ -44,7 +44,7 @@ class Checkpoints:
     run: Location
 
     def files(self) -> list[Location]:
-        """Newest first."""
+        """List the checkpoint files, newest first."""
         folder = self.run / "checkpoints"
         return [folder / name for name in reversed(folder.files()) if re.fullmatch(r"step-\d+\.pt", name)]
 
@@ -55,7 +55,7 @@ class Checkpoints:
             old.remove()
 
     def newest(self, warn: Callable[[str], None]) -> dict[str, Any] | None:
-        """The newest state that can be read, or None if there is no checkpoint yet."""
+        """Return the newest state that can be read, or None if there is no checkpoint yet."""
         files = self.files()
         for file in files:
             if (state := read_state(file, CHECKPOINT, warn)) is not None:

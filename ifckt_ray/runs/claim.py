@@ -15,12 +15,12 @@ _VALIDATION = "target_validation's images and labels"
 
 
 def content_key(data_set: str, part: str) -> str:
-    """Name the digest of a data set's images or labels, as claims and cache keys hold it."""
+    """Return the key under which claims and cache keys hold the digest of a data set's images or labels."""
     return f"the {data_set}'s {part}"
 
 
 class Claim(BaseModel):
-    """It is written once, by the first command on the folder."""
+    """The record of the experiment that a folder holds. The first command on the folder writes it, once."""
 
     job: str
     experiment: dict[str, Any]
@@ -28,7 +28,7 @@ class Claim(BaseModel):
     preset_by_hardware: bool = False
 
     def changed_settings(self, cfg: Config) -> list[str]:
-        """Describe each setting of `cfg` that would train other weights. Paths never count: their contents do."""
+        """Describe each changed setting that would train other weights. Files count by content, not by path."""
         before, now = self.experiment, cfg.flat()
         deciding = set(settings_until(last_stage(cfg), cfg))
         if self.job == "search":  # its trials may be of any variant
@@ -43,11 +43,11 @@ class Claim(BaseModel):
     def changed_contents(self, contents: dict[str, Any], cfg: Config) -> list[str]:
         """Describe each digest, or the search space, that differs from the experiment's."""
         keys = sorted({*self.experiment, *contents} - {*SETTINGS, _VALIDATION})
-        cures = {SEARCH_SPACE: f". To resume it, give --space {cfg.output}/space.yaml"}
-        return [f"{key} changed{cures.get(key, '')}" for key in keys if self.experiment.get(key) != contents.get(key)]
+        hints = {SEARCH_SPACE: f". To resume it, give --space {cfg.output}/space.yaml"}
+        return [f"{key} changed{hints.get(key, '')}" for key in keys if self.experiment.get(key) != contents.get(key)]
 
     def knows_images(self, data_set: str, sha256: str) -> bool:
-        """Whether the first command read images of this digest from the data set."""
+        """Return whether the first command read images with this digest from the data set."""
         digest = self.experiment.get(
             _VALIDATION if data_set == "target_validation" else content_key(data_set, "images")
         )

@@ -1,19 +1,19 @@
-"""``evidence.json``: what a report shows of the images, kept so that it can be written again without the data."""
+"""``evidence.json``: the counts and pictures of a report, stored so that it can be rebuilt without the data."""
 
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 Jpeg = Annotated[str, Field(pattern=r"^[A-Za-z0-9+/=]*$")]
-"""In base64."""
+"""A JPEG image in base64."""
 
 
 class Evidence(BaseModel):
     source_counts: list[tuple[float, int]]
-    """Predicted and true, on the source's validation slice."""
+    """Pairs of predicted and true counts, on the source's validation slice."""
     target_counts: list[tuple[float, int]] = []
-    """The same on `target_validation`."""
+    """The same pairs, on `target_validation`."""
     heat_maps: list[Jpeg] = []
-    """Of the same few target images in every run."""
+    """Density overlays, of the same few target images in every run."""
     confident: list[Jpeg] = []
     uncertain: list[Jpeg] = []

@@ -77,14 +77,14 @@ class Folder:
         return (self.root / RESULT).is_file()
 
     def files_in_the_way(self) -> list[Location]:
-        """List the files whose names a run or a search writes. Stages, named by content, are never in the way."""
+        """List the existing files that a run or search would overwrite. Cached stages, named by content, never are."""
         names = self.root.files(deep=False) + [
             f"{sub}/{name}" for sub in _FOLDERS for name in (self.root / sub).files()
         ]
         return [self.root / name for name in names if _WRITTEN_BY_RUNS.fullmatch(name)]
 
     def clear(self) -> None:
-        """Remove those files. The claim goes first, so that a folder that is half cleared is never resumed."""
+        """Remove the `files_in_the_way`. The claim goes first, so that a half-cleared folder is never resumed."""
         for file in (self.root / CLAIM, self.root / RESULT, *self.files_in_the_way()):
             file.remove()
 
@@ -126,7 +126,7 @@ class RunFolder(Folder):
         (self.root / EVIDENCE).write(formats.EVIDENCE.dumps(evidence.model_dump()))
 
     def copy_model(self, other: "RunFolder", result: RunResult) -> None:
-        """Copy another folder's model and evidence. The result marks the copy as whole, so it is written last."""
+        """Copy another folder's model and evidence. The result marks the copy complete, so it is written last."""
         self.remove_result()
         for name in (MODEL, EVIDENCE):
             if (other.root / name).is_file():
@@ -136,7 +136,7 @@ class RunFolder(Folder):
         self.write_result(result)
 
     def metrics(self) -> list[dict[str, Any]]:
-        """The rows of ``metrics.jsonl``. Nothing depends on them, so a damaged line is left out."""
+        """Return the rows of ``metrics.jsonl``. Skip a damaged line with a warning, since no result depends on it."""
         file, rows = self.root / METRICS, []
         for number, line in enumerate(file.read().splitlines() if file.is_file() else [], start=1):
             try:
@@ -147,7 +147,7 @@ class RunFolder(Folder):
         return rows
 
     def write_metrics(self, rows: list[dict[str, Any]]) -> None:
-        """Written whole each time, because S3 cannot append."""
+        """Rewrite the whole of ``metrics.jsonl``, because S3 cannot append."""
         (self.root / METRICS).write("".join(json.dumps(row) + "\n" for row in rows))
 
 
@@ -160,12 +160,12 @@ class SearchFolder(Folder):
 
     @property
     def common(self) -> RunFolder:
-        """The run that trains what all trials share."""
+        """The folder of the run that trains the stages that all trials share."""
         return RunFolder(self.root / "common")
 
     @property
     def unadapted(self) -> RunFolder:
-        """Version 1 of the folder kept this run inside the first trial."""
+        """The folder of the unadapted baseline. In version 1 of the format, it is inside the first trial."""
         within_trial = self.trial(0).unadapted
         return within_trial if within_trial.claimed() else RunFolder(self.root).unadapted
 
@@ -183,6 +183,6 @@ def open_folder(root: Location) -> RunFolder | SearchFolder:
 
 
 def folder_at(root: Location) -> RunFolder | SearchFolder:
-    """A run folder, unless a search has claimed it."""
+    """Return a `SearchFolder` if a search has claimed `root`, and otherwise a `RunFolder`."""
     claim = RunFolder(root).claimed()
     return SearchFolder(root) if claim and claim.job == SearchFolder.job else RunFolder(root)

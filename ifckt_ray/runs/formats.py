@@ -15,14 +15,14 @@ __version__ = "0.2.0"
 """The release, as in pyproject.toml. Model files record it, also when this runs from a clone that is not installed."""
 
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
-"""What parsing, migrating or validating raises on content that this package did not write."""
+"""The errors that parsing, migrating or validating raises on content that this package did not write."""
 
 
 @dataclass(frozen=True)
 class Format:
     kind: str
     migrations: tuple[Callable[[Content], Content], ...] = ()
-    """From version 1 to 2, from 2 to 3, and so on."""
+    """The migrations in order: from version 1 to 2, from 2 to 3, and so on."""
 
     @property
     def version(self) -> int:
@@ -32,7 +32,7 @@ class Format:
         return {"kind": f"ifckt {self.kind}", "version": self.version, **content}
 
     def unstamp(self, stored: Any, file: Location) -> Content:
-        """Return the content in today's version, if it is of this kind and not from a newer release."""
+        """Return the content, migrated to the current version. Refuse another kind of file, or a newer version."""
         if not isinstance(stored, dict) or stored.get("kind") != f"ifckt {self.kind}":
             raise UserError(f"{file} is not an ifckt {self.kind}.")
         if stored.get("version") not in range(1, self.version + 1):

@@ -1,7 +1,7 @@
-"""One command at a time writes to an output folder, a data set or a table.
+"""Leases, which let only one command at a time write to an output folder, a data set or a table.
 
-A command writes a lease of its own, and only then looks for others'. So of two that start together at most one goes
-on, and the storage needs no lock. A lease that is not renewed lapses.
+A command writes its own lease file before it looks for others. So if two start together, at most one continues,
+and the storage needs no lock. A lease that is not renewed expires.
 """
 
 import hashlib
@@ -18,13 +18,13 @@ from ifckt_ray.runs.formats import LEASE
 from ifckt_ray.utils import Location, UserError, log
 
 RENEWAL, LAPSE = 5.0, 45.0
-"""Seconds."""
+"""The seconds between renewals, and the seconds after which a lease expires without one."""
 PREFIX = ".lease-"
 
 
 @contextmanager
 def lease(folder: Location, on_loss: Callable[[UserError], None], file: str = "") -> Iterator[None]:
-    """Hold the folder, or just one `file` in it."""
+    """Hold a lease on the folder, or on one `file` in it. Call `on_loss` if another command takes it over."""
     scope = PREFIX + hashlib.sha256(os.fsencode(file)).hexdigest()[:8] + "-" if file else PREFIX
     own, ended, held = folder / f"{scope}{uuid.uuid4().hex}", threading.Event(), folder / file if file else folder
 
@@ -65,7 +65,7 @@ def _read(file: Location) -> dict[str, Any] | None:
 
 
 def _wait_for_expiry(file: Location, held: Location) -> None:
-    """Refuse to go on if this lease is renewed; remove it if its holder is dead."""
+    """Wait for another command's lease to expire, and remove it. Raise `UserError` if it is renewed instead."""
     if (first := _read(file)) and not _has_ended(first):
         holder = f"process {first['process']} on {first['host']}"
         # Bounded both ways, since two machines' clocks may differ.
@@ -80,7 +80,7 @@ def _wait_for_expiry(file: Location, held: Location) -> None:
 
 
 def _has_ended(holder: dict[str, Any]) -> bool:
-    """Known only of a process on this machine."""
+    """Return whether the holder's process is known to have ended. That can be checked only on this machine."""
     if holder["host"] == socket.gethostname() and os.name == "posix":
         try:
             os.kill(holder["process"], 0)

@@ -1,4 +1,4 @@
-"""From each stored format's older versions to the next. They run as a file is read, and leave the file as it is."""
+"""Migrations from each version of a stored format to the next. They run on reading, and do not change the file."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ Content = dict[str, Any]
 
 
 def data_set_1(old: Content) -> Content:
-    """Version 1 did not record where a data set came from, and hashed the regions with the labels."""
+    """Migrate a data set. Version 1 does not record its origin, and hashes the regions with the labels."""
     splits = {
         name: split | {"regions_sha256": split["labels_sha256"] if split["regions"] else ""}
         for name, split in old["splits"].items()
@@ -15,19 +15,19 @@ def data_set_1(old: Content) -> Content:
 
 
 def model_1(old: Content) -> Content:
-    """Version 1 was the spec alone. These were constants in the code, which asked timm whether to normalise."""
+    """Migrate a model. Version 1 is the spec alone: it implies these constants, and timm says whether to normalise."""
     counting = {"normalise_maps": None, "flat_cells": 5, "flat_levels": 3, "tile": 1024, "tile_margin": 256}
     provenance = {"preset": "smoke" if old["encoder"] == "test_resnet" else None}  # no other preset had that encoder
     return {"spec": old | counting, "provenance": provenance, "sha256": None}
 
 
 def folder_1(old: Content) -> Content:
-    """Version 1 did not record who chose the preset, but the hardware can only have chosen these two."""
+    """Migrate a claim. Version 1 omits who chose the preset; the hardware can only have chosen `cpu` or `gpu`."""
     return old | {"preset_by_hardware": old["experiment"]["preset"] in ("cpu", "gpu")}
 
 
 def run_result_1(old: Content) -> Content:
-    """Version 1 always handed out the run's own model, even if the unadapted one scored better."""
+    """Migrate a run result. In version 1 the run's own model always wins, even if the unadapted one scores better."""
     usable, adapted = old["score"] and not old["failure"], old["variant"] != "no-adapt"
     winner = ("adapted" if adapted else "unadapted") if usable else None
     return old | {"winner": winner, "adapted_score": old["score"] if usable and adapted else None}
@@ -40,7 +40,7 @@ def search_result_1(old: Content) -> Content:
 
 
 def training_state_1(old: Content) -> Content:
-    """Version 1 had a field for each part of stage II's state, and kept whole state dicts of the optimisers."""
+    """Migrate a state. Version 1 has a field for each part of stage II's state, and whole optimiser state dicts."""
     stage_two = {name: old.pop(name) for name in ("teacher", "confident", "mean_teacher", "totals")}
     objective = {name: value for name, value in stage_two.items() if value is not None}
     optimizers = {name: old[name]["state"] for name in ("optimizer", "critic_optimizer")}
@@ -48,5 +48,5 @@ def training_state_1(old: Content) -> Content:
 
 
 def unchanged(old: Content) -> Content:
-    """For a version that only adds fields with defaults."""
+    """Return the content as it is, for a version that only adds fields with defaults."""
     return old

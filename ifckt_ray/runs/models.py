@@ -1,4 +1,4 @@
-"""Which model file a user's path stands for. Counting, exporting and `init` all ask here."""
+"""Finds the model file that a user's path refers to, for counting, exporting and `init`."""
 
 from contextlib import suppress
 

@@ -1,6 +1,6 @@
 """The rule for files that users name as outputs: a command replaces only what it wrote from the same input.
 
-A file carries a mark inside it, so nothing else has to be kept beside it. Tables cannot, and have a receipt.
+Each file contains a mark that identifies its command and input. A table cannot, so it has a separate receipt file.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ from ifckt_ray.utils import Location, UserError, would_replace
 
 
 def mark_of(command: str, *inputs: object) -> str:
-    """The text by which a command recognises its own output. It tells nothing about the paths."""
+    """Return the text by which a command recognises its own output. It is a hash, so it reveals no paths."""
     return f"ifckt {command} {hashlib.sha256(json.dumps(inputs, default=str).encode()).hexdigest()[:32]}"
 
 
@@ -21,7 +21,7 @@ def carries(file: Location, mark: str) -> bool:
 
 
 def check_place(file: Location, inputs: Iterable[Location] = ()) -> None:
-    """Refuse a place that no option makes writable: a folder, a device, or one of the command's own inputs."""
+    """Refuse an output that even ``--replace`` cannot write: a folder, a device, or one of the command's inputs."""
     file.parent.check_writable()
     if not file.remote and os.path.exists(file.uri) and not file.is_file():
         raise UserError(f"{file} is a folder or a device. Give the name of a file.")

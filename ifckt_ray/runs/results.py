@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from ifckt_ray.runs.formats import RUN_RESULT, SEARCH_RESULT, Format
 
 INCONSISTENCY_WEIGHT = 4
-"""It varies between models about a quarter as much as the two errors do."""
+"""The weight of `target_inconsistency`, which varies between models about a quarter as much as the two errors."""
 
 
 def evidence_name(labels_used: bool) -> str:
@@ -37,22 +37,22 @@ class Score(BaseModel):
     made_of: str
     """`value` in terms of the fields below: label-free, unless the user gave `target_validation`."""
     target_mae: float | None = None
-    """On `target_validation`."""
+    """The mean absolute error on `target_validation`."""
     source_error: float
     """`source_mae` over the mean true count of the source's validation slice."""
     target_inconsistency: float
     """How far the counts of altered views of a target image lie from their mean, over the mean count."""
     reverse_error: float
-    """As `source_error`, of a learner that has seen only the model's maps of the target."""
+    """Like `source_error`, but for a learner trained only on the model's density maps of the target."""
     source_mae: float
     constant_mae: float
-    """What always answering the source's mean count scores on the same slice."""
+    """The MAE, on the same slice, of always predicting the source's mean count."""
     target_mean_count: float
     target_variation: float
     """The standard deviation of the target images' predicted mean densities, over their mean."""
 
     def validated(self, counts: Sequence[tuple[float, int]]) -> Self:
-        """This score by the predicted and true `counts` of `target_validation`; without any, the label-free one."""
+        """Return a copy valued by the (predicted, true) `counts` of `target_validation`; if none, label-free."""
         if counts:
             mae = sum(abs(predicted - true) for predicted, true in counts) / len(counts)
             return self.model_copy(update={"value": mae, "made_of": "target_mae", "target_mae": mae})
@@ -75,11 +75,11 @@ class Result(BaseModel):
     reason: str = ""
     """Why it won, if there was a choice."""
     target_labels_used: bool
-    """Whether `target_validation` gave the scores. No target label ever trains."""
+    """Whether the scores come from `target_validation`. Target labels are never used for training."""
     adapted_score: Score | None = None
-    """Of the best adapted model; None if none was trained, or all failed."""
+    """The score of the best adapted model; None if none was trained, or all failed."""
     unadapted_score: Score | None = None
-    """Of `no-adapt` from the same warm-up; None if that was not trained, or failed."""
+    """The score of `no-adapt` from the same warm-up; None if that was not trained, or failed."""
     unadapted_wins: bool = False
 
     def to_json(self) -> str:
@@ -89,13 +89,13 @@ class Result(BaseModel):
         return evidence_name(self.target_labels_used)
 
     def verdict(self) -> str:
-        """Which model is handed out, and why."""
+        """Return a message that says which model is the result, and why."""
         if self.unadapted_wins and self.winner == "adapted":  # only a result of version 1
             return f"Adapting did not help, by {self.evidence()}. The better model is in {self.output}/unadapted."
         return f"{self.reason} The {self.winner} model is the result.".strip()
 
     def moved(self, output: str) -> Self:
-        """The result as it reads from a folder that was copied or moved to `output`."""
+        """Return a copy with its paths updated for a folder that was copied or moved to `output`."""
         model_path = output + self.model_path.removeprefix(self.output)
         return self.model_copy(update={"output": output, "model_path": model_path})
 
@@ -105,17 +105,17 @@ class RunResult(Result):
 
     steps: int
     reused_steps: int = 0
-    """Those of `steps` that another run trained. `seconds` leaves them out."""
+    """How many of `steps` came from the stage cache. `seconds` does not include them."""
     seconds: float
     score: Score | None
     scoring: Scoring | None = None
     stopped: str | None = None
-    """Where a search stopped this trial early. It then has no model."""
+    """The milestone at which a search pruned this trial. A pruned trial has no model."""
     failure: str | None = None
     """Why the run gave no usable model. `run_adaptation` raises it as a `TrainingError`."""
 
     def alone(self) -> Self:
-        """The result of this model by itself, without the choice that it was part of."""
+        """Return a copy without the fields that compare this model with another."""
         choice = {"reason": "", "adapted_score": None, "unadapted_score": None, "unadapted_wins": False}
         return self.model_copy(update=choice)
 
@@ -128,7 +128,7 @@ class Trial(BaseModel):
     parent: int | None
     """The trial whose stage I it continued."""
     steps: int
-    """Those that it trained itself."""
+    """The steps that this trial trained itself, without the reused ones."""
     seconds: float
     score: Score | None
     stopped: str | None
@@ -147,7 +147,7 @@ class SearchResult(Result):
     score: Score
     trials: list[Trial]
     importance: dict[str, float]
-    """Of each searched key; empty if the trials are too few."""
+    """The importance of each searched key; empty if there are too few trials."""
 
 
 class PlannedStage(BaseModel):
@@ -166,5 +166,5 @@ class SearchPlan(BaseModel):
     early_stopping: bool
     stages: list[PlannedStage]
     most_steps: int
-    """From an empty folder and cache, if no trial is stopped."""
+    """The total steps if the folder and the cache start empty, and no trial is pruned."""
     resources: str

@@ -12,7 +12,7 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def csv_lines(rows: Iterable[Sequence[object]]) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Format rows as CSV. Put an apostrophe before any text that a spreadsheet would run as a formula."""
     text = io.StringIO()
     csv.writer(text).writerows(
         [

@@ -12,7 +12,7 @@ NOT_SCALARS = ("step", "stage", "seconds")
 
 
 def write_events(run: Location, rows: Sequence[dict[str, Any]]) -> None:
-    """A new file for each batch of rows, since S3 cannot append. TensorBoard reads them in order of name."""
+    """Write `rows` to a new event file, since S3 cannot append. TensorBoard reads the files in order of name."""
     if not rows or not find_spec("tensorboard"):
         return
     from tensorboard.compat.proto.event_pb2 import Event

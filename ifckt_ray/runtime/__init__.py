@@ -11,27 +11,27 @@ if TYPE_CHECKING:  # Ray Data's tasks import this package too, and should start 
 
 
 class Runtime(Protocol):
-    """Only `train` starts anything."""
+    """The interface to the place where jobs train. Only `train` starts anything."""
 
     stop: StopRequest
 
     def has_gpus(self) -> bool:
-        """Whether there are GPUs, or an autoscaler can add some."""
+        """Return whether there are GPUs, or an autoscaler can add some."""
 
     def on_cluster(self) -> bool:
-        """Whether it is connected to a running Ray cluster."""
+        """Return whether this runtime is connected to a running Ray cluster."""
 
     def check(self, cfg: Config) -> None:
-        """Refuse a run that could never get its resources."""
+        """Raise `UserError` if the run could never get its resources."""
 
     def describe(self, cfg: Config, runs: int) -> str:
-        """Say where and how many at a time `runs` would train."""
+        """Describe where `runs` runs would train, and how many at a time."""
 
     def train(self, job: "Job") -> None:
         """Call `run_worker` on every rank, and return when the job has its result."""
 
     def close(self) -> None:
-        """End what this runtime itself started."""
+        """Shut down what this runtime itself started."""
 
 
 def open_runtime(cfg: Config) -> Runtime:

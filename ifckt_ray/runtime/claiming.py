@@ -1,4 +1,4 @@
-"""From a plan to a job: lease the output folder, put the data where workers can reach it, and claim the folder."""
+"""Turns a plan into a job: leases the output folder, puts the data where workers can read it, and claims the folder."""
 
 import hashlib
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ def claimed_job(plan: Plan[Any], search_space: dict[str, Any] | None = None) -> 
 
 def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
     cfg, folder, run = plan.cfg, plan.folder, RunFolder(plan.folder.root)
-    resumed = folder.resumed_claim(cfg, plan.replace)  # again, since another command may have held it until now
+    resumed = folder.resumed_claim(cfg, plan.replace)  # check again: another command may have just held the lease
     data = RunData(cfg, plan.data, folder, resumed, plan.replace)
     source, target = data.source(), data.target(unfinished=bool(resumed) and _has_work_left(plan))
     contents = source.digests | target.digests
@@ -57,7 +57,7 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
 
 
 def _has_work_left(plan: Plan[Any]) -> bool:
-    """Whether the folder is unfinished, has failed, or is now to choose by labels that it did not have."""
+    """Return whether the folder is unfinished, has failed, or must choose again with new validation labels."""
     if not plan.folder.finished():
         return True
     result = plan.folder.result()

@@ -1,4 +1,4 @@
-"""From a config to a plan. Every mistake that can be found without writing is found here, before Ray starts."""
+"""Turns a config into a plan. Finds every mistake that can be found without writing, before Ray starts."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -20,10 +20,10 @@ F = TypeVar("F", bound=Folder)
 
 @dataclass(frozen=True)
 class Plan(Generic[F]):
-    """All that was decided before the work. Later code only reads it."""
+    """Everything that is decided before training starts. Later code only reads it."""
 
     cfg: Config
-    """With its preset, its GPUs and absolute paths filled in, so that it repeats the run anywhere."""
+    """The config with its preset, GPUs and absolute paths filled in, so that it repeats the run anywhere."""
     data: DataSets
     folder: F
     runtime: Runtime
@@ -39,7 +39,7 @@ def preflight(
     extremes: Callable[[Config], Sequence[Config]] = lambda cfg: [cfg],
     check_resources: bool = True,
 ) -> Iterator[Plan[F]]:
-    """Check a config, and keep its runtime open. A search passes the `extremes` of its space, to check those too."""
+    """Check a config and yield its plan, with the runtime open. A search's `extremes` are checked too."""
     cfg = load_config(given, required=REQUIRED)
     found = check_paths(cfg)
     folder = folder_at(Location.of(str(cfg.output)))
@@ -52,7 +52,7 @@ def preflight(
 
 
 def check_paths(cfg: Config) -> dict[str, Any]:
-    """Look at every path in the config, and list all that are wrong. Return what each holds, by its key."""
+    """Check every path in the config, and report all bad ones in one error. Return what each holds, by key."""
     checks: dict[str, Callable[[Location], Any]] = {"output": Location.check_writable, "init": find_model}
     checks["cache"] = Location.check_writable
     found, problems = {}, []

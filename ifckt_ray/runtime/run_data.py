@@ -19,7 +19,7 @@ from ifckt_ray.utils import Location, UserError, log, number_of, some_of, would_
 
 class Role(NamedTuple):
     splits: tuple[str, ...]
-    """The first of these that the data set has is the only one that is read."""
+    """Split names in order of preference. Only the first that the data set has is read."""
     labels: bool
 
 
@@ -28,7 +28,7 @@ DATA_SETS = {
     "target": Role(("train",), labels=False),
     "target_validation": Role(("val", "train"), labels=True),
 }
-"""By config key."""
+"""How a run reads each data set, by config key."""
 DataSets = dict[str, Manifest | RawData]
 
 
@@ -39,13 +39,13 @@ class Shards(NamedTuple):
 
     @property
     def digests(self) -> dict[str, str]:
-        """Identify what the run reads of the data set."""
+        """The digests of the parts of the data set that the run reads."""
         labels = {content_key(self.key, "labels"): self.split.labels_sha256[:16]} if DATA_SETS[self.key].labels else {}
         return {content_key(self.key, "images"): self.split.images_sha256[:16]} | labels
 
 
 def open_split(key: str, cfg: Config) -> Manifest | RawData:
-    """Open the one split that a run reads of a data set, and say what that leaves out."""
+    """Open the one split that a run reads of a data set, and log the splits that are left out."""
     root, (wanted, labels) = Location.of(getattr(cfg, key)), DATA_SETS[key]
     data = open_data(root, labels, FPS if labels else cfg.data.fps)
     split = next((split for split in wanted if split in data.splits), None)
@@ -62,7 +62,7 @@ def open_split(key: str, cfg: Config) -> Manifest | RawData:
 
 
 def check_room(cfg: Config, raw_keys: Sequence[str], folder: Folder, replace: bool) -> None:
-    """Refuse to put the copy of a raw folder where the user keeps an input or a data set."""
+    """Check that the copy of a raw folder would not overwrite one of the user's inputs or data sets."""
     for key in raw_keys:
         copy = folder.root / f"data/{key}"
         for other in DATA_SETS:
@@ -76,7 +76,7 @@ def _is_copy(place: Location, key: str, folder: Folder) -> bool:
     manifest, claim = Manifest.find(place), folder.claimed()
     if manifest is None or manifest.origin is not None or claim is None:
         return bool(manifest and manifest.copied_by_run)
-    # Version 1 did not mark its copies. One holds just the split that the run trained on, and was not its input.
+    # Version 1 does not mark its copies. A copy holds only the split that the run trained on, and is not its input.
     splits, given = list(manifest.splits.values()), claim.experiment.get(key)
     return len(splits) == 1 and given != place.uri and claim.knows_images(key, splits[0].images_sha256)
 
@@ -115,7 +115,7 @@ class RunData:
         if now.digests == stored.digests:
             return stored if now.split.regions_sha256 == stored.split.regions_sha256 else self._shards("target")
         before = self.resumed.experiment
-        if difference.relabelled:  # without labels, that is another region
+        if difference.relabelled:  # the target has no labels, so its regions changed
             stored = stored._replace(split=replace_regions(stored.root, data.listing).splits["train"])
         same_camera = difference.kept or before["target"] == self.cfg.target
         if not (unfinished and same_camera and before["data.fps"] == self.cfg.data.fps):
@@ -139,7 +139,7 @@ class RunData:
         return Shards(key, copy, *write_data_set(data, copy, copied_by_run=True).splits.values())
 
     def _stored(self, key: str) -> Shards | None:
-        """Return the copy that the resumed experiment trained on, if it is still whole."""
+        """Return the copy that the resumed experiment trained on, if it is still intact."""
         copy = self.folder.root / f"data/{key}"
         if not (self.resumed and (manifest := Manifest.find(copy)) and (split := manifest.splits.get("train"))):
             return None

@@ -1,1 +1,1 @@
-"""The search: Optuna's TPE proposes values, Ray Tune runs the trials, and a label-free score judges them."""
+"""The search: Optuna's TPE proposes values, Ray Tune runs the trials, and a label-free score ranks them."""

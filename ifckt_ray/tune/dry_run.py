@@ -1,4 +1,4 @@
-"""``--dry-run``: what a search would train, and on what. It checks all that a search does first, and writes nothing."""
+"""``--dry-run``: lists what a search would train, and where. It runs the search's checks, and writes nothing."""
 
 from ifckt_ray.config import Config, ConfigLike, StageId
 from ifckt_ray.config.stages import steps_of

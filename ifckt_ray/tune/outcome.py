@@ -1,4 +1,4 @@
-"""What a search tells and leaves: a line and a row for each trial, then ``best/`` and ``result.json``."""
+"""The output of a search: a log line and a table row for each trial, then ``best/`` and ``result.json``."""
 
 import math
 from dataclasses import replace
@@ -54,7 +54,7 @@ def conclude(store: TrialStore, train: Train) -> SearchResult:
     if choice.winner is None:
         reasons = [f"trial {trial.number}: {trial.failure}" for trial in trials if trial.failure]
         failure = bullets(f"Every trial in {folder.root} that ran on failed:", reasons)
-        if folder.best.finished():  # an earlier command's winner no longer stands
+        if folder.best.finished():  # an earlier command's winner is not valid any more
             folder.best.write_result(
                 folder.best.result().alone().model_copy(update={"winner": None, "failure": failure})
             )
@@ -87,7 +87,7 @@ def conclude(store: TrialStore, train: Train) -> SearchResult:
 
 
 def _choose(store: TrialStore) -> tuple[int | None, Choice]:
-    """The choice, and the winner's number if it is a trial. A space may let trials be `no-adapt` too."""
+    """Return the winning trial's number (or None) and the choice. Trials may be `no-adapt` too."""
     jobs: dict[int | None, Job] = {number: store.job(number) for number in store.ended()}
     if baseline := store.baseline():
         jobs[None] = baseline
@@ -101,7 +101,7 @@ def _choose(store: TrialStore) -> tuple[int | None, Choice]:
 
 
 def _copy_run(job: Job, copy: RunFolder, result: RunResult) -> None:
-    """Make a run folder of a candidate, without its checkpoints. One whose own folder was deleted keeps its metrics."""
+    """Copy a candidate's run folder without checkpoints. If its metrics were deleted, keep those of its copy."""
     same = copy.finished() and copy.result().score == result.score
     copy.remove_result()
     (copy.root / CLAIM).remove()

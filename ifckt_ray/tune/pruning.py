@@ -1,6 +1,6 @@
-"""ASHA, by Optuna's pruner: at each milestone, a trial goes on if it is in the best third of those that got there.
+"""ASHA, with Optuna's pruner: a trial continues at a milestone if it is in the best third of those that reached it.
 
-The engine asks between two steps and ends by itself, so nothing is killed, and every runtime stops the same trials.
+The engine calls the pruner between steps and exits by itself: nothing is killed, and all runtimes prune alike.
 """
 
 import math
@@ -15,7 +15,7 @@ from ifckt_ray.engine.job import Milestone
 from ifckt_ray.tune.records import Records, Verdict
 
 REDUCTION = 3
-"""One trial in this many goes on, and this many pass a milestone before any is stopped there."""
+"""One trial in this many continues. This many must reach a milestone before any is pruned there."""
 
 
 def can_stop(cfg: Config) -> bool:
@@ -23,13 +23,13 @@ def can_stop(cfg: Config) -> bool:
 
 
 def after_stage_one(cfg: Config) -> list[Milestone]:
-    """The end of stage I, if stage II follows."""
+    """Return the milestone at the end of stage I, if stage II follows."""
     _, first, second = steps_of(cfg).values()
     return [Milestone(first.stop, StageId.ALIGNMENT)] if first and second and cfg.adapts else []
 
 
 def within_longer_stage(cfg: Config) -> list[Milestone]:
-    """A third of the way through the longer of stages I and II. More would cost more scoring than they save."""
+    """Return a milestone a third into the longer of stages I and II. More would cost more scoring than they save."""
     steps = steps_of(cfg)
     stage = max((StageId.ENHANCEMENT, StageId.ALIGNMENT), key=lambda stage: len(steps[stage]))
     third = len(steps[stage]) // REDUCTION
@@ -43,7 +43,7 @@ class Pruner:
     may_stop: bool
 
     def __call__(self, milestone: Milestone, score: float | None) -> bool:
-        """Record the score, and say whether the trial goes on. Asked again, it says the same."""
+        """Record the score, and return whether the trial continues. A repeated call returns the same answer."""
         record, name = self.records.read(self.number), str(milestone)
         if name not in record.milestones:
             rivals = [other.milestones[name].score for other in self.records.all() if name in other.milestones]
@@ -53,7 +53,7 @@ class Pruner:
 
 
 def promoted(score: float | None, rivals: Sequence[float | None]) -> bool:
-    """One rung of ASHA, replayed from the records, so that it holds on any node and after any restart."""
+    """Return whether `score` passes one ASHA rung. Replaying the `rivals` makes it work on any node or restart."""
     pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=REDUCTION)
     study = optuna.create_study(pruner=pruner, sampler=optuna.samplers.RandomSampler())
     for value in (*rivals, score):

@@ -1,4 +1,4 @@
-"""``trials/NNN/trial.json``: a trial's values, and how it did on the way."""
+"""``trials/NNN/trial.json``: a trial's values, and its scores at the milestones."""
 
 from dataclasses import dataclass
 from itertools import count, takewhile
@@ -29,7 +29,7 @@ class Record(BaseModel):
 
 @dataclass(frozen=True)
 class Records:
-    """The driver writes a record once. After that only the trial's own leading worker does."""
+    """The records of a search's trials. The driver creates each; during training only the main rank writes it."""
 
     folder: SearchFolder
 

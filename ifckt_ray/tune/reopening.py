@@ -1,4 +1,4 @@
-"""Taking up a used search folder, of which the user may have deleted parts, and which may now be judged otherwise."""
+"""Reopens an existing search folder. The user may have deleted parts of it, or changed how models are scored."""
 
 from ifckt_ray.engine import candidates
 from ifckt_ray.runs.results import SearchResult, Trial
@@ -20,12 +20,12 @@ def reopen(store: TrialStore, replace: bool) -> None:
     for number, record in enumerate(store.records.all()):
         candidates.forget_out_of_memory(store.job(number))
         if claim and (record.scoring or claim.scoring()) != store.base.scoring:
-            # Its scores on the way cannot be measured again, and would not compare with those of new trials.
+            # Drop its milestone scores: they cannot be measured again, and do not compare with those of new trials.
             store.records.write(number, Record(params=record.params, parent=record.parent, scoring=store.base.scoring))
 
 
 def _restore_trials(store: TrialStore, result: SearchResult) -> None:
-    """Bring deleted trials back from ``result.json``, and the models that ``best/`` has kept."""
+    """Restore deleted trials from ``result.json``, and their models from ``best/`` where it holds them."""
     best, baseline = store.folder.best, store.baseline()
     deleted = [trial for trial in result.trials if not store.records.holds(trial.number)]
     for trial in deleted:
@@ -34,7 +34,7 @@ def _restore_trials(store: TrialStore, result: SearchResult) -> None:
         log.info(
             f"The folders of {number_of(len(deleted), 'trial')} are gone. Their scores and the best model are kept."
         )
-    if best.finished() and best.result().score == result.score:  # else a command was cut short while it wrote best/
+    if best.finished() and best.result().score == result.score:  # else a command was interrupted while it wrote best/
         if winner := (baseline if result.best_trial is None else store.job(result.best_trial)):
             candidates.recover(winner, best)
         if baseline and result.best_trial is not None and best.unadapted.finished():

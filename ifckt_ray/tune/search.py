@@ -24,7 +24,7 @@ def run_search(cfg: ConfigLike, space: SpaceLike = None, *, replace: bool = Fals
     """Adapt `search.trials` times and keep the model with the best score, which may be the unadapted one.
 
     `cfg` and `replace` are as for `run_adaptation`. `space` is a dict or a YAML file's path or URI; by default, γ1,
-    γ2, γ3, λ, N and K. Called again, it resumes; with more trials, it goes on. Raises `TrainingError` if no model is
+    γ2, γ3, λ, N and K. Called again, it resumes; with more trials, it continues. Raises `TrainingError` if no model is
     usable.
     """
     searched = Space.load(space)

@@ -1,4 +1,4 @@
-"""How a search makes use of its stages: what all trials have in common, and which stage I a trial continues."""
+"""How trials share stages: which stages all have in common, and whose stage I a trial continues."""
 
 import math
 from collections.abc import Sequence
@@ -10,17 +10,17 @@ from ifckt_ray.tune.records import Record
 from ifckt_ray.tune.space import Space
 
 EXPLORING = 2 / 3
-"""The share of the budget in which trials draw every value. Later ones draw only stage II's."""
+"""The share of the budget in which trials sample every value. Later trials sample only stage II's values."""
 MAX_PARENTS = 3
 
 
 def keys_by_stage(space: Space, cfg: Config) -> dict[StageId, list[str]]:
-    """The searched keys, each under the first stage that it changes."""
+    """Group the searched keys by the first stage that each one changes."""
     return {stage: [key for key in space.dimensions if first_stage(key, cfg) == stage] for stage in StageId}
 
 
 def common_stages(space: Space, cfg: Config) -> list[StageId]:
-    """Those that are trained once for all trials."""
+    """Return the stages that are trained once for all trials."""
     searched = [stage for stage, keys in keys_by_stage(space, cfg).items() if keys]
     first = min(searched, default=StageId.ENHANCEMENT)
     return [stage for stage in StageId if stage < first and cfg.search.shared_stages]
@@ -36,14 +36,14 @@ def exploring_trials(cfg: Config) -> int:
 
 
 def max_concurrent(space: Space, cfg: Config) -> int:
-    """A trial of the second phase must wait for stage I scores, however large the cluster."""
+    """Return the most trials that can run at once. Those of the second phase must wait for stage I scores."""
     return exploring_trials(cfg) if has_two_phases(space, cfg) else cfg.search.trials
 
 
 def choose_parent(records: Sequence[Record], space: Space, cfg: Config, time_spent: float) -> int | None:
-    """The trial whose stage I the next one continues; None while exploring, or if no stage I has a score yet.
+    """Return the trial whose stage I the next one continues; None while exploring, or if no stage I has a score.
 
-    The best third of the stage I models take turns. `time_spent` is a share of `search.hours`.
+    The best third of the stage I models (at most `MAX_PARENTS`) take turns. `time_spent` is a share of `search.hours`.
     """
     continued = sum(record.parent is not None for record in records)
     exploring = len(records) - continued < exploring_trials(cfg) and time_spent < EXPLORING

@@ -25,7 +25,7 @@ from ifckt_ray.utils import Location, PathLike, UserError, bullets
 
 SpaceLike = Mapping[str, Any] | PathLike | None
 Params = dict[str, Any]
-"""Values as Optuna holds them: a list, which it cannot hold, is JSON text."""
+"""Values as Optuna stores them. It cannot store a list, so a list is JSON text."""
 
 _KINDS = ("float", "log_float", "int", "choice")
 
@@ -57,7 +57,7 @@ class Dimension(NamedTuple):
         return round(within) if self.kind == "int" else float(within)
 
     def probes(self) -> list[Any]:
-        """Values that are all valid only if the whole dimension is: its ends, and one that is not round."""
+        """Return the values to validate for the whole dimension: every choice, or both ends and one value between."""
         if self.kind == "choice":
             return self.values
         low, high = self.values
@@ -70,7 +70,7 @@ class Space:
 
     @classmethod
     def load(cls, given: SpaceLike) -> Self:
-        """From a nested dict or a YAML file; by default, the method's six hyperparameters."""
+        """Load a space from a nested dict or a YAML file. The default has the method's six hyperparameters."""
         if given is None:
             given = parse(files(__package__).joinpath("default.yaml").read_text(encoding="utf-8"), "default.yaml")
         name = "The search space" if isinstance(given, Mapping) else f"The search space {given}"
@@ -90,7 +90,7 @@ class Space:
         return cls(dimensions)
 
     def document(self) -> dict[str, Any]:
-        """What `load` reads."""
+        """Return the space in the form that `load` reads."""
         return {key: {kind: values} for key, (kind, values) in self.dimensions.items()}
 
     def only(self, keys: Iterable[str]) -> Self:
@@ -103,7 +103,7 @@ class Space:
         return {key: dimension.suggest(trial, key) for key, dimension in self.dimensions.items()}
 
     def first(self, cfg: Config) -> Params:
-        """The config's own values, or the nearest within the space."""
+        """Return the first trial's values: the config's own, or the nearest within the space."""
         settings = cfg.flat()
         return {key: _param(dimension.nearest(settings[key])) for key, dimension in self.dimensions.items()}
 
@@ -114,7 +114,7 @@ class Space:
         return cfg.changed({k: json.loads(v) if isinstance(DEFAULTS[k], list) else v for k, v in params.items()})
 
     def extremes(self, cfg: Config) -> list[Config]:
-        """Configs that can all train only if every trial can. Only an encoder and its strides constrain each other."""
+        """Return configs to check in place of all trials. Only the encoder and its strides need checking together."""
         probes = {key: dimension.probes() for key, dimension in self.dimensions.items()}
         joint = {key: values for key, values in probes.items() if key.startswith("model.encoder")}
         changes = [dict(zip(joint, values, strict=True)) for values in product(*joint.values())]

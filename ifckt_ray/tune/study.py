@@ -33,7 +33,7 @@ def _rebuild(store: TrialStore, outcome: Callable[[int], dict[str, Any]], **opti
 
 
 def sampling_study(store: TrialStore, storage: BaseStorage | None = None) -> optuna.Study:
-    """Return the study that proposes trials. The very first has the config's own values."""
+    """Return the study that proposes trials. The first trial has the config's own values."""
     cfg, started = store.base.cfg, len(store.records.numbers())
     sampler = optuna.samplers.TPESampler(
         seed=cfg.seed + started,  # otherwise a resumed search would draw its first values again
@@ -62,11 +62,11 @@ def write_study(store: TrialStore) -> None:
 
 
 def importance(store: TrialStore, trials: list[Trial]) -> dict[str, float]:
-    """Return each key's PED-ANOVA importance: how far the best quarter of the trials keep to a part of its range."""
+    """Return each key's PED-ANOVA importance: how much the best quarter of the trials cluster within its range."""
     scores = {trial.number: store.objective(trial.number) for trial in trials}
     if len(trials) < MIN_TRIALS_FOR_IMPORTANCE or len(set(scores.values())) < 2:
         return {}
-    # By rank, which is finite also for a trial that was pruned or failed.
+    # Use each score's position in the order, which is finite even for a pruned or failed trial.
     study = _rebuild(store, lambda number: {"value": sum(other < scores[number] for other in scores.values())})
     with warnings.catch_warnings(action="ignore"):
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)

@@ -1,4 +1,4 @@
-"""A search's memory. It is the search folder and nothing else, so any later driver can take the search up.
+"""The state of a search. All of it is stored in the search folder, so any later driver can resume the search.
 
 A trial is a run folder, ``trials/NNN``. Its record is written when it is proposed, and its ``result.json`` when it
 has ended. Optuna's study is rebuilt from these.
@@ -38,15 +38,15 @@ class TrialStore:
         return [number for number in self.records.numbers() if self.folder.trial(number).finished()]
 
     def remaining(self) -> int:
-        """A smaller budget drops no trial that was started."""
+        """Return the number of trials left to run. A trial that has started counts even if the budget was lowered."""
         return max(self.base.cfg.search.trials, len(self.records.numbers())) - len(self.ended())
 
     def time_spent(self) -> float:
-        """By this command, as a share of `search.hours`."""
+        """Return the time that this command has used, as a share of `search.hours`."""
         return (time.time() - self.opened) / 3600 / (self.base.cfg.search.hours or math.inf)
 
     def trial(self, number: int) -> Trial:
-        """A trial that has ended."""
+        """Return the summary of a trial that has ended."""
         result, settings = self.folder.trial(number).result(), self.job(number).cfg.flat()
         comparable = result.scoring == self.base.scoring  # not if it has lost its model, and the scoring has changed
         return Trial(
@@ -66,7 +66,7 @@ class TrialStore:
             complete(self.job(number), train)
 
     def propose(self, trial: optuna.Trial) -> dict[str, int]:
-        """Draw a trial's values and record them. From here on, its number is all that is passed around."""
+        """Sample a trial's values and record them. Return only its number, which is all that later code needs."""
         if self.records.holds(trial.number):
             self.space.suggest(trial)  # tells Optuna the values that it was enqueued with
             return {"number": trial.number}
@@ -81,14 +81,14 @@ class TrialStore:
         return {"number": trial.number}
 
     def run(self, number: int, train: Train) -> float:
-        """Train a trial, or resume it. The unadapted model follows the first, whatever became of that."""
+        """Train or resume a trial, and return its objective. After trial 0, even a failed one, train the baseline."""
         complete(self.job(number), train)
         if number == 0 and (baseline := self.baseline()):
             complete(baseline, train)
         return self.objective(number)
 
     def baseline(self) -> Job | None:
-        """The unadapted model's job. It has the config's own values, and as many steps as the first trial."""
+        """Return the unadapted model's job, if any. It has the config's own values, and the first trial's steps."""
         cfg = self.base.cfg
         if not cfg.score.unadapted or not self.base.cfg.adapts:
             return None
@@ -97,7 +97,7 @@ class TrialStore:
         return job.baseline(self.folder.unadapted)
 
     def train_common_stages(self, train: Train) -> None:
-        """Before trials start side by side, each of which would otherwise train them."""
+        """Train the stages that all trials share, so that concurrent trials do not each train them."""
         cfg, folder = self.base.cfg, self.folder.common
         common = sharing.common_stages(self.space, cfg)
         if any(steps_of(cfg)[stage] for stage in common) and not folder.finished():
@@ -106,12 +106,12 @@ class TrialStore:
             complete(replace(self.base, cfg=cfg, folder=folder, candidate=folder), train)
 
     def objective(self, number: int) -> float:
-        """A failed or stopped trial scores worst, which steers the sampler away; Optuna ignores one marked FAIL."""
+        """Return the score, or infinity if failed or pruned. The sampler avoids that, but would ignore a FAIL."""
         score = self.job(number).usable_score()
         return score.value if score else math.inf
 
     def job(self, number: int) -> Job:
-        """The first trial, with the config's own values, is the reference: it is never stopped."""
+        """Return a trial's job. Trial 0 has the config's own values and is the reference, so it is never pruned."""
         folder, record = self.folder.trial(number), self.records.read(number)
         cfg = self.space.configure(self.base.cfg, record.params).changed({"output": str(folder.root)})
         return replace(
@@ -128,7 +128,7 @@ class TrialStore:
         return self.base.stages if self.base.cfg.search.shared_stages else self.folder.trial(number).root / STAGES
 
     def _milestones(self, cfg: Config, continues: bool) -> list[Milestone]:
-        """Where a score can stop this trial, or make it a parent. A stage that it takes over was judged before."""
+        """Return the milestones that can prune this trial or make it a parent. Reused stages have none."""
         stops, taken = pruning.can_stop(cfg), sharing.common_stages(self.space, cfg)
         taken += [StageId.ALIGNMENT] if continues else []
         milestones = pruning.within_longer_stage(cfg) if stops else []

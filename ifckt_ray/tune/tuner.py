@@ -1,4 +1,4 @@
-"""Ray Tune around the store. A trial is a light driver, on this node, of one Ray Train run."""
+"""Runs a search's trials with Ray Tune. Each trial is a lightweight driver, on this node, of one Ray Train run."""
 
 import math
 from collections.abc import Callable
@@ -26,7 +26,7 @@ from ifckt_ray.tune.trials import TrialStore
 from ifckt_ray.utils import IfcktError, log, number_of, progress
 from ifckt_ray.utils.signals import Stopped, StopRequest
 
-# Tune's own storage is scratch: its snapshots lag behind the trials, and the store does not.
+# Tune's own storage is temporary: its snapshots lag behind the trials, while `TrialStore` is always current.
 _SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # or Tune prints its scratch folder as the place of the results
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -86,16 +86,16 @@ def _trainer(prefix: str, placement: Placement, relay: Relay) -> Callable[[Job],
 
 
 class _Searcher(OptunaSearch):
-    """Starts no trial once asked to stop, or once the hours are spent. Tune's time budget would kill running ones."""
+    """Starts no trial after a stop request or `search.hours`. Tune's own time budget would kill running trials."""
 
     def __init__(self, store: TrialStore, stop: StopRequest) -> None:
         storage = optuna.storages.InMemoryStorage()
         sampler = sampling_study(store, storage).sampler
         super().__init__(store.propose, "score", "min", sampler=sampler, study_name=STUDY, storage=storage)
-        self._ledger, self._stop, self._started = store, stop, False
+        self._store, self._stop, self._started = store, stop, False
 
     def suggest(self, trial_id: str) -> Any:
-        if self._stop.asked() or (self._started and self._ledger.time_spent() >= 1):
+        if self._stop.asked() or (self._started and self._store.time_spent() >= 1):
             return self.FINISHED
         self._started = True
         return super().suggest(trial_id)
@@ -103,8 +103,8 @@ class _Searcher(OptunaSearch):
 
 class _Announcer(tune.Callback):
     def __init__(self, store: TrialStore) -> None:
-        self._ledger = store
+        self._store = store
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        if self._ledger.folder.trial(number := trial.config["number"]).finished():
-            announce(self._ledger, number)
+        if self._store.folder.trial(number := trial.config["number"]).finished():
+            announce(self._store, number)

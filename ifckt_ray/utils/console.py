@@ -18,7 +18,7 @@ SECONDS_BETWEEN_LINES = 20
 
 
 class _StandardError:
-    """Whatever `sys.stderr` is now. Once its terminal or pipe has closed, text is dropped and nothing is raised."""
+    """Forwards to the current `sys.stderr`. Once its terminal or pipe has closed, drops text without raising."""
 
     lost = False
 
@@ -55,12 +55,12 @@ log.setLevel(log.level or logging.INFO)
 
 
 def is_lost() -> bool:
-    """Whether the terminal or pipe that messages went to has closed."""
+    """Return whether the terminal or pipe that receives the messages has closed."""
     return _stream.lost
 
 
 class Update(NamedTuple):
-    """How far a task has come."""
+    """A progress update for one task."""
 
     task: str
     done: int
@@ -68,7 +68,7 @@ class Update(NamedTuple):
     """None while it is not known."""
     note: str = ""
     minor: bool = False
-    """Its end gets a line only at the DEBUG level."""
+    """If true, the end of the task is logged only at the DEBUG level."""
 
 
 Show = Callable[[Update], None]
@@ -110,7 +110,7 @@ def _log(update: Update) -> None:
 
 
 class _Lines:
-    """A line now and then, and one when a task ends."""
+    """Shows progress as log lines: one every `SECONDS_BETWEEN_LINES` for each task, and one when it ends."""
 
     def __init__(self) -> None:
         self._last_line: dict[str, float] = {}
@@ -124,7 +124,7 @@ class _Lines:
 
 
 class _Bars:
-    """A bar for each running task, which turns into a line when the task ends."""
+    """Shows a bar for each running task, and replaces it with a log line when the task ends."""
 
     def __init__(self, bars: Progress) -> None:
         self._bars = bars

@@ -11,7 +11,7 @@ class IfcktError(Exception):
 
 
 class UserError(IfcktError):
-    """A mistake in a config, a path or a data set. The message names it, and the cure."""
+    """A mistake in a config, a path or a data set. The message names the mistake, and how to fix it."""
 
     exit_status = 2
 
@@ -21,7 +21,7 @@ class TrainingError(IfcktError):
 
 
 NEW_SETTINGS = "(with --replace, or another output)"
-"""Ends a cure that changes the weights, and so cannot resume the folder."""
+"""The ending for advice to change a setting that affects the weights, since the folder cannot then be resumed."""
 OUT_OF_MEMORY = (
     "A worker ran out of memory. Run the same command again with more memory or more workers, "
     f"or lower train.batch_size or data.crop {NEW_SETTINGS}."
@@ -29,23 +29,23 @@ OUT_OF_MEMORY = (
 
 
 def is_out_of_memory(failure: str | None) -> bool:
-    """Go by the first sentence alone, because stored results may hold an older cure."""
+    """Return whether a failure is `OUT_OF_MEMORY`. Match only the first sentence: stored advice may differ."""
     return OUT_OF_MEMORY.partition(".")[0] in (failure or "")
 
 
 def would_replace(problem: str, details: Sequence[str] = ()) -> UserError:
-    """The refusal to replace what a command did not itself write from the same input."""
+    """Return the error that refuses to replace what a command did not write from the same input."""
     return UserError(bullets(f"{problem} Choose another output, or add --replace to replace it.", details))
 
 
 def bullets(heading: str, items: Sequence[str]) -> str:
-    """One message out of many problems."""
+    """Format a heading and a bulleted list as one message."""
     return "\n  - ".join([heading, *items])
 
 
 @contextmanager
 def needs_extra(extra: str, reason: str) -> Iterator[None]:
-    """Around the imports of an optional part."""
+    """Turn an `ImportError` in the block into a `UserError` that names the extra to install."""
     try:
         yield
     except ImportError as error:

@@ -1,4 +1,4 @@
-"""Work on threads, in order, without running far ahead of its consumer."""
+"""Runs a function on threads and yields the results in order, with bounded prefetching."""
 
 import os
 from collections import deque
@@ -13,7 +13,7 @@ MAX_THREADS = 8
 
 
 def prefetch(function: Callable[[T], R], items: Iterable[T], threads: int, ahead: int) -> Iterator[R]:
-    """``map`` on threads, at most `ahead` items beyond the one in use."""
+    """Map `function` over `items` on threads, in order, at most `ahead` items beyond the one in use."""
     pending: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

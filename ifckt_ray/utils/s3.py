@@ -1,4 +1,4 @@
-"""S3 through s3fs: a client that waits out an outage, one that does not, and which setting a failure is due to."""
+"""S3 through s3fs: a client that retries during an outage, one that fails fast, and explanations of failures."""
 
 import asyncio
 import time
@@ -13,12 +13,12 @@ from ifckt_ray.utils.errors import UserError
 
 FAILURES = (boto.BotoCoreError, boto.ClientError)
 RETRY_SECONDS = 120
-"""Seconds of outage that are waited out. botocore and s3fs count attempts, and give up within seconds."""
+"""How long to retry during an outage. botocore and s3fs count attempts instead, and give up within seconds."""
 
 
 class _RetryingS3(S3FileSystem):
     _down_since: float | None = None
-    """One clock for all threads, so that they give up together."""
+    """When the outage began. All threads share it, so that they give up together."""
 
     async def _call_s3(self, *arguments: Any, **options: Any) -> Any:
         while True:
@@ -44,7 +44,7 @@ def retrying() -> Any:
 
 
 def fail_fast() -> Any:
-    """Fails within seconds on a wrong endpoint."""
+    """Return a client with short timeouts, which fails within seconds on a wrong endpoint."""
     limits = {"connect_timeout": 4, "read_timeout": 10, "retries": {"total_max_attempts": 1}}
     client = _client(S3FileSystem, config_kwargs=limits, skip_instance_cache=True)
     client.retries = 2
@@ -60,7 +60,7 @@ def _client(kind: Any, **options: Any) -> Any:
 
 
 def _response(error: Exception) -> dict[str, Any]:
-    """s3fs turns botocore's error into an `OSError`, with the original as its cause."""
+    """Return S3's response for an error. s3fs wraps botocore's error in an `OSError`, so look at the cause first."""
     response = getattr(error.__cause__ or error, "response", None)
     return response if isinstance(response, dict) else {}
 
@@ -71,7 +71,7 @@ def _is_outage(error: Exception) -> bool:
 
 
 def cause(error: Exception) -> str | None:
-    """Never quotes a credential."""
+    """Explain an S3 error and how to fix it, or return None if it is unknown. The text never holds a credential."""
     match _response(error).get("Error", {}).get("Code"):
         case "NoSuchBucket":
             return "the bucket does not exist. Check its name, or create it."

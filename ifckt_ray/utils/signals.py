@@ -8,19 +8,19 @@ from contextlib import ExitStack, contextmanager, suppress
 from ifckt_ray.utils import console
 
 GRACE = 60
-"""Seconds that workers get to save. Those that are still waiting for a node never answer."""
+"""The timeout, in seconds, for workers to save. Workers that are still waiting for a node never answer."""
 HANG_UP = getattr(signal, "SIGHUP", signal.SIGTERM)
 """What a closing terminal sends. Windows has no such signal."""
 
 
 def ending_signals() -> list[signal.Signals]:
-    """The signals that end a command as Ctrl-C does, except one that ``nohup`` has set to be ignored."""
+    """Return the signals that end a command as Ctrl-C does, except any that is ignored, as under ``nohup``."""
     return [number for number in {signal.SIGTERM, HANG_UP} if signal.getsignal(number) != signal.SIG_IGN]
 
 
 @contextmanager
 def hangup_blocked() -> Iterator[None]:
-    """Processes started within do not get a closing terminal's signal, so that they can still save."""
+    """Block SIGHUP, so that processes started in the block survive a closed terminal and can still save."""
     with ExitStack() as undo:
         if hasattr(signal, "pthread_sigmask"):
             before = signal.pthread_sigmask(signal.SIG_BLOCK, {HANG_UP})
@@ -29,11 +29,11 @@ def hangup_blocked() -> Iterator[None]:
 
 
 class Stopped(Exception):
-    """Training has saved and ended, as it was asked to."""
+    """Raised to end training after a stop request. The trainer saves a checkpoint before it passes this on."""
 
 
 class StopRequest:
-    """The driver's wish, which its runtime passes on to the workers."""
+    """Records that the driver wants training to save and stop, and why. The runtime passes it to the workers."""
 
     def __init__(self) -> None:
         self._reason: BaseException | None = None
@@ -49,7 +49,7 @@ class StopRequest:
 
     @contextmanager
     def on_signals(self) -> Iterator[None]:
-        """Around training. A first signal asks it to stop and a second ends it at once; then the reason is raised."""
+        """Make a first signal request a stop, and a second one stop at once. Raise the reason after the block."""
         deadline = threading.Timer(GRACE, signal.raise_signal, [signal.SIGINT])
 
         def on_signal(number: int, frame: object) -> None:

@@ -67,11 +67,11 @@ class Location:
         return Location(posixpath.dirname(self.uri))
 
     def real(self) -> Location:
-        """The same place, with every link on its path resolved."""
+        """Return this location with every symbolic link on its path resolved."""
         return self if self.remote else Location(Path(os.path.realpath(self.uri)).as_posix())
 
     def above(self) -> list[Location]:
-        """The folders on its path, nearest first, up to the file system's root or the bucket."""
+        """List the parent folders, nearest first, up to the file system's root or the bucket."""
         if not self.remote:
             return [Location(folder.as_posix()) for folder in Path(self.uri).parents]
         parts = self.uri.removeprefix(_S3).split("/")
@@ -95,7 +95,7 @@ class Location:
         return sorted(path.removeprefix(prefix) for path in paths if path.startswith(prefix) and path[-1] != "/")
 
     def read(self, limit: int | None = None) -> bytes:
-        """The file's bytes, or the first `limit` of them."""
+        """Return the file's bytes, or the first `limit` of them."""
         with self._explained():
             if self.remote:
                 return bytes(self._filesystem.cat_file(self.uri, end=limit))
@@ -103,7 +103,7 @@ class Location:
                 return file.read(limit)
 
     def read_text(self, limit: int | None = None) -> str:
-        """The file as text; one of over `limit` bytes is refused unread."""
+        """Return the file as UTF-8 text. Refuse a file of over `limit` bytes without reading all of it."""
         content = self.read(None if limit is None else limit + 1)
         if limit is not None and len(content) > limit:
             raise UserError(f"{self} is over the limit of {limit:,} bytes.")
@@ -114,13 +114,13 @@ class Location:
 
     @contextmanager
     def open(self, size: int | None = None, ahead: int = 0) -> Iterator[BinaryIO]:
-        """Open to read. S3 is read far ahead; or, given the file's `size`, just `ahead` bytes beyond each read."""
+        """Open for reading. S3 reads far ahead by default, but only `ahead` bytes if the file's `size` is given."""
         exact = {} if size is None else {"size": size, "cache_type": "readahead", "block_size": ahead}
         with self._explained(), self._filesystem.open(self.uri, **exact) as file:
             yield file
 
     def write(self, content: bytes | str) -> None:
-        """Replace the file in one step: readers see the old content or the new, never a part."""
+        """Replace the file atomically: readers see the old content or the new, never a part."""
         data = as_bytes(content)
         with self._explained():
             if self.remote:
@@ -139,7 +139,7 @@ class Location:
                 draft.unlink(missing_ok=True)
 
     def append(self, content: str) -> None:
-        """Add to a local file. S3 cannot."""
+        """Append to a local file. S3 does not support appending."""
         with self._explained(), open(self.uri, "ab") as file:
             file.write(as_bytes(content))
 
@@ -148,7 +148,7 @@ class Location:
             self._filesystem.rm_file(self.uri)
 
     def reach(self) -> Location:
-        """Fail within seconds, not after minutes of retries, on a wrong endpoint, bucket or secret."""
+        """Check the S3 endpoint, bucket and credentials within seconds, without long retries. Return this location."""
         if self.remote:
             from ifckt_ray.utils import s3
 
@@ -158,7 +158,7 @@ class Location:
         return self
 
     def check_writable(self) -> None:
-        """Fail now, not after the work, if files cannot be put in this folder. Leaves nothing behind."""
+        """Check that files can be written in this folder, so that a command fails early. Leave no file behind."""
         if self.reach().remote:
             probe = self / f".{uuid.uuid4().hex}.tmp"
             probe.write(b"")
@@ -193,7 +193,7 @@ class Location:
 
 
 def as_bytes(content: bytes | str) -> bytes:
-    """As it is written to a file. A file's name within the text need not be valid Unicode."""
+    """Encode content for writing. Escape invalid Unicode, which a file name within the text may contain."""
     return content.encode(errors="backslashreplace") if isinstance(content, str) else content
 
 

@@ -12,7 +12,7 @@ from ifckt_ray.engine.state import TrainState
 
 
 class Alignment(Objective):
-    """In the paper's symbols, f is a graph's output and p its density: of the source s, target t or bridge m."""
+    """The objective of stage I. f is a graph's output and p its density, of the source s, target t or bridge m."""
 
     def __init__(self, state: TrainState, job: Job, worker: Worker) -> None:
         super().__init__(state, job, worker)

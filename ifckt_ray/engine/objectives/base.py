@@ -1,4 +1,4 @@
-"""What the training loop needs from a stage."""
+"""The interface between the training loop and a stage."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -27,7 +27,7 @@ class Objective(nn.Module):
 
     reads_target: ClassVar[bool] = True
     sharp_target: ClassVar[bool] = False
-    """Whether half of the target's crops keep their pixels, with no zoom."""
+    """Whether half of the target's crops are taken without zoom, so that they stay sharp."""
 
     def __init__(self, state: TrainState, job: Job, worker: Worker) -> None:
         super().__init__()

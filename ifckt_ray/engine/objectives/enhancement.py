@@ -32,7 +32,7 @@ class Enhancement(Alignment):
         return stage_one.forward
 
     def uncertainty(self, stage_one: Network, image: Tensor) -> Tensor:
-        """Eq. 16, R."""
+        """Return the uncertainty R of one image (Eq. 16)."""
         assert stage_one.graph is not None
         return stage_one.graph.uncertainty(*stage_one.decouple(image[None]))
 

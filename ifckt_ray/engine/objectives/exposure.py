@@ -1,6 +1,6 @@
-"""A dim or foggy target, shown to the teacher with the source's blacks and whites.
+"""Exposure correction: stretches a dim or foggy target to the source's black and white levels, for the teacher.
 
-A counter overlooks people in such frames, and its own labels would teach the student to go on doing so.
+A counter misses people in such frames, so uncorrected pseudo-labels would teach the student to miss them too.
 """
 
 import math
@@ -17,19 +17,19 @@ from ifckt_ray.engine.job import Job
 
 IMAGES = 32
 MIN_STRETCH = 1.5
-"""Colour jitter covers smaller gaps, and closing those was no help."""
+"""A smaller stretch is not applied: colour jitter covers it, and correcting it did not help."""
 MAX_STRETCH = 4
 
 
 class Exposure(NamedTuple):
-    """A line for each colour channel."""
+    """A linear map for each colour channel: ``pixel * stretch + shift``."""
 
     stretch: Tensor
     shift: Tensor
 
     @classmethod
     def between(cls, source: Tensor, target: Tensor) -> Self | None:
-        """From the blacks and whites of each, [2, 3]. None if the target's range is wide enough."""
+        """Fit the map to each domain's black and white levels, [2, 3]. None if the target's range is wide enough."""
         stretch = (source.diff(dim=0) / target.diff(dim=0).clamp(min=1))[0].clamp(1, MAX_STRETCH)
         return cls(stretch, source.mean(0) - stretch * target.mean(0)) if stretch.mean() > MIN_STRETCH else None
 

@@ -1,6 +1,6 @@
 """The losses of IF-CKT, Eq. 2-20, as pure functions.
 
-Each adversarial loss is the critic's own: minimising it trains the critic. Features that must *fool* the
+Each adversarial loss is the critic's loss: minimising it trains the critic. Features that must *fool* the
 critic reach it through `reverse`, so the same backward pass moves them the other way.
 
 Every loss is a mean over images of a value that depends on one image, or one source-target pair. The mean of
@@ -22,7 +22,7 @@ Discriminator = Callable[[Tensor], Tensor]
 Estimator = Callable[[Tensor, Tensor], Tensor]
 """Two sets of paired samples, [B, S, C] each, to scores [B, S]."""
 Distance = Callable[[Tensor, Tensor], Tensor]
-"""A predicted and a true density, to a value a cell."""
+"""A predicted and a true density to one distance for each cell."""
 
 Weights = Tensor | float
 """How much each cell counts, [B, 1, H, W]."""
@@ -42,7 +42,7 @@ class _Reverse(torch.autograd.Function):
 
 
 def reverse(x: Tensor) -> Tensor:
-    """The identity, with its gradient negated."""
+    """Return `x` unchanged, but negate its gradient (a gradient reversal layer)."""
     return _Reverse.apply(x)
 
 
@@ -51,15 +51,15 @@ def _per_image(values: Tensor) -> Tensor:
 
 
 def _cross_entropy(logits: Tensor, label: int) -> Tensor:
-    """Each cell's binary cross entropy against one label."""
+    """Return each cell's binary cross entropy against one label."""
     return F.softplus(-logits if label else logits)
 
 
 def likeness(source: Tensor, target: Tensor) -> Tensor:
-    """``(lesser / greater)²`` of two densities, without a gradient: the weights that condition alignment.
+    """Return the cell weights for alignment: ``(lesser / greater)²`` of two densities, without a gradient.
 
-    A pair of cells counts only as far as both hold as many people. Both domains then show the losses the same
-    mix of densities, and making the target look more crowded, or emptier, gains nothing.
+    A pair of cells has a high weight only if both hold a similar number of people. The losses then see the same
+    mix of densities in both domains, so making the target look more crowded, or emptier, does not lower them.
     """
     first, second = source.detach() + 10 * EPSILON, target.detach() + 10 * EPSILON
     return (torch.minimum(first, second) / torch.maximum(first, second)).square()
@@ -108,9 +108,9 @@ def squared_error(predicted: Tensor, true: Tensor) -> Tensor:
 
 
 def poisson_deviance(predicted: Tensor, true: Tensor) -> Tensor:
-    """``2 (p − t + t log(t / p))``: near t, the squared error over t. Its best prediction is still the mean.
+    """Return ``2 (p − t + t log(t / p))``: near t, the squared error over t. The mean still minimises it.
 
-    The squared error is ruled by the densest cells, and hardly sees a faint haze that sums to many people.
+    The squared error is dominated by the densest cells, and hardly penalises faint noise that sums to many people.
     """
     p, t = predicted + EPSILON, true + EPSILON
     return 2 * (p - t + t * (t / p).log())

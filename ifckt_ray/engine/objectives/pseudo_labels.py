@@ -15,7 +15,7 @@ from torch import Tensor
 from ifckt_ray.config.schema import STRIDE, Data
 
 Teacher = Callable[[Tensor], Tensor]
-"""Images to their densities."""
+"""A function from images to their densities."""
 
 NEARBY = 5
 """Views are compared over squares of this many cells."""
@@ -23,15 +23,15 @@ CROWDED = 2
 """Where a square holds more people, their heads are small, and an enlarged view resolves them better."""
 ENLARGEMENT = math.sqrt(2)
 MIN_PEAK = 1 / 8
-"""As a share of the peak of a head that stands apart. Fainter responses are haze."""
+"""The lowest peak that is kept, as a share of an isolated head's peak. Fainter responses are noise."""
 UPSIDE_DOWN_VETO = 1.25
-"""People count for less upside down. What counts this many times more is a sign, a hedge or a skyline."""
+"""People get a lower count upside down. An area whose count rises by this factor is a sign, a hedge or a skyline."""
 
 
 def propose(teacher: Teacher, images: Tensor, settings: Data) -> tuple[Tensor, Tensor]:
-    """The teacher's plain map, and the same with an enlarged view's in crowds.
+    """Return the teacher's plain map, and a copy whose crowded areas come from an enlarged view.
 
-    That view counts whether it finds more people or fewer. Taking the greater would add up the errors of both.
+    That view is used whether it finds more people or fewer. Taking the maximum would add up the errors of both.
     """
     plain = teacher(images)
     height, width = plain.shape[-2:]
@@ -42,7 +42,7 @@ def propose(teacher: Teacher, images: Tensor, settings: Data) -> tuple[Tensor, T
 
 
 def credible(teacher: Teacher, images: Tensor, settings: Data) -> Tensor:
-    """What `propose` finds, but zero where it is unlikely to be people."""
+    """Return the map from `propose`, set to zero where it is unlikely to show people."""
     plain, proposed = propose(teacher, images, settings)
     peak = settings.density_scale * min(1, STRIDE**2 / (2 * math.pi * settings.sigma**2))
     distinct = F.max_pool2d(plain, NEARBY, 1, NEARBY // 2) > MIN_PEAK * peak
@@ -51,13 +51,13 @@ def credible(teacher: Teacher, images: Tensor, settings: Data) -> Tensor:
 
 
 def disagreement(teacher: Teacher, images: Tensor) -> Tensor:
-    """How far the maps of an image and of its mirror image differ, from 0 to 1: [B]."""
+    """Return how much the maps of each image and of its mirror image differ, from 0 to 1: [B]."""
     plain, mirrored = _nearby(teacher(images)), _nearby(teacher(images.flip(2)).flip(3))
     return (plain - mirrored).abs().sum((1, 2, 3)) / (plain + mirrored).sum((1, 2, 3)).clamp(min=1e-12)
 
 
 def regrid(density: Tensor, height: int, width: int) -> Tensor:
-    """The same people on another grid: each cell is shared out among the new cells that it overlaps."""
+    """Resample a density and keep its total: each cell is divided among the new cells that it overlaps."""
 
     def shares(old: int, new: int) -> Tensor:
         edges = torch.linspace(0, old, new + 1, device=density.device)[:, None]
@@ -67,5 +67,5 @@ def regrid(density: Tensor, height: int, width: int) -> Tensor:
 
 
 def _nearby(density: Tensor) -> Tensor:
-    """The sum over the square around each cell; at a border, as if the rest of the square were alike."""
+    """Sum the square around each cell. At a border, the missing cells count as the mean of the others."""
     return F.avg_pool2d(density, NEARBY, 1, NEARBY // 2, count_include_pad=False) * NEARBY**2

@@ -18,7 +18,7 @@ class RepairedAlignment(Alignment):
         return losses.likeness(p_s, p_t)
 
     def loss_weights(self) -> dict[str, float]:
-        """Give the aligning terms a tenth of their weight. At full weight they drown out the labels."""
+        """Give the alignment terms a tenth of their weight. At full weight they dominate the density loss."""
         return {name: weight / 10 for name, weight in super().loss_weights().items()} | {"density": 1.0}
 
 
@@ -30,7 +30,7 @@ class RepairedEnhancement(RepairedAlignment, Enhancement):
         return super().loss_weights() | {"pseudo_label": 8.0}
 
     def uncertainty(self, stage_one: Network, image: Tensor) -> Tensor:
-        """Compare the image's middle with its mirror image. Whole images would take as long as the stage itself."""
+        """Compare the image's centre with its mirror image. Whole images would take as long as the stage itself."""
         side = 2 * self.cfg.data.crop
         top, left = (max(0, length - side) // 2 for length in image.shape[:2])
         return disagreement(stage_one, image[None, top : top + side, left : left + side])

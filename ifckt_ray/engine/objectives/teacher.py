@@ -1,4 +1,4 @@
-"""The repaired stage II's teacher. It follows the student in where people are, and a frozen anchor in how many.
+"""The repaired stage II's mean teacher. The student's average says where people are, and a frozen anchor how many.
 
 A teacher that learns from its own labels drifts if it sets its own total. It drifts down if it only drops doubtful
 cells, and up if it gives their people to the other cells.
@@ -35,7 +35,7 @@ class MeanTeacher:
 
     @torch.no_grad()
     def __call__(self, images: Tensor) -> Tensor:
-        """Update the average, then label the crops from their mirror images, where it makes other mistakes."""
+        """Update the average, and return pseudo-labels. Mirror the crops, so its errors differ from the student's."""
         pairs = zip(self.average.parameters(), self.student.parameters(), strict=True)
         own, students = zip(*(pair for pair in pairs if pair[0] is not pair[1]), strict=True)  # frozen ones are shared
         get_ema_multi_avg_fn(decay=1 - min(1, EMA_WINDOWS / self.cfg.train.stage2_steps))([*own], [*students], 0)

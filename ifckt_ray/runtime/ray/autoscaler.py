@@ -1,4 +1,4 @@
-"""The nodes that an autoscaler may have. Ray does not tell a driver, so this reads what the autoscaler reads."""
+"""Lists the nodes that an autoscaler may start. Ray does not tell a driver, so this reads the autoscaler's config."""
 
 import os
 from pathlib import Path
@@ -10,14 +10,14 @@ from ifckt_ray.runtime.ray.placement import Node
 from ifckt_ray.runtime.ray.private import kuberay_config
 
 LAUNCHER_FILE = "~/ray_bootstrap_config.yaml"
-"""Left on the head by ``ray up``."""
+"""The cluster config that ``ray up`` leaves on the head node."""
 NAMESPACE_FILE = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 MAX_NODES = 1024
-"""KubeRay's default limit is two thousand million."""
+"""A cap on the worker nodes that are listed, since KubeRay's default limit is about two billion."""
 
 
 def promised_nodes() -> list[Node]:
-    """With the head; empty without an autoscaler. Where the limit on all workers binds, those with most GPUs count."""
+    """List the head and the workers, most GPUs first, up to the autoscaler's limit. Empty without an autoscaler."""
     config = _from_kuberay() or _from_launcher()
     if not (kinds := config.get("available_node_types")):
         return []

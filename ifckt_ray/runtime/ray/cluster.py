@@ -1,4 +1,4 @@
-"""Finding a Ray cluster, or starting one, and asking what it has."""
+"""Finds or starts a Ray cluster, and lists its resources."""
 
 import logging
 import os
@@ -16,7 +16,7 @@ from ifckt_ray.runtime.ray.private import get_num_cpus, read_ray_address
 from ifckt_ray.utils import UserError
 from ifckt_ray.utils.signals import hangup_blocked
 
-# Workers speak through `relay`; all else that they print stays in Ray's log files.
+# Workers send messages through `relay`; anything else that they print stays in Ray's log files.
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
 _EMBEDDED = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -26,7 +26,7 @@ _EMBEDDED = {
 
 
 def running_address() -> str | None:
-    """Where `ray job submit` or `ray start` says a head is. A killed head leaves its address behind."""
+    """Return the head's address from `ray job submit` or `ray start`, or None. Skip one that a killed head left."""
     if address := os.environ.get("RAY_ADDRESS"):
         return None if address == "local" else address
     if address := read_ray_address():
@@ -52,7 +52,7 @@ def connected(address: str) -> Iterator[None]:
 
 @contextmanager
 def embedded(node: Node) -> Iterator[None]:
-    """A cluster of this machine alone. It ends with the block, so nothing needs its dashboard to clean up."""
+    """Run a Ray cluster on this machine until the block ends. Since it ends, it needs no dashboard to clean up."""
     with environment(_EMBEDDED):
         with hangup_blocked():
             ray.init("local", num_cpus=int(node.cpus), num_gpus=int(node.gpus), include_dashboard=False, **_QUIET)
@@ -64,7 +64,7 @@ def embedded(node: Node) -> Iterator[None]:
 
 @contextmanager
 def environment(defaults: Mapping[str, str]) -> Iterator[None]:
-    """Set, for a while, the variables that the user has not set."""
+    """Set the environment variables that the user has not set, until the block ends."""
     added = {name: value for name, value in defaults.items() if name not in os.environ}
     os.environ.update(added)
     try:
@@ -75,7 +75,7 @@ def environment(defaults: Mapping[str, str]) -> Iterator[None]:
 
 
 def this_machine() -> Node:
-    """Within a container's limits."""
+    """Return this machine's CPUs and GPUs, within the container's limits if there are any."""
     import torch
 
     return Node(get_num_cpus(), torch.cuda.device_count())
@@ -86,7 +86,7 @@ def present_nodes() -> list[Node]:
 
 
 def possible_nodes() -> list[Node]:
-    """The nodes there are or, if an autoscaler can add more, the most that it can have."""
+    """Return the live nodes or, if an autoscaler can add more, the most nodes that the cluster can have."""
     present, promised = present_nodes(), promised_nodes()
     return present if total(present).holds(total(promised)) else promised
 
@@ -96,5 +96,5 @@ def free() -> Node:
 
 
 def this_node() -> dict[str, str]:
-    """A label selector for the driver's node, which outlives spot workers."""
+    """Return a label selector for the driver's node, which outlives spot workers."""
     return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}

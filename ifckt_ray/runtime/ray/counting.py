@@ -31,7 +31,7 @@ def count_on_ray(network: Network, tasks: Sequence[Task], predictor: Predictor) 
         cpus, gpus = total(cluster.possible_nodes())
         actors = max(1, min(len(tasks), int(gpus or cpus)))
         log.info(f"Counting with Ray Data, on up to {actors} {'GPUs' if gpus else 'CPUs'}.")
-        with quiet_context(preserve_order=False, target_max_block_size=1):  # or a video's frames come at its end
+        with quiet_context(preserve_order=False, target_max_block_size=1):  # else a video's frames come at its end
             rows = [{"number": number} for number in range(len(tasks))]
             plan = ray.data.from_items(rows, override_num_blocks=min(len(rows), MAX_BLOCKS)).flat_map(
                 _Actor,

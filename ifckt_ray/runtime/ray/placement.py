@@ -1,4 +1,4 @@
-"""How many CPUs and GPUs runs take, and how many runs fit. Ray would wait for ever for what cannot fit."""
+"""Works out each run's CPUs and GPUs, and how many runs fit. Ray would wait for ever for a run that cannot fit."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from ifckt_ray.config import Config
 from ifckt_ray.utils import UserError, number_of
 
 LOADER_CPUS = 1
-"""Left free for each run's Ray Data tasks, which otherwise never start."""
+"""CPUs that are left free for each run's Ray Data tasks, which otherwise never start."""
 
 
 class Node(NamedTuple):
@@ -28,7 +28,7 @@ class Placement(NamedTuple):
     cpus_per_worker: int
     gpus_per_worker: float
     runs: int
-    """At a time."""
+    """How many runs train at the same time."""
 
     @property
     def run_cpus(self) -> int:
@@ -39,7 +39,7 @@ class Placement(NamedTuple):
         return self.workers * self.gpus_per_worker
 
     def room_on(self, node: Node) -> int:
-        """The workers that fit on one node. A worker's share of a GPU cannot span two."""
+        """Return how many workers fit on one node. A worker's share of a GPU cannot span two GPUs."""
         by_cpus = int(node.cpus // self.cpus_per_worker)
         if not self.gpus_per_worker:
             return by_cpus
@@ -75,7 +75,7 @@ def place(cfg: Config, nodes: Sequence[Node], runs: int) -> Placement:
 
 
 def place_embedded(cfg: Config, machine: Node, runs: int) -> tuple[Placement, Node]:
-    """Runs on this machine, and what its cluster must declare: CPUs are logical, so it declares enough."""
+    """Place runs on this machine. Also return the resources to declare: CPUs are logical, and may exceed the cores."""
     cores, at_once = int(machine.cpus), min(runs, cfg.search.concurrent or runs)
     if cfg.gpus_per_worker:
         threads = cfg.cpus_per_worker or 1

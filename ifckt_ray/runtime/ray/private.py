@@ -18,7 +18,7 @@ def kuberay_config(namespace: str, cluster: str) -> dict[str, Any]:
 
 
 class WithoutSigintHandler:
-    """Leaves a trainer's Ctrl-C to `StopRequest`. Train's own handler kills the workers unsaved, and exits with 0."""
+    """Leaves Ctrl-C to `StopRequest`. Ray Train's own handler kills the workers before they save, and exits with 0."""
 
     _controller: Any = None
 

@@ -1,4 +1,4 @@
-"""Between the driver and workers anywhere in the cluster: progress and warnings one way, the wish to stop the other."""
+"""Carries progress and warnings from workers on any node to the driver, and stop requests back to the workers."""
 
 import threading
 import time
@@ -37,7 +37,7 @@ class _MessageQueue:
 
 @dataclass
 class Relay:
-    """The workers' end."""
+    """The workers' side of the message queue."""
 
     queue: Any
     prefix: str = ""
@@ -54,7 +54,7 @@ class Relay:
         self._post(self.prefix + message)
 
     def stopping(self) -> bool:
-        """Also true once the driver no longer listens."""
+        """Return whether the driver has asked to stop, or has stopped listening."""
         if not self._stopping and time.time() - self._asked >= SECONDS_BETWEEN_CALLS:
             self._asked, self._stopping = time.time(), True
             with suppress(RayActorError):

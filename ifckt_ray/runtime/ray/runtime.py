@@ -21,7 +21,7 @@ class RayRuntime:
             self._opened.enter_context(cluster.connected(address))
 
     def close(self) -> None:
-        """Ends only what this opened."""
+        """Shut down the Ray connection or cluster, but only if this runtime opened it."""
         self._opened.close()
 
     def on_cluster(self) -> bool:
@@ -48,7 +48,7 @@ class RayRuntime:
         return f"{trials} at a time, each with {each}, on {where} {most.cpus:g} and {most.gpus:g}"
 
     def room_here(self, most: int) -> int:
-        """The one-CPU workers, up to `most`, that a run can have; 0 unless all are sure to be on this node."""
+        """Return how many one-CPU workers a run can have, up to `most`; 0 if any could land on another node."""
         if not ray.is_initialized():
             return most
         first, *others = cluster.possible_nodes()
@@ -57,7 +57,7 @@ class RayRuntime:
         return max(0, min(most, int(first.cpus) - LOADER_CPUS))
 
     def start(self, cfg: Config, runs: int) -> Placement:
-        """Have a cluster, and say how `runs` are to be placed on it. The first call decides for all later jobs."""
+        """Start a cluster if needed, and return the placement of `runs`. Later calls return the first placement."""
         self._placement = self._placement or self._start(cfg, runs)
         return self._placement
 

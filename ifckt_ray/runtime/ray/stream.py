@@ -1,10 +1,10 @@
 """Ray Data as the engine's `Stream`: tasks anywhere in the cluster fetch, decode and augment a worker's batches.
 
-Each worker runs plans of its own over step numbers, not a split of a shared one over rows. So an epoch costs
+Each worker runs its own Ray Data plans over step numbers, not a split of a shared plan over rows. So an epoch costs
 nothing to start, no row is dropped, and a resumed run gets exactly the batches it would have had.
 
-Plans are short, and each is drained at once while the one before is trained on. One long plan would be held back
-by the trainer, and Ray Data's scheduler, a thread of this process, spins while it is held back.
+Plans are short, and each is read in full while the trainer uses the previous one. One long plan would be under
+backpressure from the trainer, and Ray Data's scheduler, a thread of this process, busy-waits under backpressure.
 """
 
 import math
@@ -22,7 +22,7 @@ BLOCKS_PER_PLAN = 8
 BLOCK_BYTES = 16 << 20
 MAX_ITEMS_PER_BLOCK = 16
 PLANS_AT_ONCE = 2
-"""One keeps the cores busy while the other starts or ends."""
+"""Plans that run concurrently. One keeps the cores busy while the other starts or ends."""
 
 
 def stream_on_ray(load: Callable[[int], Row], items: range) -> Iterator[Row]:
@@ -53,7 +53,7 @@ def _plan(load: Callable[[int], Row], items: range) -> ray.data.Dataset:
 
 
 def quiet_context(preserve_order: bool, target_max_block_size: int | None = None) -> AbstractContextManager[object]:
-    """For the plans that are made within."""
+    """Return a Ray Data context without progress output. It applies to the plans that are created inside it."""
     context = ray.data.DataContext.get_current().copy()
     context.execution_options.preserve_order = preserve_order
     context.target_max_block_size = target_max_block_size or context.target_max_block_size

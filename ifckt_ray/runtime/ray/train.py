@@ -1,4 +1,4 @@
-"""Ray Train around the engine: it places the workers, joins them in a process group, and watches them.
+"""Runs the engine with Ray Train, which places the workers, joins them in a process group, and monitors them.
 
 The engine keeps its checkpoints in the run folder and resumes from them itself, whatever its runtime, so
 Ray Train's own storage holds nothing that must last.
@@ -24,11 +24,11 @@ from ifckt_ray.utils.errors import OUT_OF_MEMORY
 from ifckt_ray.utils.signals import Stopped
 
 ATTEMPTS = 3
-"""From one checkpoint. Train's own limit is for a whole run, which on spot nodes may lose any number of them."""
+"""Attempts allowed without a new checkpoint. Ray Train's own limit is per run, which does not suit spot nodes."""
 
 
 def train_on_ray(job: Job, placement: Placement, relay: Relay) -> None:
-    """Restart workers that are lost, for as long as the run advances. A failure that is explained is not retried."""
+    """Train the job, restarting lost workers while it makes progress. Do not retry after an `IfcktError`."""
     failed_at: list[object] = []
     while job.needs_workers():
         if relay.stopping():
@@ -49,7 +49,7 @@ def train_on_ray(job: Job, placement: Placement, relay: Relay) -> None:
 
 
 def _fit(job: Job, placement: Placement, relay: Relay) -> None:
-    """DDP over NCCL on GPUs, over gloo on CPUs."""
+    """Run one attempt with Ray Train: DDP over NCCL on GPUs, and over gloo on CPUs."""
     gpus = {"GPU": placement.gpus_per_worker} if placement.gpus_per_worker else {}
     with TemporaryDirectory() as scratch, environment({"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5"}):
         trainer = _Trainer(
@@ -69,7 +69,7 @@ def _fit(job: Job, placement: Placement, relay: Relay) -> None:
 
 
 def _work(job: Job, placement: Placement, relay: Relay) -> None:
-    # Imported here, so that only the workers pay for timm.
+    # Imported here, so that only the workers spend time importing timm.
     from ifckt_ray.engine.distributed import Worker
     from ifckt_ray.engine.worker import run_worker
 
@@ -78,7 +78,7 @@ def _work(job: Job, placement: Placement, relay: Relay) -> None:
     torch.set_num_threads(placement.cpus_per_worker)
     context = ray.train.get_context()
     rank, size = context.get_world_rank(), context.get_world_size()
-    with suppress(Stopped):  # an error would have Train kill the leader while it saves
+    with suppress(Stopped):  # an error would make Ray Train kill the main rank while it saves
         run_worker(job, Worker(get_device(), stream_on_ray, relay.show, relay.warn, rank, size, relay.stopping))
 
 

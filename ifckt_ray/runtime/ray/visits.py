@@ -1,4 +1,4 @@
-"""Running a function once on every node of the cluster."""
+"""Runs a function once on every node of the cluster."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,7 +31,7 @@ def hosts() -> list[Host]:
 
 
 def visit(places: list[Host], function: Callable[[], T]) -> list[T | str]:
-    """Each node's answer, or why it gave none. It takes no resources, so a busy cluster answers too."""
+    """Call `function` on each node, and return its answer or error text. It reserves nothing, so busy nodes answer."""
     task: Any = ray.remote(num_cpus=0, max_retries=0, max_calls=1)(lambda: function())
     calls = [task.options(label_selector={"ray.io/node-id": host.id}).remote() for host in places]
     ready, _ = ray.wait(calls, num_returns=len(calls), timeout=VISIT_TIMEOUT)
@@ -46,7 +46,7 @@ def visit(places: list[Host], function: Callable[[], T]) -> list[T | str]:
 
 @contextmanager
 def worker_node(needs: Node) -> Iterator[None]:
-    """Have the autoscaler start a node with room for this."""
+    """Make the autoscaler start a node with room for `needs`, and keep it until the block ends."""
     group = placement_group([{name: amount for name, amount in zip(("CPU", "GPU"), needs, strict=True) if amount}])
     try:
         if not group.wait(NODE_TIMEOUT):
