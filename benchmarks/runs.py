@@ -23,7 +23,13 @@ from ifckt_ray.utils import Location
 
 Settings = dict[str, Any]
 
-SETS = {"A": "shanghaitech/part_A_final", "B": "shanghaitech/part_B_final", "Mall": "mall", "DimMall": "mall"}
+SETS = {
+    "A": "shanghaitech/part_A_final",
+    "B": "shanghaitech/part_B_final",
+    "Mall": "mall",
+    "DimMall": "mall",
+    "Bus": "bus_station",
+}
 PAIRS = ["A-B", "B-A", "A-Mall"]
 # A collapsed model is a result here, `no-adapt` is a recipe of its own, and true errors stand in for the score.
 COMMON = {"preset": "cpu", "runtime": "local", "score.guard": False, "score.unadapted": False, "score.images": 2}

@@ -73,12 +73,12 @@ def _attempt(what: str, action: Callable[..., object], argument: object) -> Find
 
 
 def _read(images: Images) -> None:
-    images.files[0][0].reach()
+    images.files[0][0].reachable()
     images.image(0)
 
 
 def _write(marker: Location) -> None:
-    if not marker.reach().is_file():
+    if not marker.reachable().is_file():
         raise UserError(f"{marker.parent} is another folder there. On several machines, use s3:// or a shared disk.")
     own = marker.parent / f".{uuid.uuid4().hex}.tmp"
     own.write(b"")

@@ -21,7 +21,7 @@ class _TextLoader(yaml.SafeLoader):
 
 
 def read_document(file: Location) -> dict[str, Any]:
-    document = parse(file.reach().read_text(limit=MAX_BYTES), str(file))
+    document = parse(file.reachable().read_text(limit=MAX_BYTES), str(file))
     if not isinstance(document, dict | None):
         raise UserError(f"{file} must hold `key: value` lines, with a space after each colon.")
     return document or {}

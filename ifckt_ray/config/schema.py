@@ -137,7 +137,7 @@ class Train(Section):
     checkpoint_every: int = setting(200, NOTHING, "Steps between checkpoints", ge=1)
 
 
-class Score(Section):
+class ScoreSection(Section):
     images: int = setting(32, NOTHING, "Target images on which consistency is measured", ge=2)
     guard: bool = setting(True, NOTHING, "Fail a run whose model has collapsed")
     unadapted: bool = setting(True, NOTHING, "Also train `no-adapt` from the same warm-up, and hand out the better")
@@ -176,7 +176,7 @@ class Config(Section):
     model: Model = Model()
     data: Data = Data()
     train: Train = Train()
-    score: Score = Score()
+    score: ScoreSection = ScoreSection()
     search: Search = Search()
 
     @model_validator(mode="before")

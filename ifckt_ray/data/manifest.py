@@ -54,7 +54,7 @@ class Manifest(BaseModel):
     @classmethod
     def find(cls, root: Location) -> Self | None:
         """Read the manifest in `root`. Return None if there is none, or if it is another program's."""
-        file = root.reach() / MANIFEST
+        file = root.reachable() / MANIFEST
         if not file.is_file() or DATA_SET.kind.encode() not in file.read(limit=64):
             return None
         return DATA_SET.read(file, cls)

@@ -46,7 +46,7 @@ class Region:
 
     @classmethod
     def read(cls, file: Location) -> Self:
-        return cls.of(np.asarray(decode(file.reach().read(), str(file), _upright_unscaled)), str(file))
+        return cls.of(np.asarray(decode(file.reachable().read(), str(file), _upright_unscaled)), str(file))
 
     def mask(self, size: tuple[int, int]) -> Image.Image:
         """Return the mask resized to this (width, height), as grey levels from 0 to 255."""

@@ -7,10 +7,7 @@ settings change for an existing folder, its candidates are scored again but not 
 from collections.abc import Callable
 
 from ifckt_ray.engine.job import Job
-from ifckt_ray.evaluation.guard import collapse_failure
-from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
-from ifckt_ray.runs.results import Score
 from ifckt_ray.utils import TrainingError, Update, UserError, log, progress
 from ifckt_ray.utils.errors import is_out_of_memory
 
@@ -50,7 +47,7 @@ def forget_lost_model(job: Job) -> None:
 def recover(job: Job, winner: RunFolder) -> None:
     """Copy the job's model back from the `winner` folder, if the job's own folder lacks it."""
     if not (job.candidate.finished() and holds_model(job.candidate)) and holds_model(winner):
-        job.candidate.copy_model(winner, winner.result().alone())
+        job.candidate.copy_model(winner, winner.result().without_choice())
 
 
 def holds_model(folder: RunFolder) -> bool:
@@ -78,17 +75,10 @@ def _judge_again(job: Job) -> None:
         score = score.validated(evidence.target_counts)
         scoring = scoring.model_copy(update={"validation": job.scoring.validation})
         candidate.write_evidence(evidence)
-    failure = guard(job, score, evidence)
+    failure = job.collapse(score, evidence)
     if (scoring, failure) != (stored.scoring, stored.failure):
         kept = {"reused_steps": stored.reused_steps, "scoring": scoring}
         candidate.write_result(job.result(stored.steps, stored.seconds, score, failure, **kept))
-
-
-def guard(job: Job, score: Score, evidence: Evidence) -> str | None:
-    """Return the failure that the collapse guard finds in a scored model; None if it finds none or is off."""
-    if not job.cfg.score.guard:
-        return None
-    return collapse_failure(score, [true for _, true in evidence.source_counts], len(job.target), job.cfg.adapts)
 
 
 def _count_validation(job: Job) -> list[tuple[float, int]]:

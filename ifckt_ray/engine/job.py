@@ -9,6 +9,8 @@ import numpy as np
 from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.stages import steps_of
 from ifckt_ray.data.shards import Images, LabelledImages
+from ifckt_ray.evaluation.guard import collapse_failure
+from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import RunResult, Score, Scoring
 from ifckt_ray.utils import Location
@@ -43,7 +45,7 @@ class Job:
     """Digests of the training files. They identify the experiment in an output folder, and are part of cache keys."""
     regions_digest: str
     validation_digest: str
-    stages: Location
+    stage_cache: Location
     """The folder of the stage cache."""
     milestones: Sequence[Milestone] = ()
     should_continue: Callable[[Milestone, float | None], bool] | None = None
@@ -81,6 +83,11 @@ class Job:
         """Return the candidate's score, or None if it failed or was not scored the way this job scores."""
         result = self.candidate.result() if self.candidate.finished() else None
         return result.score if result and not result.failure and result.scoring == self.scoring else None
+
+    def collapse(self, score: Score, evidence: Evidence) -> str | None:
+        """Return the failure that the collapse guard finds in a scored model, if the guard is on."""
+        true_counts = [true for _, true in evidence.source_counts]
+        return collapse_failure(score, true_counts, len(self.target), self.cfg.adapts) if self.cfg.score.guard else None
 
     def result(self, steps: int, seconds: float, score: Score | None, failure: str | None, **more: Any) -> RunResult:
         result = RunResult(

@@ -5,7 +5,6 @@ import math
 from torch import Tensor, nn
 
 from ifckt_ray.config import Config
-from ifckt_ray.engine.candidates import guard
 from ifckt_ray.engine.checkpointing import CheckpointManager
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job, Milestone
@@ -75,7 +74,7 @@ class Trainer:
             if milestone.step == state.step and job.should_continue:
                 worker.broadcast_buffers(state.network)
                 score, evidence = score_model(state.network, state.warmup_network, job, worker)
-                value = None if guard(job, score, evidence) else score.value
+                value = None if job.collapse(score, evidence) else score.value
                 if not worker.all_agree(not worker.is_main or job.should_continue(milestone, value)):
                     return milestone
         return None

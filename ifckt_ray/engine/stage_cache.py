@@ -34,7 +34,7 @@ def stage_file(stage: StageId, job: Job) -> Location:
         _settings(stage, job.cfg) | contents | {"kind": "ifckt shared stage", "version": TRAINING_VERSION},
         sort_keys=True,
     )
-    return job.stages / f"{stage.name.lower()}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.pt"
+    return job.stage_cache / f"{stage.name.lower()}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.pt"
 
 
 def _settings(stage: StageId, cfg: Config) -> dict[str, Any]:

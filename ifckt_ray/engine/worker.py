@@ -5,7 +5,6 @@ import copy
 import torch
 
 from ifckt_ray.config import StageId
-from ifckt_ray.engine.candidates import guard
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.gallery import heat_maps, ranked_images
 from ifckt_ray.engine.job import Job
@@ -37,7 +36,7 @@ def _train_and_score(job: Job, worker: Worker) -> None:
     try:
         if not (pruned := trainer.train()):
             score, evidence = score_model(state.network, state.warmup_network, job, worker)
-            failure = guard(job, score, evidence)
+            failure = job.collapse(score, evidence)
     except TrainingError as error:
         failure = str(error)
     if worker.is_main:
@@ -66,7 +65,7 @@ def _score_again(job: Job, worker: Worker) -> None:
         stored, earlier = candidate.result(), candidate.evidence() or evidence
         pictures = heat_maps(network, job) | earlier.model_dump(include={"confident", "uncertain"})
         candidate.write_evidence(evidence.model_copy(update=pictures))
-        failure = guard(job, score, evidence)
+        failure = job.collapse(score, evidence)
         candidate.write_result(
             job.result(stored.steps, stored.seconds, score, failure, reused_steps=stored.reused_steps)
         )

@@ -66,7 +66,7 @@ def find_inputs(given: Sequence[str], roi: Location | None = None) -> Inputs:
 
 def _files(path: str, place: Location, finder: RegionFinder, failures: list[str]) -> Iterator[tuple[str, Location]]:
     try:
-        if place.reach().is_file():
+        if place.reachable().is_file():
             if is_media(place.name) or not is_image(place.name):  # `frames/*` may also match a mask
                 yield path, place
             return

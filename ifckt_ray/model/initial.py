@@ -126,7 +126,7 @@ def _download(encoder: str) -> dict[str, Any]:
 
 
 def _read(path: str) -> dict[str, Any]:
-    content = Location.of(path).reach().read()
+    content = Location.of(path).reachable().read()
     try:
         return dict(safetensors.torch.load(content) if path.endswith(".safetensors") else load_tensors(content))
     except (*UNREADABLE, SafetensorError, TypeError):

@@ -41,5 +41,5 @@ def write_report(folder: RunFolder | SearchFolder, replace: bool = True) -> Loca
     }
     if isinstance(folder, SearchFolder):
         page |= {"scores": plots.scores(page["result"]), "effects": plots.effects(page["result"])}
-    file.write(_TEMPLATES.get_template(f"{folder.job}.html").render(page))
+    file.write(_TEMPLATES.get_template(f"{folder.kind}.html").render(page))
     return file

@@ -28,8 +28,9 @@ def losses(rows: list[dict[str, Any]]) -> Figures:
     for name in dict.fromkeys(key for row in rows for key in row if key not in NOT_SCALARS):
         axes = _axes("step")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-        for (stage, group), colour in zip(stages, STAGE_COLOURS[-len(stages) :], strict=False):
+        for stage, group in stages:
             if name in group[0]:
+                colour = STAGE_COLOURS[min(stage.count("I"), 2)]  # by the stage's Roman numeral
                 steps, values = [row["step"] for row in group], [row[name] for row in group]
                 axes.plot(steps, values, ".-", color=colour, markersize=3, label=stage)
         if not figures:

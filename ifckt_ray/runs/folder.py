@@ -41,7 +41,7 @@ class Folder:
     """An output folder."""
 
     root: Location
-    job: ClassVar[str]
+    kind: ClassVar[str]
 
     def claimed(self) -> Claim | None:
         return FOLDER.read(self.root / CLAIM, Claim) if (self.root / CLAIM).is_file() else None
@@ -49,7 +49,7 @@ class Folder:
     def claim(self, cfg: Config, contents: dict[str, Any], preset_by_hardware: bool = False) -> None:
         """Record the experiment, unless the folder has one already, and the config of this command."""
         if not (self.root / CLAIM).is_file():
-            claim = Claim(job=self.job, experiment=cfg.flat() | contents, preset_by_hardware=preset_by_hardware)
+            claim = Claim(job=self.kind, experiment=cfg.flat() | contents, preset_by_hardware=preset_by_hardware)
             (self.root / CLAIM).write(FOLDER.dumps(claim.model_dump()))
         self.write_config(cfg)
 
@@ -58,11 +58,11 @@ class Folder:
         claim, changes = self.claimed(), list[str]()
         if claim is None:
             names = [file.uri.removeprefix(f"{self.root}/") for file in self.files_in_the_way()]
-            problem = f"already holds {some_of(names)}, which this {self.job} would replace" if names else ""
-        elif claim.job != self.job:
-            problem = f"holds a {claim.job}, not a {self.job}"
+            problem = f"already holds {some_of(names)}, which this {self.kind} would replace" if names else ""
+        elif claim.job != self.kind:
+            problem = f"holds a {claim.job}, not a {self.kind}"
         elif changes := claim.changed_settings(cfg):
-            problem = f"holds a different {self.job}"
+            problem = f"holds a different {self.kind}"
         else:
             return claim
         if problem and not replace:
@@ -92,7 +92,7 @@ class Folder:
 class RunFolder(Folder):
     """Where one model trains, or is kept with its result. ``adapted/`` and ``unadapted/`` are such folders too."""
 
-    job = "run"
+    kind = "run"
 
     @property
     def adapted(self) -> "RunFolder":
@@ -152,7 +152,7 @@ class RunFolder(Folder):
 
 
 class SearchFolder(Folder):
-    job = "search"
+    kind = "search"
 
     @property
     def best(self) -> RunFolder:
@@ -177,7 +177,7 @@ class SearchFolder(Folder):
 
 
 def open_folder(root: Location) -> RunFolder | SearchFolder:
-    if not (root.reach() / CLAIM).is_file():
+    if not (root.reachable() / CLAIM).is_file():
         raise UserError(f"{root} is not a run or search folder: it has no {CLAIM}.")
     return folder_at(root)
 
@@ -185,4 +185,4 @@ def open_folder(root: Location) -> RunFolder | SearchFolder:
 def folder_at(root: Location) -> RunFolder | SearchFolder:
     """Return a `SearchFolder` if a search has claimed `root`, and otherwise a `RunFolder`."""
     claim = RunFolder(root).claimed()
-    return SearchFolder(root) if claim and claim.job == SearchFolder.job else RunFolder(root)
+    return SearchFolder(root) if claim and claim.job == SearchFolder.kind else RunFolder(root)

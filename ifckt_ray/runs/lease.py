@@ -48,7 +48,7 @@ def lease(folder: Location, on_loss: Callable[[UserError], None], file: str = ""
         ended.set()
         renewing.join(RENEWAL)
         with suppress(UserError):
-            own.reach().remove()
+            own.reachable().remove()
 
 
 def _write(file: Location) -> None:

@@ -8,7 +8,7 @@ from ifckt_ray.utils import Location, UserError, log
 
 def find_model(given: Location) -> Location:
     """Return the file itself, or the winner of a run or search. A failed or unfinished one has no winner."""
-    if given.reach().is_file():
+    if given.reachable().is_file():
         return given
     folder = folder_at(given)
     run = folder.best if isinstance(folder, SearchFolder) else folder
@@ -23,7 +23,7 @@ def find_model(given: Location) -> Location:
         if file.is_file():
             return file
     if claimed:
-        raise UserError(f"{run.model} is missing. Run the {folder.job}'s command again to rebuild it.")
+        raise UserError(f"{run.model} is missing. Run the {folder.kind}'s command again to rebuild it.")
     raise UserError(f"{given}: no model there. Give a {MODEL}, or the folder of a finished run or search.")
 
 

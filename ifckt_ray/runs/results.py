@@ -114,7 +114,7 @@ class RunResult(Result):
     failure: str | None = None
     """Why the run gave no usable model. `run_adaptation` raises it as a `TrainingError`."""
 
-    def alone(self) -> Self:
+    def without_choice(self) -> Self:
         """Return a copy without the fields that compare this model with another."""
         choice = {"reason": "", "adapted_score": None, "unadapted_score": None, "unadapted_wins": False}
         return self.model_copy(update=choice)

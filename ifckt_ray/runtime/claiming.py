@@ -34,11 +34,11 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
     experiment = contents | ({keys.SEARCH_SPACE: search_space} if search_space else {})
     changed = resumed.changed_contents(experiment, cfg) if resumed else []
     if changed and not plan.replace:
-        raise would_replace(f"{folder.root} holds a different {folder.job}.", changed)
+        raise would_replace(f"{folder.root} holds a different {folder.kind}.", changed)
     validation = data.validation() if cfg.target_validation else None
     if plan.replace and (changed or not resumed):
         if weights and weights.real() in map(Location.real, folder.files_in_the_way()):
-            raise UserError(f"{weights} is what this {folder.job} starts from. Copy it out of {folder.root} first.")
+            raise UserError(f"{weights} is what this {folder.kind} starts from. Copy it out of {folder.root} first.")
         folder.clear()
     folder.claim(cfg, experiment, plan.preset_by_hardware)
     return Job(
@@ -52,7 +52,7 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
         contents=contents,
         regions_digest=target.split.regions_sha256[:16],
         validation_digest=validation.split.images_sha256[:8] + validation.split.labels_sha256[:8] if validation else "",
-        stages=Location.of(cfg.cache) if cfg.cache else folder.root / STAGES,
+        stage_cache=Location.of(cfg.cache) if cfg.cache else folder.root / STAGES,
     )
 
 

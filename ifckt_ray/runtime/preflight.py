@@ -12,7 +12,7 @@ from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.runs.folder import Folder
 from ifckt_ray.runs.models import find_model
 from ifckt_ray.runtime import Runtime, open_runtime
-from ifckt_ray.runtime.run_data import DATA_SETS, DataSets, check_room, open_split
+from ifckt_ray.runtime.run_data import DATA_SETS, DataSets, check_copy_places, open_split
 from ifckt_ray.utils import Location, UserError, bullets, log
 
 F = TypeVar("F", bound=Folder)
@@ -76,7 +76,7 @@ def resolve(cfg: Config, found: dict[str, Any], folder: F, runtime: Runtime, rep
     cfg = cfg.changed({"preset": cfg.preset or _choose_preset(cfg, folder, runtime)})
     data = {key: found[key] for key in DATA_SETS if key in found}
     folder.resumed_claim(cfg, replace)
-    check_room(cfg, [key for key in data if isinstance(data[key], RawData)], folder, replace)
+    check_copy_places(cfg, [key for key in data if isinstance(data[key], RawData)], folder, replace)
     if cfg.gpus_per_worker is None:
         cfg = cfg.changed({"gpus_per_worker": 1 if runtime.has_gpus() else 0})
     return Plan(cfg, data, folder, runtime, replace, by_hardware)

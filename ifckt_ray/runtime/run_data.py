@@ -61,7 +61,7 @@ def open_split(key: str, cfg: Config) -> Manifest | RawData:
     return data.only([split])
 
 
-def check_room(cfg: Config, raw_keys: Sequence[str], folder: Folder, replace: bool) -> None:
+def check_copy_places(cfg: Config, raw_keys: Sequence[str], folder: Folder, replace: bool) -> None:
     """Check that the copy of a raw folder would not overwrite one of the user's inputs or data sets."""
     for key in raw_keys:
         copy = folder.root / f"data/{key}"
@@ -121,7 +121,7 @@ class RunData:
         if not (unfinished and same_camera and before["data.fps"] == self.cfg.data.fps):
             return self._changed("target", difference)
         log.info(
-            f"{self.cfg.target} has changed since this {self.folder.job} started ({difference.describe()}). "
+            f"{self.cfg.target} has changed since this {self.folder.kind} started ({difference.describe()}). "
             f"Going on with the {number_of(stored.split.images, 'frame')} that it stored."
         )
         return stored
@@ -151,7 +151,7 @@ class RunData:
         if self.replace:
             return self._shards(key)
         cure = f"To go on with what it stored, give {key}={self.folder.root}/data/{key}"
-        heading = f"{self.folder.root} holds a different {self.folder.job}."
+        heading = f"{self.folder.root} holds a different {self.folder.kind}."
         raise would_replace(heading, [f"the {key}'s images or labels changed ({difference.describe()}). {cure}"])
 
 

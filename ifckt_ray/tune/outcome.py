@@ -56,7 +56,7 @@ def conclude(store: TrialStore, train: Train) -> SearchResult:
         failure = bullets(f"Every trial in {folder.root} that ran on failed:", reasons)
         if folder.best.finished():  # an earlier command's winner is not valid any more
             folder.best.write_result(
-                folder.best.result().alone().model_copy(update={"winner": None, "failure": failure})
+                folder.best.result().without_choice().model_copy(update={"winner": None, "failure": failure})
             )
         raise TrainingError(failure)
     best = next((trial for trial in trials if trial.number == number), None)

@@ -93,7 +93,7 @@ class TrialStore:
         if not cfg.score.unadapted or not self.base.cfg.adapts:
             return None
         steps = {STEP_KEYS[stage]: len(steps) for stage, steps in self.space.first_steps(cfg).items()}
-        job = replace(self.base, cfg=cfg.changed(steps), stages=self._stages(0))
+        job = replace(self.base, cfg=cfg.changed(steps), stage_cache=self._stage_cache(0))
         return job.baseline(self.folder.unadapted)
 
     def train_common_stages(self, train: Train) -> None:
@@ -119,13 +119,13 @@ class TrialStore:
             cfg=cfg,
             folder=folder,
             candidate=folder,
-            stages=self._stages(number),
+            stage_cache=self._stage_cache(number),
             milestones=self._milestones(cfg, continues=record.parent is not None),
             should_continue=pruning.Pruner(self.records, number, pruning.can_stop(cfg) and number > 0),
         )
 
-    def _stages(self, number: int) -> Location:
-        return self.base.stages if self.base.cfg.search.shared_stages else self.folder.trial(number).root / STAGES
+    def _stage_cache(self, number: int) -> Location:
+        return self.base.stage_cache if self.base.cfg.search.shared_stages else self.folder.trial(number).root / STAGES
 
     def _milestones(self, cfg: Config, continues: bool) -> list[Milestone]:
         """Return the milestones that can prune this trial or make it a parent. Reused stages have none."""

@@ -147,7 +147,7 @@ class Location:
         with self._explained(), suppress(FileNotFoundError):
             self._filesystem.rm_file(self.uri)
 
-    def reach(self) -> Location:
+    def reachable(self) -> Location:
         """Check the S3 endpoint, bucket and credentials within seconds, without long retries. Return this location."""
         if self.remote:
             from ifckt_ray.utils import s3
@@ -159,7 +159,7 @@ class Location:
 
     def check_writable(self) -> None:
         """Check that files can be written in this folder, so that a command fails early. Leave no file behind."""
-        if self.reach().remote:
+        if self.reachable().remote:
             probe = self / f".{uuid.uuid4().hex}.tmp"
             probe.write(b"")
             probe.remove()

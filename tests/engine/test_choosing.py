@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from ifckt_ray import TrainingError, UserError, load_counter, run_adaptation, run_search
-from ifckt_ray.engine import candidates, loop
+from ifckt_ray.engine import loop
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.utils import Location
 from tests.helpers import COLLAPSING, assignments, interrupt_at, metrics, picture, same_weights
@@ -160,7 +160,9 @@ def test_the_unadapted_model_wins_if_adapting_diverges(smoke, no_adapt, tmp_path
 
 
 def test_the_unadapted_model_wins_if_the_adapted_one_has_collapsed(again, no_adapt, monkeypatch):
-    monkeypatch.setattr(candidates, "collapse_failure", lambda *facts: "The model collapsed." if facts[-1] else None)
+    monkeypatch.setattr(
+        "ifckt_ray.engine.job.collapse_failure", lambda *facts: "The model collapsed." if facts[-1] else None
+    )
     result = again({"score.guard": True})
     assert same_weights(result, no_adapt) and "collapsed" in result.reason and result.adapted_score is None
 

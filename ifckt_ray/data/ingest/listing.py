@@ -22,7 +22,7 @@ class Found(NamedTuple):
 
 def list_folder(root: Location) -> Listing:
     """List a data set: a folder, or a single video."""
-    if root.reach().is_file():
+    if root.reachable().is_file():
         if is_video(root.name):
             return Listing(root.parent, [root.name], lone_video=True)
         raise UserError(f"{root} is a file. Give the folder that holds the images, or a video.")

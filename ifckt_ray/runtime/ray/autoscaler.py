@@ -16,7 +16,7 @@ MAX_NODES = 1024
 """A cap on the worker nodes that are listed, since KubeRay's default limit is about two billion."""
 
 
-def promised_nodes() -> list[Node]:
+def autoscaler_nodes() -> list[Node]:
     """List the head and the workers, most GPUs first, up to the autoscaler's limit. Empty without an autoscaler."""
     config = _from_kuberay() or _from_launcher()
     if not (kinds := config.get("available_node_types")):

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import ray
 
-from ifckt_ray.runtime.ray.autoscaler import promised_nodes
+from ifckt_ray.runtime.ray.autoscaler import autoscaler_nodes
 from ifckt_ray.runtime.ray.placement import Node, total
 from ifckt_ray.runtime.ray.private import get_num_cpus, read_ray_address
 from ifckt_ray.utils import UserError
@@ -87,7 +87,7 @@ def present_nodes() -> list[Node]:
 
 def possible_nodes() -> list[Node]:
     """Return the live nodes or, if an autoscaler can add more, the most nodes that the cluster can have."""
-    present, promised = present_nodes(), promised_nodes()
+    present, promised = present_nodes(), autoscaler_nodes()
     return present if total(present).holds(total(promised)) else promised
 
 
