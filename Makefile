@@ -19,7 +19,7 @@ demo: setup
 	$(BIN)/ifckt demo
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 faults: setup
 	$(BIN)/pytest tests/faults --fault-table $(ARGS)

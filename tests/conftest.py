@@ -24,6 +24,11 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    # The files that start Ray go first, and the faults next. They take longest, and two processes share the files.
+    order = {
+        item.path: (item.get_closest_marker("ray") is None, "faults" not in item.path.parts) for item in items[::-1]
+    }
+    items.sort(key=lambda item: order[item.path])
     if not config.getoption("--fault-table"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]

@@ -13,6 +13,7 @@ from ifckt_ray import TrainingError, UserError, run_adaptation
 from ifckt_ray.cli import app
 from ifckt_ray.commands import demo
 from ifckt_ray.data.ingest import writer as ingest
+from ifckt_ray.data.synthetic import write_scenes
 from ifckt_ray.runs import lease
 from ifckt_ray.utils import Location
 from tests.helpers import (
@@ -33,7 +34,7 @@ WRITERS = {
     "demo": ("demo --output out", ["out/scenes/day/points.csv", "out/trials.csv"]),
     "ingest": ("ingest {scenes}/dusk out", ["out", "out/manifest.json"]),
     "inspect": ("inspect {scenes}/dusk --preview out/a.png", ["out/a.png"]),
-    "export": ("export {model} out/a.onnx", ["out/a.onnx"]),
+    "export": ("export {small_model} out/a.onnx", ["out/a.onnx"]),
     "predict": (
         "predict {model} {scenes}/dusk/test --csv out/a.csv --maps out --overlays out",
         ["out/a.csv", "out/0001.npy", "out/0002.overlay.jpg"],
@@ -41,6 +42,12 @@ WRITERS = {
     "report": ("report out", ["out/report.html"]),
 }
 READERS = {"doctor", "evaluate"}
+
+
+@pytest.fixture(scope="module")
+def without_graph(smoke, tmp_path_factory):
+    """A model that exports in a few seconds."""
+    return run_adaptation(smoke | {"output": tmp_path_factory.mktemp("small"), "method.graphs": False}).output
 
 
 def test_every_command_is_known_to_write_or_not():
@@ -51,13 +58,20 @@ def test_every_command_is_known_to_write_or_not():
     ("name", "place"), [(name, place) for name, (_, places) in WRITERS.items() for place in places]
 )
 def test_a_users_file_is_kept_until_replace_and_the_commands_own_needs_none(
-    ifckt, smoke, scenes, finished, tmp_path, monkeypatch, steps, name, place
+    ifckt, smoke, scenes, finished, without_graph, tmp_path, monkeypatch, steps, name, place
 ):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(demo, "RECIPE", {"preset": "smoke", "search.trials": 1, "score.unadapted": False})
+    monkeypatch.setattr(
+        demo,
+        "write_scenes",
+        lambda root, look, splits, **rest: write_scenes(root, look, dict.fromkeys(splits, 4), **rest),
+    )
     monkeypatch.setattr(demo, "_on_this_node", lambda: {"runtime": "local"})
     settings = " ".join(assignments(smoke | {"target": scenes / "dusk"}))
-    command = WRITERS[name][0].format(smoke=settings, scenes=scenes, model=finished.output).split()
+    command = (
+        WRITERS[name][0].format(smoke=settings, scenes=scenes, model=finished.output, small_model=without_graph).split()
+    )
     if name == "report":
         shutil.copytree(finished.output, "out")
     if Path(place).suffix:

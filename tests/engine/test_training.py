@@ -90,11 +90,11 @@ def test_several_crops_come_from_one_decoding_and_an_epoch_still_shows_every_ima
     assert len({crop.tobytes() for batch in epoch for crop in batch["target_images"]}) == 24
 
 
-@pytest.mark.parametrize("step", [2, 4, 7, 8, 11])
-def test_resumed_equals_uninterrupted(adapt, monkeypatch, step):
+def test_resumed_equals_uninterrupted(adapt, monkeypatch):
     often = {"train.checkpoint_every": 3, "model.train_batch_norm": True}
-    with interrupt_at(monkeypatch, step):
-        adapt(often)
+    for step in (2, 4, 7, 8, 11):  # before any checkpoint, and from one at the start and in the middle of each stage
+        with interrupt_at(monkeypatch, step):
+            adapt(often)
     resumed, whole = adapt(often), adapt(often, "whole")
     assert same_weights(resumed, whole) and metrics(resumed) == metrics(whole) and resumed.score == whole.score
 

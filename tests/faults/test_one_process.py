@@ -57,7 +57,7 @@ def test_signals_save_the_step_that_they_come_at(forks, long, uninterrupted, tmp
 
 def test_a_closed_pipe_saves_first(long, uninterrupted, tmp_path, row):
     settings = long | {"output": tmp_path, "train.checkpoint_every": 1000}
-    every_step = "from ifckt_ray import cli, console; console.SECONDS_BETWEEN_LINES = 0; cli.main()"
+    every_step = "from ifckt_ray import cli, utils; utils.console.SECONDS_BETWEEN_LINES = 0; cli.main()"
     command = [sys.executable, "-c", every_step, "adapt", *assignments(settings)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         assert any(line.startswith("warm-up: 3/") for line in process.stdout)

@@ -32,7 +32,10 @@ def curve(recipe, folder):
     paths = {"source": folder / "day", "target": folder / "dim", "output": folder / recipe}
     score = run_adaptation(COMMON | RECIPES[recipe] | paths).score
     rows = map(json.loads, (folder / recipe / "metrics.jsonl").read_text().splitlines())
-    return [*({name: row[name] for name in row if name != "seconds"} for row in rows), {"score": score.value}]
+    return [
+        *({name: row[name] for name in row if name not in ("seconds", "stage")} for row in rows),
+        {"score": score.value},
+    ]
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

@@ -12,8 +12,8 @@ from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import decode
 from ifckt_ray.data.ingest.listing import list_folder
 from ifckt_ray.data.ingest.readers import choose_reader, settle_options
-from ifckt_ray.data.ingest.readers.base import Listing, Reader
-from ifckt_ray.data.ingest.repeats import repeats, without_copies
+from ifckt_ray.data.ingest.readers.base import Listing, Reader, region_files
+from ifckt_ray.data.ingest.repeats import repeats, undo_doubling
 from ifckt_ray.data.ingest.totals import Totals
 from ifckt_ray.data.manifest import Manifest, Shard
 from ifckt_ray.data.region import Outline, is_region_file
@@ -79,17 +79,14 @@ class RawData:
 
     def read_labels(self) -> Labels:
         labels = dict(self.reader.labels(self.listing, self.names())) if self.labels else {}
-        doubled, repeated = [], {}
-        for name, label in labels.items():
-            points = label.points if isinstance(label, Framed) else label
-            if isinstance(points, np.ndarray):
-                if len(once := without_copies(points)) < len(points):
-                    labels[name] = label._replace(points=once) if isinstance(label, Framed) else once
-                    doubled.append(name)
-                repeated[name] = repeats(once)
+        unframed = {name: label.points if isinstance(label, Framed) else label for name, label in labels.items()}
+        points = {name: label for name, label in unframed.items() if isinstance(label, np.ndarray)}
+        for name, once in (doubled := undo_doubling(points)).items():
+            labels[name] = label._replace(points=once) if isinstance(label := labels[name], Framed) else once
+        repeated = {name: repeats(once) for name, once in (points | doubled).items()}
         if doubled:
             log.warning(
-                f"{self.listing.root}: the points of {some_of(doubled)} are given more than once, and count once."
+                f"{self.listing.root}: the points of {some_of([*doubled])} are given more than once, and count once."
             )
         if names := [name for name in repeated if repeated[name]]:
             some = f"{number_of(sum(repeated.values()), 'point')} lying exactly on another"
@@ -98,7 +95,13 @@ class RawData:
 
     def samples(self, names: Sequence[str], labels: Labels) -> Iterator[Sample | UserError]:
         """Yield the samples in order, decoded on several threads. For an unusable file, yield the error instead."""
-        regions = self.reader.regions(self.listing, names)
+        try:
+            regions = self.reader.regions(self.listing, names)
+        except UserError as error:  # a benchmark keeps its regions among its labels, which a target does not need
+            if self.labels or self.reader.regions is region_files:
+                raise
+            log.warning(f"{error} The images are taken whole.")
+            regions = {}
         for origin in dict.fromkeys(r.origin for r in regions.values() if is_region_file(r.origin)):
             log.info(f"Counting only within {origin}")
 

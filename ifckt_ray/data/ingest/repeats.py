@@ -1,5 +1,7 @@
 """Handle duplicate points in a label."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 
@@ -13,6 +15,12 @@ def without_copies(points: np.ndarray) -> np.ndarray:
         return points
     copies = np.bincount(times[times > 1]).argmax()
     return points[np.sort(np.repeat(first, -(-times // copies)))]
+
+
+def undo_doubling(labels: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return the mended points of each image that has them doubled. One doubled point in all is just a duplicate."""
+    mended = {name: once for name, points in labels.items() if len(once := without_copies(points)) < len(points)}
+    return mended if sum(map(len, mended.values())) > 1 else {}
 
 
 def repeats(points: np.ndarray) -> int:

@@ -52,8 +52,9 @@ def _check_nothing_is_lost(raw: RawData, destination: Location) -> None:
         raise would_replace(f"{destination} holds a data set that was not ingested from {raw.listing.given}.")
     new, now = read_raw(raw)
     difference = compare(read_stored(destination, [s for split in old.splits.values() for s in split.shards]), now)
-    before, after = (sum(split.labelled for split in one.splits.values()) for one in (old, new))
-    relabelled = difference.relabelled if old.origin is None or after < before else []
+    drops_labels = not raw.labels or new.format != old.format
+    had_labels = any(split.labelled for split in old.splits.values())
+    relabelled = difference.relabelled if old.origin is None or (had_labels and drops_labels) else []
     if difference.removed or difference.changed or relabelled:
         lacking = difference._replace(added=[], relabelled=relabelled).describe()
         raise would_replace(f"{destination} holds a data set with what {raw.listing.given} now lacks ({lacking}).")

@@ -40,8 +40,6 @@ def _outline(file: Location) -> Outline:
 def _regions(listing: Listing, images: Sequence[str]) -> dict[str, Outline]:
     found = filter(None, map(_REGION.fullmatch, listing.names))
     outlines = {file.group("folder", "scene"): _outline(listing.root / file.string) for file in found}
-    if not outlines and not _FILES.labels(listing):  # the frames alone
-        return {}
     scenes = {image.string: image.group("folder", "scene") for image in _FILES.images(listing)}
     if lacking := [image for image in images if scenes[image] not in outlines]:
         raise UserError(f"{listing.root} lacks the roi.mat of scene {scenes[lacking[0]][1]}. Download it again.")
