@@ -66,6 +66,7 @@ def fit(head: Head, sets: Sequence[tuple[Sequence[Example], int]], steps: int, r
             loss += F.binary_cross_entropy_with_logits(occupancy, (true > OCCUPIED).float(), trusted)
         optimizer.zero_grad()
         loss.backward()
+        nn.utils.clip_grad_norm_(head.parameters(), 1)  # without it, the exponential ran away for one seed of three
         optimizer.step()
         schedule.step()
     return head

@@ -15,7 +15,8 @@ from ifckt_ray.data.ingest.readers import READERS
 from tests import layouts
 from tests.helpers import ingested, picture, stored_points
 
-heads = st.lists(st.tuples(st.floats(2, 63), st.floats(2, 47)).map(lambda p: [round(v, 2) for v in p]), max_size=7)
+head = st.tuples(st.floats(2, 63), st.floats(2, 47)).map(lambda point: [round(value, 2) for value in point])
+heads = st.lists(head, max_size=7, unique_by=tuple)  # `test_listing` has the repeated ones
 scenes = st.lists(heads, min_size=3, max_size=3).filter(any)
 
 
