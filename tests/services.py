@@ -80,16 +80,16 @@ class S3Server(ExitStack):
             self.command = [weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"]
             self.command += [f"-{name}={port}" for name, port in zip(names, free_ports(len(names)), strict=True)]
             self.command += [f"-s3.port={self.port}", "-master.volumeSizeLimitMB=64", "-volume.max=50"]
-            self.command += ["-master.telemetry=false", "-volume.preStopSeconds=0"]
+            self.command += ["-master.telemetry=false", "-volume.preStopSeconds=0", "-s3.port.iceberg=0"]
         self._start()
         S3FileSystem(skip_instance_cache=True).mkdir(BUCKET)
 
     def _start(self):
         self.process = self.enter_context(_serving(self.command, self.port, self.log))
+        self.callback(self.process.kill)  # SeaweedFS takes 25 seconds to stop by itself
 
     @contextmanager
     def down(self):
-        self.process.kill()
         self.close()
         try:
             yield

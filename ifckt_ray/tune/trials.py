@@ -12,7 +12,7 @@ import optuna
 
 from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.stages import STEP_KEYS, steps_of
-from ifckt_ray.engine.candidates import Train, complete
+from ifckt_ray.engine.candidates import Train, complete, forget_lost_model
 from ifckt_ray.engine.job import Job, Milestone
 from ifckt_ray.runs.folder import STAGES, SearchFolder
 from ifckt_ray.runs.results import Trial
@@ -63,7 +63,10 @@ class TrialStore:
     def score_again(self, train: Train) -> None:
         """Score the ended trials as this command scores new ones, so that the sampler can compare them."""
         for number in self.ended():
-            complete(self.job(number), train)
+            job = self.job(number)
+            if job.candidate.result().scoring != job.scoring and job.candidate.model.is_file():
+                forget_lost_model(job)  # a damaged one cannot be scored
+            complete(job, train)
 
     def propose(self, trial: optuna.Trial) -> dict[str, int]:
         """Sample a trial's values and record them. Return only its number, which is all that later code needs."""

@@ -92,9 +92,10 @@ def test_validation_added_changed_and_removed_chooses_again_without_training(aga
     assert again() == first and not steps
 
 
-def test_lost_evidence_changes_no_choice(again, favouring, steps):
-    for file in list(again.output.rglob("evidence.json")):
-        file.unlink()
+@pytest.mark.parametrize("name", ["evidence.json", "model.safetensors"])
+def test_lost_evidence_or_damaged_models_change_no_choice(again, favouring, steps, name):
+    for file in list(again.output.rglob(name)):
+        file.unlink() if name == "evidence.json" else file.write_bytes(b"")
     assert [again(favouring[kind]).winner for kind in ("adapted", "unadapted")] == [
         "adapted",
         "unadapted",

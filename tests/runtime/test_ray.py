@@ -51,7 +51,8 @@ def test_a_stream_keeps_its_order_and_shapes_across_plans_that_grow(head):
 
 def test_a_submitted_search_goes_from_s3_to_s3_on_two_workers(head, ifckt, finished, scenes, s3):
     paths = {"source": ingested(scenes / "day", f"{s3}/day"), "target": ingested(scenes / "dusk", f"{s3}/dusk")}
-    Location(f"{s3}/job.yaml").write(json.dumps(paths | {"output": f"{s3}/search", "preset": "smoke", "workers": 2}))
+    settings = {"output": f"{s3}/search", "preset": "smoke", "workers": 2, "score.unadapted": False}
+    Location(f"{s3}/job.yaml").write(json.dumps(paths | settings))
     environment = json.dumps({"env_vars": {"IFCKT_CONFIG": f"{s3}/job.yaml"}})
     submit = services.RAY, "job", "submit", "--address", head.dashboard, "--runtime-env-json", environment
     job = run_program(*submit, "--", sys.executable, "-m", "ifckt_ray.tune")
@@ -61,7 +62,6 @@ def test_a_submitted_search_goes_from_s3_to_s3_on_two_workers(head, ifckt, finis
         first["score"]["value"] == pytest.approx(finished.score.value, rel=0.01) and second["values"] != first["values"]
     )
     assert (first["steps"], second["steps"]) == (12, 8)
-    assert Location(f"{s3}/search/unadapted/model.safetensors").is_file()
     assert ifckt("evaluate", f"{s3}/search", paths["target"], "--json").json()["images"] == 3
 
 

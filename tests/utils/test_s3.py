@@ -8,7 +8,7 @@ from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.utils import Location
 from tests import services
-from tests.helpers import ingested, picture, python, same_weights
+from tests.helpers import assignments, ingested, picture, python, same_weights
 
 
 def test_a_run_from_s3_to_s3_equals_the_local_one(adapt, ifckt, finished, scenes, s3):
@@ -19,6 +19,20 @@ def test_a_run_from_s3_to_s3_equals_the_local_one(adapt, ifckt, finished, scenes
     local = ifckt("evaluate", finished.output, scenes / "dusk", "--json").json()
     assert ifckt("evaluate", f"{s3}/run", target, "--json").json() == local
     assert not any(services.SECRET.encode() in (Location(s3) / name).read() for name in Location(s3).files())
+
+
+def test_a_run_on_s3_chooses_again_and_is_replaced(ifckt, smoke, scenes, s3, steps):
+    command = (
+        "adapt",
+        *assignments(smoke | {"output": s3, "target": scenes / "dusk", "score.unadapted": True}),
+        "--json",
+    )
+    first, taken = ifckt(*command).json(), len(steps)
+    assert Location(first["model_path"]).read() == Location(f"{s3}/{first['winner']}/model.safetensors").read()
+    assert ifckt(*command, f"target_validation={scenes / 'dusk'}").json()["target_labels_used"] and len(steps) == taken
+    assert "--replace" in ifckt(*command, "method.variant=no-adapt").refusal()
+    assert ifckt(*command, "method.variant=no-adapt", "--replace").json()["winner"] == "unadapted"
+    assert not Location(f"{s3}/adapted").files()
 
 
 def test_a_row_is_one_request_and_is_remembered(scenes, s3, monkeypatch):
