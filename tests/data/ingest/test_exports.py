@@ -118,6 +118,15 @@ def test_label_studios_names_for_an_image(read, address):
     assert read([studio_task(address, [(16, 12)])]) == [[[16, 12]]]
 
 
+def test_an_image_that_an_export_lists_without_a_mark_is_named(read, tmp_path, capsys):
+    picture(tmp_path / "raw/images/unfinished.png")
+    document = coco({"bbox": [1, 1, 4, 4]})
+    document["images"].append({"id": 8, "file_name": "unfinished.png", "width": 64, "height": 48})
+    assert (
+        read(document) == [[[3, 3]], []] and "images/unfinished.png count as holding nobody" in capsys.readouterr().err
+    )
+
+
 def test_label_studios_last_annotation_counts_and_a_skipped_task_has_no_label(read):
     first, last, skipped = (studio_task("a b.png", [(x, 12)])["annotations"][0] for x in (8, 16, 32))
     skipped["was_cancelled"] = True

@@ -14,7 +14,7 @@ from ifckt_ray.data.ingest.readers import folder
 from ifckt_ray.data.ingest.readers.base import Listing, Reader
 from ifckt_ray.data.ingest.readers.names import Names
 from ifckt_ray.data.sample import Frame, Framed
-from ifckt_ray.utils import Location, UserError, log
+from ifckt_ray.utils import Location, UserError, log, some_of
 
 T = TypeVar("T")
 _PEOPLE = ("head", "heads", "person", "people", "pedestrian")
@@ -67,7 +67,11 @@ class Export:
                 "from CVAT, as 'CVAT for images'."
             )
         kind = _kind_counted(kinds, listing.root)
-        return {image: _framed(found[image], kind, listing.root / image) for image in images if image in found}
+        labels = {image: _framed(found[image], kind, listing.root / image) for image in images if image in found}
+        if empty := [image for image, label in labels.items() if not len(label.points)]:
+            advice = "An export cannot say whether they are unlabelled. If they are, remove them from it."
+            log.warning(f"{listing.root}: {some_of(empty)} count as holding nobody. {advice}")
+        return labels
 
 
 def read_json(file: Location, shape: type[T]) -> T:
