@@ -11,7 +11,10 @@ import pytest
 from ifckt_ray.runs import lease
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.runs.folder import SearchFolder
+from ifckt_ray.runtime.claiming import claimed_job
+from ifckt_ray.runtime.preflight import preflight
 from ifckt_ray.tune.records import Record, Records
+from ifckt_ray.tune.space import Space
 from ifckt_ray.utils import Location
 from ifckt_ray.utils.s3 import RETRY_SECONDS
 from tests.faults.harness import INTERVAL, assert_unharmed, run_at, step
@@ -98,9 +101,12 @@ def test_trials_that_diverge_or_run_out_of_memory(new_cluster, drive, job, tmp_p
         json.dumps({"train.lr": {"choice": [1e-3, 1e30]}, "data.crop": {"choice": [64, 4096]}})
     )
     folder = SearchFolder(Location.of(job["output"]))
+    short = {f"train.{stage}_steps": 2 for stage in ("warmup", "stage1", "stage2")}
+    space = Space.load(tmp_path / "space").document()
+    with preflight(job | short | {"runtime": "local"}, SearchFolder) as plan, claimed_job(plan, space):
+        pass  # records in a folder that no search has claimed would be someone else's files
     for number, values in enumerate([(1e30, 64), (1e-3, 4096), (1e-3, 64)]):
         Records(folder).write(number, Record(params=dict(zip(("train.lr", "data.crop"), values, strict=True))))
-    short = {f"train.{stage}_steps": 2 for stage in ("warmup", "stage1", "stage2")}
     drive("tune", job | short | {"search.trials": 3}, "--space", tmp_path / "space").ends()
     diverged, starved, sound = folder.result().trials
     assert "diverged" in diverged.failure and "out of memory" in starved.failure
