@@ -34,6 +34,7 @@ def isolate(home):
         HF_HUB_OFFLINE="1",
         RAY_TMPDIR=str(home),
         RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S="0",
+        RAY_worker_niceness="0",  # or the other test process would starve them
         RAY_USAGE_STATS_ENABLED="0",
         RAY_USAGE_STATS_REPORT_URL="http://127.0.0.1:9/",
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # the node's address is then 127.0.0.1
