@@ -44,6 +44,8 @@ def print_result(result: RunResult | SearchResult, as_json: bool) -> None:
         best = next((trial for trial in result.trials if trial.number == result.best_trial), None)
         winner = f"trial {best.number} of {len(result.trials)}, {best.describe()}" if best else "the unadapted model"
         print(f"Best:   {winner}")
+    elif result.unadapted_wins and result.winner == "adapted":  # a run of version 1 keeps the model that lost
+        print(result.verdict())
     else:
         print(f"Winner: the {result.winner} model. {result.reason}".rstrip())
     scores = {"adapted": result.adapted_score, "unadapted": result.unadapted_score}

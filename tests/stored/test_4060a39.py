@@ -13,7 +13,7 @@ from ifckt_ray import TrainingError, UserError, load_counter, run_adaptation, ru
 from ifckt_ray.config import StageId
 from ifckt_ray.engine.stage_cache import stage_file
 from ifckt_ray.runs.checkpoints import load_tensors
-from tests.helpers import contents, ingested, job_for, picture, stored_points
+from tests.helpers import assignments, contents, ingested, job_for, picture, stored_points
 from tests.stored.make import counts, settings
 
 
@@ -42,6 +42,11 @@ def test_a_run_whose_unadapted_model_won_keeps_its_counts_and_names_the_winner(s
     assert counts(result.model_path) == counts(stored / "run/adapted") == old_counts["run"] and not steps
     said = capsys.readouterr().err
     assert f"The better model is in {stored}/run/unadapted" in said and f"give {stored}/run/unadapted" in said
+
+
+def test_such_a_run_does_not_print_its_losing_model_as_the_winner(ifckt, stored):
+    printed = ifckt("adapt", *assignments(settings(stored, "run"))).out
+    assert "Winner" not in printed and f"The better model is in {stored}/run/unadapted" in printed
 
 
 def test_a_run_chooses_again_when_it_is_given_labels(stored, old_counts, tmp_path, steps):

@@ -1,5 +1,6 @@
 """The interface between the training loop and a stage."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar
 
@@ -18,7 +19,7 @@ Batch = dict[str, Tensor]
 Terms = dict[str, Tensor]
 
 
-class Objective(nn.Module):
+class Objective(nn.Module, ABC):
     """One stage's batches, forward pass, losses and saved state.
 
     Its submodules are what the stage trains, and DDP averages their gradients. So hold a teacher in a plain
@@ -41,9 +42,9 @@ class Objective(nn.Module):
         """Build any trained modules beyond the paper's critics. They appear in `state.critics` under their names."""
         return {}
 
+    @abstractmethod
     def forward(self, batch: Batch, step: int) -> Terms:
         """Return each term of the loss, unweighted, as ``metrics.jsonl`` shows it."""
-        raise NotImplementedError
 
     def loss_weights(self) -> dict[str, float]:
         """Return the weight of every term. A term without one is an error."""
