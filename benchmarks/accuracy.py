@@ -1,8 +1,8 @@
 """The error of recipes on real pairs of data sets. Run again, it resumes.
 
-    python -m benchmarks.accuracy DATA WORK --pair A-B --recipe no-adapt --recipe default
+    python -m benchmarks.accuracy DATA WORK --pair A-B --recipe default
 
-DATA holds ``shanghaitech/`` and ``mall/`` as downloaded; WORK takes the runs. Recipes that agree on a stage
+DATA holds ``shanghaitech/``, ``mall/`` and ``bus_station/``; WORK takes the runs. Recipes that agree on a stage
 share it. Each score is added to ``accuracy.csv`` as it arrives, and a row that is there is not measured again.
 """
 
@@ -14,28 +14,28 @@ import typer
 import yaml
 
 from benchmarks import rows
-from benchmarks.runs import COMMON, PAIRS, Settings, check_pairs, counts, shards, warm_up
+from benchmarks.runs import PAIRS, Settings, check_pairs, shared, stored_counter, true_errors
 from ifckt_ray import run_adaptation
-from ifckt_ray.evaluation.labelled import count_errors
+from ifckt_ray.runs.folder import RunFolder
+from ifckt_ray.utils import Location
 
 RECIPES = Path(__file__).with_name("recipes.yaml")
 SCORES = Path(__file__).with_name("accuracy.csv")
+ALONE = {"score.guard": False, "score.unadapted": False}
+"""Unless a recipe says otherwise, a collapsed model is a result, and no unadapted model is trained beside it."""
 
 
-def measure(pair: str, recipe: str, settings: Settings, split: str, data: Path, work: Path) -> dict[str, Any]:
-    source, target = (shards(data, name, work) for name in pair.split("-"))
-    paths = {"source": source, "target": target, "output": work / f"{pair}/{recipe}-{settings['seed']}"}
-    start = {"init": warm_up(source, settings, work), "train.warmup_steps": 0, "cache": work / "stages"}
-    result = run_adaptation(COMMON | settings | paths | start)
-    predicted, true = counts(result.model_path, target, split).T
-    errors = count_errors(predicted, true)
-    return {
-        "images": errors.images,
-        "mae": round(errors.mae, 2),
-        "rmse": round(errors.rmse, 2),
-        "bias": round(float((predicted - true).mean()), 2),
-        "seconds": round(result.seconds),
-    }
+def measure(pair: str, recipe: str, settings: Settings, split: str, data: Path, work: Path) -> list[dict[str, Any]]:
+    """Return a row for each model of the run: the adapted one, the unadapted one, or both."""
+    output = work / f"{pair}/{recipe}-{settings['seed']}"
+    settings = shared(pair, data, work) | ALONE | settings | {"output": output}
+    winner, folder, found = run_adaptation(settings).winner, RunFolder(Location.of(output)), []
+    for name, candidate in (("adapted", folder.adapted), ("unadapted", folder.unadapted)):
+        if candidate.finished() and (result := candidate.result()).score:
+            facts = {"model": name, "chosen": name == winner, "score": round(result.score.value, 4)}
+            errors = true_errors(stored_counter(result.model_path, work), settings["target"], split)
+            found.append(facts | errors | {"scale": result.scale, "seconds": round(result.seconds)})
+    return found
 
 
 def main(
@@ -56,7 +56,8 @@ def main(
     for one_seed, one_pair, name in product(seed or [0], pair, recipe or known):
         key = {"pair": one_pair, "recipe": name, "seed": one_seed, "split": split}
         if not rows.holds(scores, key):
-            rows.add(scores, key | measure(one_pair, name, known[name] | {"seed": one_seed}, split, data, work))
+            for row in measure(one_pair, name, known[name] | {"seed": one_seed}, split, data, work):
+                rows.add(scores, key | row)
 
 
 if __name__ == "__main__":

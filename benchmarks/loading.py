@@ -19,7 +19,7 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 from ifckt_ray.config import Config
-from ifckt_ray.data.batches import Batches
+from ifckt_ray.data.batches import Batches, Crops
 from ifckt_ray.data.images import decode
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import ingest
@@ -29,11 +29,13 @@ from ifckt_ray.runtime.ray.stream import stream_on_ray
 from ifckt_ray.utils import Location
 
 
-@dataclass
-class Files:
-    """As `LabelledImages`, from plain files, with the points in memory."""
+class Files(LabelledImages):
+    """From plain files, with the points in memory."""
 
     labels: list[tuple[Location, Any]]
+
+    def __init__(self, labels: list[tuple[Location, Any]]) -> None:
+        object.__setattr__(self, "labels", labels)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -71,12 +73,15 @@ def main(
     raw: str, shards: str, preset: str = "cpu", crops_per_image: int = 1, steps: int = 600, turns: int = 3
 ) -> None:
     """Print each side's median rate."""
-    cfg = Config().changed({"preset": preset, "data.crops_per_image": crops_per_image})
+    cfg = Config().changed({"preset": preset, "data.crops_per_image": crops_per_image, "data.views": None})
     data, root, crops = RawData.open(Location.of(raw)).only(["train"]), Location.of(shards), cfg.train.batch_size
     stored = LabelledImages.of(root, ingest(data, root).splits["train"])
     labels = data.reader.labels(data.listing, data.splits["train"])
-    files: Any = Files([(data.listing.root / name, labels[name]) for name in data.splits["train"]])
-    batches = partial(Batches, target=None, settings=cfg.data, seed=0, batch_size=crops, slots=range(crops))
+    files = Files([(data.listing.root / name, labels[name]) for name in data.splits["train"]])
+
+    def batches(images: LabelledImages) -> Batches:
+        return Batches(Crops(images, cfg.data, cfg.model.stride), None, 0, crops, range(crops))
+
     plain: Any = Steps(batches(files))
     loader = DataLoader(plain, None, sampler=range(steps), num_workers=os.cpu_count() or 1, persistent_workers=True)
     crops_a_second(loader)  # its processes fork here, before Ray has threads

@@ -1,6 +1,5 @@
 # Changes to the cpu preset, by dotted key.
-no-adapt: {method.variant: no-adapt}
-default: {}
+default: {score.unadapted: true, score.guard: true}
 
 # The rows of the paper's Table 2; `default` is the last.
 no-graphs: {method.variant: no-adapt, method.graphs: false}

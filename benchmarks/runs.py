@@ -1,7 +1,5 @@
-"""What the benchmarks share: the real data sets, warm-ups that serve many runs, and true errors."""
+"""What the benchmarks share: the real data sets, one cache of stages and features, and true errors."""
 
-import hashlib
-import json
 import math
 from itertools import product
 from pathlib import Path
@@ -10,15 +8,15 @@ from typing import Any
 import numpy as np
 import typer
 from PIL import Image
+from scipy.spatial import KDTree
 
-from ifckt_ray import load_counter, run_adaptation
-from ifckt_ray.config import StageId, load_config
-from ifckt_ray.config.stages import settings_until
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.data.shards import LabelledImages
-from ifckt_ray.runs.folder import MODEL
+from ifckt_ray.inference.counter import Counter
+from ifckt_ray.model.file import read_model
+from ifckt_ray.runs.arrays import ArrayStore
 from ifckt_ray.utils import Location
 
 Settings = dict[str, Any]
@@ -30,10 +28,10 @@ SETS = {
     "DimMall": "mall",
     "Bus": "bus_station",
 }
-PAIRS = ["A-B", "B-A", "A-Mall"]
-# A collapsed model is a result here, `no-adapt` is a recipe of its own, and true errors stand in for the score.
-COMMON = {"preset": "cpu", "runtime": "local", "score.guard": False, "score.unadapted": False, "score.images": 2}
+PAIRS = ["A-B", "A-Mall", "A-Bus", "B-A"]
+COMMON = {"preset": "cpu", "runtime": "local"}
 MAX_TRAIN_IMAGES = 50
+FAR = 40
 
 
 def check_pairs(pairs: list[str]) -> None:
@@ -73,20 +71,37 @@ def spread(images: LabelledImages, most: int) -> LabelledImages:
     return images.subset(np.arange(0, len(images), math.ceil(len(images) / most)))
 
 
-def warm_up(source: str, settings: Settings, work: Path) -> Path:
-    cfg = load_config(COMMON | settings)
-    own = {"preset": cfg.preset, "method.graphs": False} | settings_until(StageId.WARM_UP, cfg)
-    own["model.weights"] = cfg.model.weights
-    digest = hashlib.sha256(json.dumps(own, sort_keys=True).encode()).hexdigest()[:8]
-    output = work / f"warm-up/{Path(source).name}-{digest}"
-    alone = {"method.variant": "no-adapt", "train.stage1_steps": 0, "train.stage2_steps": 0}
-    if not (output / MODEL).exists():  # asking again would be refused once a default of the later stages changes
-        run_adaptation(COMMON | own | alone | {"source": source, "target": source, "output": output})
-    return output / MODEL
+def shared(pair: str, data: Path, work: Path) -> Settings:
+    """The settings of every run on a pair. All runs share one cache, so features are computed once."""
+    source, target = (shards(data, name, work) for name in pair.split("-"))
+    return COMMON | {"source": source, "target": target, "cache": work / "cache"}
 
 
-def counts(model: str, data: str, split: str) -> np.ndarray:
-    """Predicted and true, [images, 2]: of the whole test split, or of images spread evenly over the train split."""
-    counter, images = load_counter(model), labelled(data, split)
-    images = spread(images, MAX_TRAIN_IMAGES) if split == "train" else images
-    return np.array([(counter.count(images.image(i)), images.count(i)) for i in range(len(images))])
+def stored_counter(model: str, work: Path) -> Counter:
+    network = read_model(Location.of(model)).network
+    network.keep_features_in(ArrayStore(Location.of(work / "cache/arrays")))
+    return Counter(network)
+
+
+def true_errors(counter: Counter, data: str, split: str) -> dict[str, float]:
+    """Of the whole test split, or of images spread evenly over the train split."""
+    images = spread(labelled(data, split), MAX_TRAIN_IMAGES) if split == "train" else labelled(data, split)
+    errors, far = np.zeros((2, len(images)))
+    for index in range(len(images)):
+        image = images.image(index)
+        density = counter.density(image)
+        errors[index] = density.sum() - images.count(index)
+        far[index] = density[far_from_heads(density.shape, image.size, images.points(index))].sum()
+    measured = {
+        "mae": abs(errors).mean(),
+        "rmse": np.sqrt((errors**2).mean()),
+        "bias": errors.mean(),
+        "far": far.mean(),
+    }
+    return {"images": len(images)} | {name: round(float(value), 2) for name, value in measured.items()}
+
+
+def far_from_heads(cells: tuple[int, ...], size: tuple[int, int], points: np.ndarray) -> np.ndarray:
+    """Return a mask of the cells whose centres are over `FAR` pixels from every labelled head."""
+    centres = (np.indices(cells)[::-1].transpose(1, 2, 0) + 0.5) * size / cells[::-1]
+    return KDTree(points.reshape(-1, 2)).query(centres)[0] > FAR

@@ -7,6 +7,7 @@ are measured here, on a CPU. The cluster's speeds are the options.
 """
 
 import time
+from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
@@ -18,7 +19,8 @@ from benchmarks.runs import labelled
 from benchmarks.scenes import generated_job
 from benchmarks.step import stepper
 from ifckt_ray.config import Config
-from ifckt_ray.data.batches import Batches
+from ifckt_ray.data.batches import Batches, Crops
+from ifckt_ray.data.shards import Images
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.objectives.alignment import Alignment
 from ifckt_ray.engine.state import TrainState
@@ -32,7 +34,9 @@ LOADED_STEPS = 8
 def seconds_a_pair(cfg: Config, shards: str) -> float:
     """Of one core, to load a source crop with its density map, and a target crop."""
     images, crops = labelled(shards, "train"), cfg.train.batch_size
-    batches, start = Batches(images, images, cfg.data, 0, crops, range(crops)), time.process_time()
+    source = Crops(images, cfg.data, cfg.model.stride)
+    target = replace(source, images=Images(**vars(images)))
+    batches, start = Batches(source, target, 0, crops, range(crops)), time.process_time()
     for step in range(LOADED_STEPS):
         batches(step)
     return (time.process_time() - start) / (LOADED_STEPS * crops)

@@ -47,7 +47,7 @@ def main(
     if settings:
         base = config_from([*settings, f"output={work}"])
     else:
-        paths, _ = demo.write_data(Location.of(work))
+        paths = demo.write_data(Location.of(work))
         base = load_config(demo.RECIPE | paths | SHORT)
     base = base.changed({"runtime": "local"} if local else {})
     work.mkdir(parents=True, exist_ok=True)

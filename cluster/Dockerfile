@@ -12,5 +12,5 @@ RUN pip install --no-cache-dir -c /src/constraints.txt '/src[all]'
 RUN useradd --create-home --uid 1000 ray
 USER 1000
 WORKDIR /home/ray
-RUN python -c "import timm; timm.create_model('resnet50.a1_in1k', pretrained=True)"
+RUN python -c "import timm; [timm.create_model(name, pretrained=True) for name in ('vit_small_patch14_reg4_dinov2.lvd142m', 'resnet18.a1_in1k')]"
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64

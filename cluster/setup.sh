@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs this checkout on a node, into ~/ifckt-venv, with the encoder's weights. Arguments are further packages.
+# Installs this checkout on a node, into ~/ifckt-venv, with the encoders' weights. Arguments are further packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -9,7 +9,7 @@ if ! python3 -c 'import ensurepip' 2>/dev/null; then
 fi
 python3 -m venv ~/ifckt-venv
 ~/ifckt-venv/bin/pip install --quiet -c constraints.txt '.[all]' "$@"
-~/ifckt-venv/bin/python -c "import timm; timm.create_model('resnet50.a1_in1k', pretrained=True)" ||
+~/ifckt-venv/bin/python -c "import timm; [timm.create_model(name, pretrained=True) for name in ('vit_small_patch14_reg4_dinov2.lvd142m', 'resnet18.a1_in1k')]" ||
     echo "The weights could not be downloaded. Set model.weights to a file on S3." >&2
 
 # The launcher runs every command in an interactive shell, so this is where it finds ray.

@@ -25,6 +25,7 @@ def run_adaptation(cfg: ConfigLike, *, replace: bool = False) -> RunResult:
             _complete(one, plan.folder, plan.runtime.train)
         result = hand_out(jobs, plan.folder)
         write_report(plan.folder)
+        job.discard_arrays()
     if not result.winner:
         raise TrainingError(f"{result.failure or result.reason} See {result.output}.")
     if len(jobs) > 1 and (result.unadapted_wins or not result.unadapted_score):

@@ -13,6 +13,7 @@ import torch
 from PIL import Image
 
 from ifckt_ray.config import load_config
+from ifckt_ray.data.batches import Batches, Crops
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
@@ -30,6 +31,13 @@ from ifckt_ray.utils import Location
 ROOT = Path(__file__).parents[1]
 COLLAPSING = {"score.guard": True, "data.density_scale": 1e-4}
 """So far below the untrained output that a few steps can only flatten the map."""
+TAUGHT = {
+    "model.frozen": True,
+    "model.encoder": "test_vit+test_resnet",
+    "teacher.encoders": ["test_vit", "test_resnet"],
+}
+TAUGHT |= {"teacher.steps": 3, "data.views": 12, "method.distance": "pooled", "train.dropout": 0.1}
+"""Turns the smoke preset into a small `cpu` preset."""
 
 
 class Outcome(NamedTuple):
@@ -128,6 +136,11 @@ def job_for(settings):
     plan = preflight.resolve(cfg, preflight.check_paths(cfg), RunFolder(Location.of(cfg.output)), LocalRuntime(), False)
     with claimed_job(plan) as job:
         return job
+
+
+def batches_of(job, size, with_target=True):
+    crops = [Crops(images, job.cfg.data, job.cfg.model.stride) for images in (job.source, job.target)]
+    return Batches(crops[0], crops[1] if with_target else None, 0, size, range(size))
 
 
 def objective_for(job, stage, state=None, place=None):

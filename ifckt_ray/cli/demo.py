@@ -22,5 +22,5 @@ def command(
     print_result(demo.search, as_json=False)
     print(
         f"MAE:    {demo.errors.mae:.1f} on {demo.errors.images} held-out target scenes, "
-        f"against {demo.constant_mae:.1f} for the best constant guess"
+        f"against {demo.unadapted.mae:.1f} for the unadapted model"
     )

@@ -52,4 +52,7 @@ def print_result(result: RunResult | SearchResult, as_json: bool) -> None:
     listed = ", ".join(f"{name} {score.value:.3f}" for name, score in scores.items() if score)
     print(f"Score:  {listed} ({result.evidence()}; lower is better)")
     print(f"Model:  {result.model_path}")
+    if result.seconds_per_frame is not None:
+        enlarged = f", enlarged up to {result.scale:g} times" if result.scale > 1 else ""
+        print(f"Cost:   {result.seconds_per_frame:.2g} s a frame on the device that trained it{enlarged}")
     print(f"Report: {result.output}/report.html")

@@ -86,9 +86,10 @@ def _write(marker: Location) -> None:
 
 
 def _build(cfg: Config) -> None:
-    from ifckt_ray.model.initial import initial_network
+    from ifckt_ray.model.initial import initial_network, teacher_configs
 
-    initial_network(cfg)
+    for one in (cfg, *teacher_configs(cfg)):
+        initial_network(one)
 
 
 def _working_gpus() -> int:

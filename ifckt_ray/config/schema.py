@@ -23,12 +23,16 @@ from ifckt_ray.config.settings import (
 
 STRIDE = 8
 """Image pixels to one cell of a feature map or a density map, along each side."""
+FROZEN_STRIDE = 16
+"""The same, within a network whose encoder is frozen. Its density map is resampled to `STRIDE` afterwards."""
 FPS = 1.0
+DINOV2, RESNET18 = "vit_small_patch14_reg4_dinov2.lvd142m", "resnet18.a1_in1k"
 
 Preset = Literal["paper", "gpu", "cpu", "smoke"]
 PathText = Annotated[str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v)]
 OptionalPath = Annotated[PathText | None, AfterValidator(lambda path: path or None)]
-EncoderName = Annotated[str, Field(pattern=r"^[\w.\-]+$")]
+EncoderName = Annotated[str, Field(pattern=r"^[\w.\-]+(\+[\w.\-]+)*$")]
+"""A timm name, or several joined by ``+``."""
 EncoderStrides = Annotated[tuple[Annotated[int, Field(ge=4, le=32)], ...], Field(min_length=1)]
 Width = Annotated[int, Field(ge=1, le=2048)]
 Scales = Annotated[int, Field(ge=1, le=6)]
@@ -61,8 +65,10 @@ class Method(Section):
     N: Scales = setting(3, GRAPH, "Pyramid scales, and so nodes in each set of a graph")
     K: Rounds = setting(3, GRAPH, "Rounds of message passing")
     repaired: bool = setting(True, ADAPTING_I, "Use our repairs of both stages; if false, they are as printed")
-    distance: Literal["poisson", "squared"] = setting(
-        "poisson", WARM_UP, "Between density maps: the Poisson deviance, or the printed squared error"
+    distance: Literal["pooled", "poisson", "squared"] = setting(
+        "pooled",
+        WARM_UP,
+        "Between density maps: the Poisson deviance of cells and of their 4 x 4 sums; of cells; the squared error",
     )
     graphs: bool = setting(True, GRAPH, "Use the relation graphs. The bridge and the ranking need them")
     bridge: bool = setting(True, ADAPTING_I, "Use the two bridge losses")
@@ -71,30 +77,59 @@ class Method(Section):
 
 class Model(Section):
     encoder: EncoderName = setting(
-        "resnet18.a1_in1k", WARM_UP, "A convolutional network, by its timm name", also="backbone arch"
+        f"{DINOV2}+{RESNET18}",
+        WARM_UP,
+        "A convolutional network or, if frozen, a vision transformer, by its timm name. `+` joins frozen ones",
+        also="backbone arch",
     )
+    frozen: bool = setting(True, WARM_UP, "Train only the layers after the encoder")
     encoder_strides: EncoderStrides = setting(
-        (8, 16), WARM_UP, "Which of the encoder's feature maps are read; deeper layers are dropped"
+        (8, 16), WARM_UP, "Which of a convolutional encoder's feature maps are read; deeper layers are dropped"
     )
     weights: PathText = setting(
-        "pretrained", WARM_UP, "The encoder's: `pretrained`, `random`, or a state dict's path or URI", fixed=True
+        "pretrained",
+        WARM_UP,
+        "The encoders': `pretrained`, `random`, or the path or URI of a state dict, which serves those that it fits",
+        fixed=True,
     )
-    freeze_early: bool = setting(True, WARM_UP, "Do not train the encoder up to stride 4, unless it is `random`")
-    train_batch_norm: bool = setting(False, WARM_UP, "Update the encoder's batch-norm statistics")
-    width: Width = setting(32, WARM_UP, "Channels of the decoupled features and of the graphs")
+    freeze_early: bool = setting(True, WARM_UP, "Spare an encoder that trains up to stride 4, unless it is `random`")
+    train_batch_norm: bool = setting(False, WARM_UP, "Update the batch-norm statistics of an encoder that trains")
+    width: Width = setting(
+        64, WARM_UP, "Channels of the decoupled features and of the graphs; if frozen, these have a quarter"
+    )
     shortcut: bool = setting(True, WARM_UP, "A graph adds to the invariant features, and starts by adding nothing")
     critic_widths: tuple[Width, ...] = setting(
-        (32, 32, 16, 16), WARM_UP, "Hidden channels of each discriminator", min_length=1
+        (16, 16, 16, 16), WARM_UP, "Hidden channels of each discriminator", min_length=1
     )
 
     @property
     def weights_file(self) -> str | None:
         return None if self.weights in ("pretrained", "random") else self.weights
 
+    @property
+    def stride(self) -> int:
+        return FROZEN_STRIDE if self.frozen else STRIDE
+
+
+class Teacher(Section):
+    encoders: tuple[EncoderName, EncoderName] | tuple[()] = setting(
+        (DINOV2, RESNET18),
+        ADAPTING_I,
+        "Of the two teachers: the first locates people, and the second may add to its count. `[]` for no teachers",
+        fixed=True,
+    )
+    steps: int = setting(1200, ADAPTING_I, "Steps that each teacher trains, on the source alone", ge=1, fixed=True)
+
 
 class Data(Section):
     crop: int = setting(
-        192, WARM_UP, "Side of a training crop, in pixels", ge=32, multiple_of=32, also="crop_size patch_size"
+        256, WARM_UP, "Side of a training crop, in pixels", ge=32, multiple_of=32, also="crop_size patch_size"
+    )
+    views: int | None = setting(
+        2048,
+        WARM_UP,
+        "Reuse this many source crops and a sixth as many of the target, with their features. `null` draws new ones",
+        ge=1,
     )
     crops_per_image: int = setting(1, WARM_UP, "Crops in a row from one decoding, so that loading keeps up", ge=1)
     max_size: int = setting(
@@ -104,7 +139,7 @@ class Data(Section):
         ge=32,
         also="imgsz resolution image_size",
     )
-    zoom: float = setting(1.3, WARM_UP, "Crops are enlarged or shrunk by up to this factor", ge=1, le=8)
+    zoom: float = setting(2.5, WARM_UP, "Crops are enlarged or shrunk by up to this factor", ge=1, le=8)
     jitter: float = setting(0.2, WARM_UP, "Range of brightness, contrast and saturation changes", ge=0, lt=1)
     sigma: Factor = setting(8.0, WARM_UP, "Width of a head's Gaussian, in pixels; narrower in crowds", gt=0)
     density_scale: Factor = setting(10.0, WARM_UP, "The network predicts densities times this", gt=0)
@@ -118,15 +153,16 @@ class Train(Section):
         1200, WARM_UP, "Steps on the source alone, before stage I", ge=0, also="epochs steps iterations"
     )
     stage1_steps: int = setting(40, STAGE_I, "Steps of stage I", ge=0)
-    stage2_steps: int = setting(120, STAGE_II, "Steps of stage II", ge=0)
+    stage2_steps: int = setting(200, STAGE_II, "Steps of stage II", ge=0)
     optimizer: Literal["adam", "sgd"] = setting("adam", WARM_UP, "For the counter; the critics use Adam")
-    warmup_lr: Factor = setting(3e-4, WARM_UP, "The counter's learning rate in the warm-up", gt=0)
-    lr: Factor = setting(2e-4, STAGE_I, "The counter's learning rate in stages I and II", gt=0, also="learning_rate")
+    warmup_lr: Factor = setting(2e-3, WARM_UP, "The counter's learning rate in the warm-up", gt=0)
+    lr: Factor = setting(5e-4, STAGE_I, "The counter's learning rate in stages I and II", gt=0, also="learning_rate")
     critic_lr: Factor = setting(1e-4, ADAPTING_I, "The learning rate of the discriminators and MINE", gt=0)
     schedule: Literal["cosine", "constant"] = setting(
         "cosine", WARM_UP, "Of the counter's rate within each stage; `cosine` ramps up first"
     )
-    clip_norm: Factor | None = setting(100.0, WARM_UP, "Largest norm of the counter's gradient", gt=0)
+    clip_norm: Factor | None = setting(1.0, WARM_UP, "Largest norm of the counter's gradient", gt=0)
+    dropout: float = setting(0.1, WARM_UP, "Share of the decoder's input channels that each crop loses", ge=0, lt=1)
     precision: Literal["auto", "fp32"] = setting(
         "auto",
         WARM_UP,
@@ -138,7 +174,7 @@ class Train(Section):
 
 
 class ScoreSection(Section):
-    images: int = setting(32, NOTHING, "Target images on which consistency is measured", ge=2)
+    images: int = setting(16, NOTHING, "Target images on which a model is scored", ge=2)
     guard: bool = setting(True, NOTHING, "Fail a run whose model has collapsed")
     unadapted: bool = setting(True, NOTHING, "Also train `no-adapt` from the same warm-up, and hand out the better")
 
@@ -174,6 +210,7 @@ class Config(Section):
     )
     method: Method = Method()
     model: Model = Model()
+    teacher: Teacher = Teacher()
     data: Data = Data()
     train: Train = Train()
     score: ScoreSection = ScoreSection()
@@ -190,6 +227,11 @@ class Config(Section):
     @property
     def adapts(self) -> bool:
         return self.method.variant != "no-adapt"
+
+    @property
+    def taught(self) -> bool:
+        """Whether the teachers choose the counter's scale and its pseudo-labels. Otherwise they only judge it."""
+        return self.adapts and self.method.repaired and bool(self.teacher.encoders)
 
     def flat(self) -> dict[str, Any]:
         """Return every setting by its dotted key, as a JSON value."""

@@ -29,27 +29,32 @@ class View:
 
     @classmethod
     def draw(
-        cls, image: Image.Image, settings: Data, rng: np.random.Generator, evenly: bool = False, sharp: bool = False
+        cls,
+        image: Image.Image,
+        settings: Data,
+        rng: np.random.Generator,
+        evenly: bool = False,
+        scale: float | None = None,
     ) -> Self:
         """Sample a random crop that fits in the image. Such crops seldom show the image's edges.
 
         With `evenly`, centre the crop anywhere and then move it inside. A camera's farthest crowd is at the top edge,
-        and only such crops have counts that add up like those of whole images. With `sharp`, start on a whole pixel
-        and skip the zoom half of the time, because resampling blurs.
+        and only such crops have counts that add up like those of whole images. With a camera's `scale`, show the image
+        as it will be counted: no zoom or jitter, and a start on a whole pixel, because resampling blurs.
         """
-        power = rng.uniform(-1, 1) * (rng.integers(2) if sharp else 1)
-        factor = cap_factor(image, settings.max_size) * settings.zoom**power
+        zoom, jitter = (1, 0) if scale else (settings.zoom, settings.jitter)
+        factor = cap_factor(image, settings.max_size, scale or 1) * zoom ** rng.uniform(-1, 1)
         whole = np.array(image.size)
         extent = np.minimum(settings.crop / factor, whole)
         overhang = extent / 2 if evenly else 0
         corner = rng.uniform(-overhang, whole - extent + overhang)
-        corner = (corner.round() if sharp else corner).clip(0, whole - extent)
+        corner = (corner.round() if scale else corner).clip(0, whole - extent)
         return cls(
             box=(*corner.tolist(), *np.minimum(corner + extent, whole).tolist()),
             size=tuple((extent * factor).round().clip(1, settings.crop).astype(int).tolist()),
             side=settings.crop,
             flip=bool(rng.integers(2)),
-            colour=tuple((1 + settings.jitter * rng.uniform(-1, 1, 3)).tolist()),
+            colour=tuple((1 + jitter * rng.uniform(-1, 1, 3)).tolist()),
         )
 
     def pixels(self, image: Image.Image) -> np.ndarray:
@@ -64,8 +69,8 @@ class View:
         canvas.paste(crop)
         return np.asarray(canvas)
 
-    def density(self, points: np.ndarray, sigma: float) -> np.ndarray:
-        """Return the crop's density map, [side / 8, side / 8], which sums to the number of points in the box."""
+    def density(self, points: np.ndarray, sigma: float, stride: int = STRIDE) -> np.ndarray:
+        """Return the crop's density map, in cells of `stride` pixels. It sums to the number of points in the box."""
         corner = np.array(self.box[:2])
         extent = np.array(self.box[2:]) - corner
         crowd = (points - corner) / extent * self.size
@@ -73,8 +78,8 @@ class View:
         widths = head_widths(heads, crowd, sigma)
         if self.flip:
             heads[:, 0] = self.size[0] - heads[:, 0]
-        density = density_map(heads, widths, self.size, STRIDE)
-        return np.pad(density, [(0, self.side // STRIDE - cells) for cells in density.shape])
+        density = density_map(heads, widths, self.size, stride)
+        return np.pad(density, [(0, self.side // stride - cells) for cells in density.shape])
 
 
 def blank_outside(image: Image.Image, region: Region) -> Image.Image:

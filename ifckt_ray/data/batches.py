@@ -4,24 +4,94 @@ The global batch of step t depends only on the seed and on t, and each worker lo
 number of workers does not change the training data, and resuming needs only the step.
 """
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
-from PIL import Image
 
-from ifckt_ray.config.schema import Data
+from ifckt_ray.config.schema import STRIDE, Data
 from ifckt_ray.data.augment import View, blank_outside
 from ifckt_ray.data.images import cap_factor, resized
 from ifckt_ray.data.shards import Images, LabelledImages
+from ifckt_ray.runs.arrays import NO_STORE, ArrayStore
 
 Row = dict[str, np.ndarray]
 Stream = Callable[[Callable[[int], Row], range], Iterator[Row]]
 """An ordered ``map`` that the runtime provides. It loads rows on threads or on Ray Data."""
 
 _SOURCE, _TARGET = 0, 1
+SOURCE_VIEWS_PER_TARGET_VIEW = 6
+SAMPLED_VIEWS = 4
+"""Where every crop is new, this many stand for an image when it is ranked."""
+
+
+@dataclass(frozen=True)
+class Crops:
+    """The crops of one domain. Labelled images give `images` and `density`; others `images` and their `index`."""
+
+    images: Images
+    settings: Data
+    stride: int = STRIDE
+    scale: float | None = None
+    """A camera's scale, if its crops are to look as its frames will when they are counted."""
+    store: ArrayStore = NO_STORE
+
+    @property
+    def domain(self) -> int:
+        return _SOURCE if isinstance(self.images, LabelledImages) else _TARGET
+
+    @property
+    def views(self) -> int | None:
+        """The number of different crops; None if each is new."""
+        views = self.settings.views
+        return views if self.domain == _SOURCE else target_views(views)
+
+    def __len__(self) -> int:
+        return self.views or SAMPLED_VIEWS * len(self.images)
+
+    def __call__(self, number: int) -> Row:
+        """Load one of the numbered crops. They take the images in turn, and are the same for every seed."""
+
+        def load() -> Row:
+            index = int(_order(0, self.domain, 0, len(self.images))[number % len(self.images)])
+            return self._cut(index, [np.random.default_rng([self.domain, number])])[0]
+
+        drawn = self.settings.model_dump(exclude={"views", "crops_per_image", "fps"})
+        return self.store.within(self.domain, drawn, self.stride, self.scale, len(self.images)).get(number, load)
+
+    def batch(self, places: Sequence[int], seed: int) -> Row:
+        """Stack the crops at these places of the endless, shuffled sequence that `seed` gives."""
+        if views := self.views:
+            rows = [self(int(_order(seed, self.domain, at // views, views)[at % views])) for at in places]
+        else:
+            rows = list(self._new(places, seed))
+        return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+
+    def _new(self, places: Sequence[int], seed: int) -> Iterator[Row]:
+        each, count = self.settings.crops_per_image, len(self.images)
+        within_epoch = (divmod(place, each * count) for place in places)
+        for (epoch, turn), group in groupby(within_epoch, lambda place: (place[0], place[1] // each)):
+            generators = [np.random.default_rng([seed, self.domain, epoch, place + 1]) for _, place in group]
+            yield from self._cut(int(_order(seed, self.domain, epoch, count)[turn]), generators)
+
+    def _cut(self, index: int, generators: Sequence[np.random.Generator]) -> list[Row]:
+        """Decode an image once, and cut a crop for each generator."""
+        image, images = self.images.image(index), self.images
+        views = [View.draw(image, self.settings, rng, self.domain == _TARGET, self.scale) for rng in generators]
+        if not isinstance(images, LabelledImages):
+            return [{"images": view.pixels(image), "index": np.array([index])} for view in views]
+        points, region, sigma = images.points(index), images.region(index), self.settings.sigma
+        seen = image if region is None else blank_outside(image, region)
+        return [
+            {"images": view.pixels(seen), "density": view.density(points, sigma, self.stride)[None]} for view in views
+        ]
+
+
+def target_views(source_views: int | None) -> int | None:
+    return source_views and math.ceil(source_views / SOURCE_VIEWS_PER_TARGET_VIEW)
 
 
 @dataclass(frozen=True)
@@ -31,43 +101,19 @@ class Batches:
     `target_index` is the index of the image that each target crop comes from. Target labels are never loaded.
     """
 
-    source: LabelledImages
-    target: Images | None
-    settings: Data
+    source: Crops
+    target: Crops | None
     seed: int
     batch_size: int
     slots: range
-    sharp_target: bool = False
 
     def __call__(self, step: int) -> Row:
-        crops: list[np.ndarray] = []
-        densities: list[np.ndarray] = []
-        for index, image, views in self._views(_SOURCE, self.source, step):
-            points, region = self.source.points(index), self.source.region(index)
-            seen = image if region is None else blank_outside(image, region)
-            crops += [view.pixels(seen) for view in views]
-            densities += [view.density(points, self.settings.sigma)[None] for view in views]
-        batch = {"source_images": np.stack(crops), "source_density": np.stack(densities)}
-        return batch if self.target is None else batch | self._target(self.target, step)
-
-    def _target(self, target: Images, step: int) -> Row:
-        crops: list[np.ndarray] = []
-        indices: list[int] = []
-        for index, image, views in self._views(_TARGET, target, step):
-            crops += [view.pixels(image) for view in views]
-            indices += [index] * len(views)
-        return {"target_images": np.stack(crops), "target_index": np.array(indices)}
-
-    def _views(self, domain: int, images: Images, step: int) -> Iterator[tuple[int, Image.Image, list[View]]]:
-        """Yield the index, image and crops of each image that fills some of this worker's slots. Decode it once."""
-        each, evenly = self.settings.crops_per_image, domain == _TARGET
-        sharp = evenly and self.sharp_target
-        places = (divmod(step * self.batch_size + slot, each * len(images)) for slot in self.slots)
-        for (epoch, turn), group in groupby(places, lambda place: (place[0], place[1] // each)):
-            index = int(_order(self.seed, domain, epoch, len(images))[turn])
-            image = images.image(index)
-            generators = (np.random.default_rng([self.seed, domain, epoch, place + 1]) for _, place in group)
-            yield index, image, [View.draw(image, self.settings, rng, evenly, sharp) for rng in generators]
+        places = [step * self.batch_size + slot for slot in self.slots]
+        batch = {f"source_{name}": rows for name, rows in self.source.batch(places, self.seed).items()}
+        if self.target is not None:
+            target = self.target.batch(places, self.seed)
+            batch |= {"target_images": target["images"], "target_index": target["index"][:, 0]}
+        return batch
 
 
 @lru_cache(maxsize=8)
@@ -81,6 +127,9 @@ class WholeImages:
 
     images: Images
     max_size: int
+
+    def __len__(self) -> int:
+        return len(self.images)
 
     def __call__(self, index: int) -> Row:
         image = self.images.image(index)

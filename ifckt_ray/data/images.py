@@ -117,9 +117,9 @@ def from_array(array: np.ndarray) -> Image.Image:
     return upright_rgb(Image.fromarray(to_8_bits(pixels[..., :3] if pixels.ndim == 3 else pixels)))
 
 
-def cap_factor(image: Image.Image, max_size: int) -> float:
-    """Return the scale factor, at most 1, that brings the longer side within `max_size`."""
-    return min(1.0, max_size / max(image.size))
+def cap_factor(image: Image.Image, max_size: int, scale: float = 1) -> float:
+    """Return the factor, at most `scale`, that brings the longer side within `max_size`."""
+    return min(scale, max_size / max(image.size))
 
 
 def resized(image: Image.Image, factor: float) -> Image.Image:

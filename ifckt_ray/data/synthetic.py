@@ -3,7 +3,7 @@
 People are a dark head over a coloured body, larger towards the bottom. The two looks are the domain gap.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
@@ -25,10 +25,13 @@ class Look:
     tint: tuple[float, float, float]
     blur: float
     noise: float
+    size: float = 1
+    """The size of the people."""
 
 
 DAY = Look(ground=(180, 175, 170), variety=40, tint=(1.0, 1.0, 1.0), blur=0.3, noise=2)
 DUSK = Look(ground=(165, 170, 175), variety=0, tint=(0.8, 0.82, 0.95), blur=0.6, noise=5)
+FAR_DUSK = replace(DUSK, blur=0.3, noise=2, size=0.5)
 
 
 def scene(look: Look, rng: np.random.Generator) -> tuple[Image.Image, np.ndarray]:
@@ -38,7 +41,7 @@ def scene(look: Look, rng: np.random.Generator) -> tuple[Image.Image, np.ndarray
     image = Image.fromarray(patches).resize(SIZE, Image.Resampling.BICUBIC)
     draw = ImageDraw.Draw(image)
     heads = rng.uniform((0, 0), SIZE, (rng.integers(MAX_PEOPLE + 1), 2)).round(1)
-    radii = 2 + 1.5 * heads[:, 1] / SIZE[1]
+    radii = look.size * (2 + 1.5 * heads[:, 1] / SIZE[1])
     for (x, y), r in zip(heads, radii, strict=True):
         draw.rounded_rectangle((x - r, y + r, x + r, y + 4 * r), 2, tuple(rng.integers(90, 230, 3).tolist()))
     for (x, y), r in zip(heads, radii, strict=True):

@@ -77,7 +77,7 @@ def _judge_again(job: Job) -> None:
         candidate.write_evidence(evidence)
     failure = job.collapse(score, evidence)
     if (scoring, failure) != (stored.scoring, stored.failure):
-        kept = {"reused_steps": stored.reused_steps, "scoring": scoring}
+        kept = stored.of_training() | {"scoring": scoring}
         candidate.write_result(job.result(stored.steps, stored.seconds, score, failure, **kept))
 
 

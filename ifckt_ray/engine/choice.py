@@ -1,11 +1,19 @@
 """The choice between an adapted and the unadapted model, for runs and searches alike."""
 
+import math
 from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
 
 from ifckt_ray.engine.candidates import holds_model
 from ifckt_ray.engine.job import Job
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import RunResult, Score, evidence_name
+
+CONFIDENCE = 0.95
+FAR_APART = 1.5
+"""The user is told if one model counts this many times the other's people, and one more."""
 
 
 class Choice(NamedTuple):
@@ -22,21 +30,47 @@ class Choice(NamedTuple):
 
 
 def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
-    """Choose the usable model with the lower score; the adapted one wins a tie. Pass None for a job not run."""
+    """Choose the usable model with the lower score. Pass None for a job not run.
+
+    Without labels, the adapted model needs a lead that is larger than the noise.
+    """
     first, second = (job.usable_score() if job else None for job in (adapted, unadapted))
-    if first and second:
-        wins = first.value <= second.value
+    if adapted and unadapted and first and second:
+        labelled, lead = first.target_mae is not None, second.value - first.value
+        noise = 0 if labelled else _noise(adapted, unadapted)
+        wins = lead >= noise
+        verdict = "Adapting did not help" if lead < 0 else "Adapting is not clearly better"
         reason = (
-            f"{'Adapting scores better' if wins else 'Adapting did not help'}: by "
-            f"{evidence_name(first.target_mae is not None)}, the adapted model has {first.value:.3f} "
-            f"against the unadapted model's {second.value:.3f}; lower is better."
+            f"{'Adapting scores better' if wins else verdict}: by {evidence_name(labelled)}, the adapted model has "
+            f"{first.value:.3f} against the unadapted model's {second.value:.3f}; lower is better."
         )
-        return Choice(adapted if wins else unadapted, first, second, reason)
+        if 0 < noise < math.inf:
+            reason += f" A lead of under {noise:.3f} could be chance."
+        return Choice(adapted if wins else unadapted, first, second, reason + _far_apart(first, second))
     if first:
         alone = f"The unadapted model failed. {_failure(unadapted)}" if unadapted else "No unadapted model was trained."
         return Choice(adapted, first, None, f"Nothing shows whether adapting helped. {alone}")
     reason = f"Adapting failed. {_failure(adapted)}" if adapted else "No model was adapted."
     return Choice(unadapted if second else None, None, second, reason)
+
+
+def _noise(adapted: Job, unadapted: Job) -> float:
+    """Return the lead that chance exceeds once in twenty times: a paired t-test over the scored target images."""
+    first, second = (job.candidate.evidence() for job in (adapted, unadapted))
+    if not (first and second and first.frame_scores and second.frame_scores):
+        return 0  # version 1 of the format has only the score
+    leads = np.subtract(second.frame_scores, first.frame_scores)
+    return float(stats.t.ppf(CONFIDENCE, len(leads) - 1) * stats.sem(leads)) if len(leads) > 1 else math.inf
+
+
+def _far_apart(adapted: Score, unadapted: Score) -> str:
+    fewer, more = sorted([adapted.target_mean_count, unadapted.target_mean_count])
+    if more <= FAR_APART * fewer + 1:
+        return ""
+    return (
+        f" The two differ widely: the adapted model counts {adapted.target_mean_count:.1f} people in an average frame, "
+        f"and the unadapted one {unadapted.target_mean_count:.1f}. Count a few frames, and add target_validation."
+    )
 
 
 def hand_out(jobs: list[Job], folder: RunFolder) -> RunResult:

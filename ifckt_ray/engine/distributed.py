@@ -10,7 +10,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from ifckt_ray.data.batches import Row, Stream, WholeImages
+from ifckt_ray.data.batches import Crops, Row, Stream, WholeImages
 from ifckt_ray.utils import Update
 from ifckt_ray.utils.console import Show
 from ifckt_ray.utils.prefetch import prefetch
@@ -87,9 +87,9 @@ class Worker:
             for buffer in module.buffers():
                 dist.broadcast(buffer, src=0)
 
-    def map_images(self, task: str, images: WholeImages, measure: Callable[[Row], T]) -> list[T]:
+    def map_images(self, task: str, images: WholeImages | Crops, measure: Callable[[Row], T]) -> list[T]:
         """Call `measure` once on each image, split over the ranks. Return the whole list, in order, on every rank."""
-        total = len(images.images)
+        total = len(images)
         mine: list[T] = []
         for row in self.stream(images, self.share(total)):
             self.show(Update(task, len(mine) * self.world_size, total, minor=True))

@@ -8,14 +8,17 @@ import numpy as np
 
 from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.stages import steps_of
+from ifckt_ray.data.batches import target_views
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.evaluation.guard import collapse_failure
+from ifckt_ray.runs.arrays import ArrayStore
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import RunResult, Score, Scoring
 from ifckt_ray.utils import Location
 
 MAX_VALIDATION_IMAGES = 500
+TARGET_IMAGES_PER_HELD, MIN_HELD = 5, 4
 
 
 class Milestone(NamedTuple):
@@ -47,6 +50,8 @@ class Job:
     validation_digest: str
     stage_cache: Location
     """The folder of the stage cache."""
+    arrays_folder: Location
+    """Where crops, frozen features and pseudo-labels are kept, if crops are reused."""
     milestones: Sequence[Milestone] = ()
     should_continue: Callable[[Milestone, float | None], bool] | None = None
     """Called with the score at each milestone; False prunes the trial. The score is None for a collapsed model."""
@@ -58,8 +63,30 @@ class Job:
     def split_source(self) -> tuple[LabelledImages, LabelledImages]:
         return split_source(self.source, self.cfg.data.val_share)
 
+    @property
+    def arrays(self) -> ArrayStore:
+        return ArrayStore(self.arrays_folder if self.cfg.data.views else None)
+
+    def trained_target(self) -> Images:
+        """Return the target's images without those held back for the score, and no more than there are crops."""
+        rest = _fixed_order(len(self.target))[self._held_back() :]
+        return self.target.subset(np.sort(rest[: target_views(self.cfg.data.views)]))
+
     def scored_target(self) -> Images:
-        return self.target.subset(_fixed_order(len(self.target))[: self.cfg.score.images])
+        return self.sampled_target(min(self.cfg.score.images, self._held_back() or len(self.target)))
+
+    def sampled_target(self, most: int) -> Images:
+        return self.target.subset(_fixed_order(len(self.target))[:most])
+
+    def _held_back(self) -> int:
+        """Return the number of target images that only the score sees. The teachers' labels for them train nothing."""
+        held = len(self.target) // TARGET_IMAGES_PER_HELD if self.cfg.teacher.encoders else 0
+        return min(held, MAX_VALIDATION_IMAGES) if held >= MIN_HELD else 0
+
+    def discard_arrays(self) -> None:
+        """Delete the stored arrays, which take gigabytes, unless they are in a cache that other runs share."""
+        if not self.cfg.cache:
+            self.arrays.clear()
 
     def baseline(self, folder: RunFolder) -> "Job":
         """Return the job of the unadapted baseline: the `no-adapt` variant, trained for as many steps."""

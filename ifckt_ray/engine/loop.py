@@ -9,6 +9,7 @@ from ifckt_ray.engine.checkpointing import CheckpointManager
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job, Milestone
 from ifckt_ray.engine.metrics import MetricsLogger
+from ifckt_ray.engine.pseudo_labels import Teachers
 from ifckt_ray.engine.scoring import score_model
 from ifckt_ray.engine.stages import Stage, schedule
 from ifckt_ray.engine.state import TrainState
@@ -17,9 +18,13 @@ from ifckt_ray.utils.signals import Stopped
 
 
 class Trainer:
-    def __init__(self, job: Job, worker: Worker) -> None:
+    def __init__(self, job: Job, worker: Worker, teachers: Teachers | None = None) -> None:
         self.job, self.worker, self.stages = job, worker, schedule(job.cfg)
         self.state = TrainState(job.cfg, worker.device, [stage.objective.build_critics for stage in self.stages])
+        self.state.teachers, network = teachers, self.state.network
+        network.keep_features_in(job.arrays)
+        if teachers and job.cfg.taught:
+            network.spec = network.spec.model_copy(update={"scale": teachers.scale})
         self.metrics = MetricsLogger(self.state, job, worker)
         self.checkpoints = CheckpointManager(self.state, self.metrics, job, worker)
 
@@ -73,7 +78,7 @@ class Trainer:
         for milestone in job.milestones:
             if milestone.step == state.step and job.should_continue:
                 worker.broadcast_buffers(state.network)
-                score, evidence = score_model(state.network, state.warmup_network, job, worker)
+                score, evidence = score_model(state.network, state.teachers or state.warmup_network, job, worker)
                 value = None if job.collapse(score, evidence) else score.value
                 if not worker.all_agree(not worker.is_main or job.should_continue(milestone, value)):
                     return milestone

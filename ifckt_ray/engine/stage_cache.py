@@ -12,6 +12,7 @@ from ifckt_ray.model.encoder import has_layer_norm, published_name
 from ifckt_ray.runs.checkpoints import read_state
 from ifckt_ray.runs.claim import content_key
 from ifckt_ray.runs.formats import STAGE
+from ifckt_ray.runs.migrations import BEFORE_TEACHERS
 from ifckt_ray.utils import Location
 
 TRAINING_VERSION = 1
@@ -45,8 +46,13 @@ def _settings(stage: StageId, cfg: Config) -> dict[str, Any]:
     if model.train_batch_norm:  # each worker then normalises its own share of the batch
         settings["workers"] = cfg.workers if cfg.runtime == "ray" else 1
     if model.weights != "random":
-        settings["model.encoder"] = published_name(model.encoder)
-    return settings | ({"normalise_maps": True} if has_layer_norm(model.encoder, model.encoder_strides) else {})
+        settings["model.encoder"] = "+".join(map(published_name, model.encoder.split("+")))
+    if not cfg.teacher.encoders:
+        settings.pop("teacher.steps", None)
+    # A key that was added later is left out while it has its earlier meaning, so that older stages are still found.
+    settings = {key: value for key, value in settings.items() if (key, value) not in BEFORE_TEACHERS.items()}
+    normalises = not model.frozen and has_layer_norm(model.encoder, model.encoder_strides)
+    return settings | ({"normalise_maps": True} if normalises else {})
 
 
 def find_stage(stage: StageId, job: Job, warn: Callable[[str], None]) -> dict[str, Any] | None:

@@ -1,13 +1,13 @@
 """Everything that training changes. A checkpoint needs nothing else, since batches are a function of the step."""
 
-import copy
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ifckt_ray.config import Config
+from ifckt_ray.engine.pseudo_labels import Teachers
 from ifckt_ray.model.critics import Critics
 from ifckt_ray.model.initial import initial_network
 from ifckt_ray.model.network import Network
@@ -27,7 +27,6 @@ class TrainState:
                 for name, critic in build(cfg).items():
                     self.critics.add_module(name, critic)
         self.critics.to(device)
-        self.network.encoder.train_batch_norm = cfg.model.train_batch_norm
         self.network.mixed_precision = cfg.train.precision == "auto" and _has_bfloat16(device)
         fused = device.type == "cuda"  # not for SGD, whose fused step fails when parameters join after the warm-up
         self.optimizer = (
@@ -41,43 +40,34 @@ class TrainState:
         """A frozen copy of the network at the end of the warm-up; None until then."""
         self.objective_state: dict[str, Any] = {}
         """What the current stage's objective keeps: tensors and state dicts, by name."""
-
-    def frozen_copy(self, weights: dict[str, Tensor] | None = None) -> Network:
-        """Copy the network, optionally with other `weights`.
-
-        The encoder's frozen parameters are shared, and not copied, so a checkpoint stores them once.
-        """
-        shared: dict[int, Any] = {id(p): p for p in self.network.encoder.parameters() if not p.requires_grad}
-        network = copy.deepcopy(self.network, shared).requires_grad_(False).eval()
-        if weights is not None:
-            network.load_state_dict(weights)
-        return network
+        self.teachers: Teachers | None = None
+        """They are not saved with the rest, since the stage cache holds them."""
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "step": self.step,
             "reused_steps": self.reused_steps,
             "seconds": self.seconds,
-            "network": self.network.state_dict(),
+            "network": self.network.trained_weights(),
             "critics": self.critics.state_dict(),
             "optimizer": _moments(self.optimizer, self.network),
             "critic_optimizer": _moments(self.critic_optimizer, self.critics),
-            "warmup_network": self.warmup_network.state_dict() if self.warmup_network else None,
+            "warmup_network": self.warmup_network.trained_weights() if self.warmup_network else None,
             "objective": self.objective_state,
         }
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         self.step, self.reused_steps, self.seconds = saved["step"], saved["reused_steps"], saved["seconds"]
-        self.network.load_state_dict(saved["network"])
+        self.network.load_trained(saved["network"])
         self.critics.load_state_dict(saved["critics"], strict=False)  # a cached stage may lack a later stage's critics
         _load_moments(self.optimizer, self.network, saved["optimizer"])
         _load_moments(self.critic_optimizer, self.critics, saved["critic_optimizer"])
-        self.warmup_network = self.frozen_copy(saved["warmup_network"]) if saved["warmup_network"] else None
+        self.warmup_network = self.network.frozen_copy(saved["warmup_network"]) if saved["warmup_network"] else None
         self.objective_state = saved["objective"]
 
     def load_stage(self, saved: dict[str, Any], with_graph: bool) -> None:
         """Load the weights and the step from a cached stage. Skip a graph it never trained, whose shape may differ."""
-        own, theirs = self.network.state_dict(), saved["network"]
+        own, theirs = self.network.trained_weights(), saved["network"]
         network = {name: theirs[name] if with_graph or not name.startswith("graph.") else own[name] for name in own}
         self.load_state_dict(saved | {"network": network, "reused_steps": saved["step"], "seconds": 0.0})
 

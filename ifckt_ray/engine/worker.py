@@ -1,16 +1,18 @@
 """The work of one rank: resume, train, score, and write a model and a result to the candidate's folder."""
 
 import copy
+from typing import Any
 
 import torch
 
 from ifckt_ray.config import StageId
 from ifckt_ray.engine.distributed import Worker
-from ifckt_ray.engine.gallery import heat_maps, ranked_images
+from ifckt_ray.engine.gallery import heat_maps, ranked_images, seconds_per_frame
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.loop import Trainer
 from ifckt_ray.engine.scoring import score_model
 from ifckt_ray.engine.stage_cache import find_stage
+from ifckt_ray.engine.teaching import prepare_teachers
 from ifckt_ray.model.file import Provenance, read_model, save_model
 from ifckt_ray.model.network import Network
 from ifckt_ray.runs.checkpoints import Checkpoints
@@ -31,21 +33,23 @@ def run_worker(job: Job, worker: Worker) -> None:
 
 def _train_and_score(job: Job, worker: Worker) -> None:
     """Train and score the model, and write the result. Divergence or collapse is stored there as a failure."""
-    trainer, score, failure, pruned = Trainer(job, worker), None, None, None
+    teachers = prepare_teachers(job, worker)
+    trainer, score, failure, pruned = Trainer(job, worker, teachers), None, None, None
     state = trainer.state
     try:
         if not (pruned := trainer.train()):
-            score, evidence = score_model(state.network, state.warmup_network, job, worker)
+            score, evidence = score_model(state.network, teachers or state.warmup_network, job, worker)
             failure = job.collapse(score, evidence)
     except TrainingError as error:
         failure = str(error)
     if worker.is_main:
+        facts: dict[str, Any] = {"reused_steps": state.reused_steps, "stopped": pruned and str(pruned)}
         if score:
             save_model(state.network, _provenance(job, score), job.candidate.model)
             pictures = heat_maps(state.network, job) | ranked_images(state.objective_state.get("confident"), job)
             job.candidate.write_evidence(evidence.model_copy(update=pictures))
-        progress = {"reused_steps": state.reused_steps, "stopped": pruned and str(pruned)}
-        job.candidate.write_result(job.result(state.step, trainer.metrics.seconds(), score, failure, **progress))
+            facts |= {"scale": state.network.spec.scale, "seconds_per_frame": seconds_per_frame(state.network, job)}
+        job.candidate.write_result(job.result(state.step, trainer.metrics.seconds(), score, failure, **facts))
 
 
 def _provenance(job: Job, score: Score) -> Provenance:
@@ -60,15 +64,15 @@ def _score_again(job: Job, worker: Worker) -> None:
     """Score a stored model on other target images or regions. Nothing is trained, and the model file stays."""
     candidate = job.candidate
     network = read_model(candidate.model).network.to(worker.device)
-    score, evidence = score_model(network, _warmup_network(network, job, worker), job, worker)
+    network.keep_features_in(job.arrays)
+    judge = prepare_teachers(job, worker) or _warmup_network(network, job, worker)
+    score, evidence = score_model(network, judge, job, worker)
     if worker.is_main:
         stored, earlier = candidate.result(), candidate.evidence() or evidence
         pictures = heat_maps(network, job) | earlier.model_dump(include={"confident", "uncertain"})
         candidate.write_evidence(evidence.model_copy(update=pictures))
         failure = job.collapse(score, evidence)
-        candidate.write_result(
-            job.result(stored.steps, stored.seconds, score, failure, reused_steps=stored.reused_steps)
-        )
+        candidate.write_result(job.result(stored.steps, stored.seconds, score, failure, **stored.of_training()))
 
 
 def _warmup_network(network: Network, job: Job, worker: Worker) -> Network | None:

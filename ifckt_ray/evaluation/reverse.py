@@ -6,11 +6,14 @@ of the encoder at the end of the warm-up, so it has a closed form, and its featu
 Shapes: C channels and a constant one; a map of H x W cells.
 """
 
+import math
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ifckt_ray.config.schema import STRIDE
 from ifckt_ray.model.network import Network
 
 SQUARE = 5
@@ -21,7 +24,9 @@ RIDGE = 0.01
 @torch.no_grad()
 def features(warmup_network: Network, image: np.ndarray) -> Tensor:
     """Return the encoder's features with a constant channel appended, [C + 1, H, W]."""
-    encoded = warmup_network.encode(torch.tensor(image, device=warmup_network.mean.device)[None])[0]
+    encoded = warmup_network.encode(torch.tensor(image, device=warmup_network.device)[None])
+    encoded = F.interpolate(encoded, scale_factor=warmup_network.spec.stride // STRIDE)[0]
+    encoded = encoded[:, : math.ceil(image.shape[0] / STRIDE), : math.ceil(image.shape[1] / STRIDE)]
     return F.pad(encoded, (0, 0, 0, 0, 0, 1), value=1)
 
 

@@ -8,10 +8,8 @@ from PIL import Image
 from ifckt_ray.data.depth import UnknownWhite
 from ifckt_ray.data.images import cap_factor, decode, from_array, resized, upright_rgb
 from ifckt_ray.data.region import Region, RegionFinder
-from ifckt_ray.inference.density import Density
-from ifckt_ray.inference.tiling import tiled
+from ifckt_ray.inference.density import Density, Predicts
 from ifckt_ray.model.file import open_model
-from ifckt_ray.model.network import Network
 from ifckt_ray.utils import Location, PathLike, UserError, log
 
 ImageLike = PathLike | Image.Image | np.ndarray
@@ -24,8 +22,8 @@ REGION_CACHE_SECONDS = 60
 class Counter:
     """Counts people. Get one from `load_counter`."""
 
-    def __init__(self, network: Network) -> None:
-        self._density, self._device, self._spec = Density(network), network.mean.device, network.spec
+    def __init__(self, network: Predicts) -> None:
+        self._density, self._device, self._spec = Density(network, in_tiles=True), network.device, network.spec
         self._remote_regions: TTLCache[Location, Region | None] = TTLCache(1024, REGION_CACHE_SECONDS)
         self._announced: set[str] = set()
 
@@ -46,7 +44,7 @@ class Counter:
         picture = resized(picture, cap_factor(picture, spec.max_size))
         within = 1 if roi is None else _as_region(roi).cells(picture.size)
         pixels = torch.from_numpy(np.array(picture)).to(self._device)
-        return (tiled(self._density, pixels, spec.tile, spec.tile_margin).cpu().numpy() * within).astype(np.float32)
+        return (self._density(pixels).cpu().numpy() * within).astype(np.float32)
 
     def _region_of(self, file: Location) -> Region | None:
         try:

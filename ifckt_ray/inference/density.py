@@ -1,25 +1,51 @@
 """Convert pixels to people per cell. This is the counter's whole computation, and the part that is exported."""
 
+from functools import partial
+from typing import Protocol
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ifckt_ray.config.schema import STRIDE
-from ifckt_ray.model.network import Network
+from ifckt_ray.inference.resampling import fitted, regrid, resize
+from ifckt_ray.inference.tiling import tiled
 from ifckt_ray.model.spec import Spec
 
 
+class Predicts(Protocol):
+    """A `Network`, or anything else that maps images to densities as one does."""
+
+    @property
+    def spec(self) -> Spec: ...
+
+    @property
+    def device(self) -> torch.device: ...
+
+    def __call__(self, images: Tensor) -> Tensor: ...
+
+
 class Density(nn.Module):
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Predicts, in_tiles: bool = False) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.in_tiles = network, in_tiles
 
     def forward(self, image: Tensor) -> Tensor:
-        """Return the density map [H, W] of an RGB image [8H, 8W, 3], uint8."""
-        pixels, spec = image.float(), self.network.spec
-        density = self.network(pixels[None])[0, 0] / spec.density_scale * _has_contrast(pixels, spec)
+        """Return the density map [H, W] of an RGB image [8H, 8W, 3], uint8, that is within the size cap."""
+        spec, (height, width) = self.network.spec, image.shape[:2]
+        cells = partial(tiled, self._cells, spec=spec) if self.in_tiles else self._cells
+        if spec.stride == STRIDE and spec.scale == 1:
+            return cells(image)
+        size = fitted(height, width, spec.scale, spec.max_size, multiple=spec.stride)
+        return regrid(cells(resize(image[None], *size)[0]), height, width, STRIDE)
+
+    def _cells(self, image: Tensor) -> Tensor:
+        """Return the people in each of the network's own cells."""
+        spec = self.network.spec
+        density = self.network(image[None])[0, 0] / spec.density_scale * _has_contrast(image.float(), spec)
         # The last row and column of cells may reach past the image, where nobody can be.
-        return density * _filled(image.shape[0], image.device)[:, None] * _filled(image.shape[1], image.device)
+        down, across = (_filled(length, spec.stride, image.device) for length in image.shape[:2])
+        return density * down[:, None] * across
 
 
 def _has_contrast(pixels: Tensor, spec: Spec) -> Tensor:
@@ -29,12 +55,13 @@ def _has_contrast(pixels: Tensor, spec: Spec) -> Tensor:
     """
 
     def greatest_nearby(channels: Tensor) -> Tensor:
-        return F.max_pool2d(F.max_pool2d(channels, STRIDE, ceil_mode=True), spec.flat_cells, 1, spec.flat_cells // 2)
+        by_cell = F.max_pool2d(channels, spec.stride, ceil_mode=True)
+        return F.max_pool2d(by_cell, spec.flat_cells, 1, spec.flat_cells // 2)
 
     channels = pixels.permute(2, 0, 1)[None]
     return (greatest_nearby(channels) + greatest_nearby(-channels))[0].amax(0) > spec.flat_levels
 
 
-def _filled(length: int, device: torch.device) -> Tensor:
+def _filled(length: int, stride: int, device: torch.device) -> Tensor:
     """Return the fraction of each cell, along one side, that lies within the image."""
-    return (length - torch.arange(0, length, STRIDE, device=device)).clamp(max=STRIDE) / STRIDE
+    return (length - torch.arange(0, length, stride, device=device)).clamp(max=stride) / stride

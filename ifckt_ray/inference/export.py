@@ -12,21 +12,27 @@ import torch
 from torch import Tensor
 
 from ifckt_ray.data.synthetic import DAY, scene
+from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.density import Density
+from ifckt_ray.inference.resampling import fitted, resize
 from ifckt_ray.model.file import open_model
 from ifckt_ray.runs.formats import ONNX
 from ifckt_ray.runs.outputs import check_output, mark_of
 from ifckt_ray.utils import IfcktError, Location, UserError
 from ifckt_ray.utils.errors import needs_extra
 
-TOLERANCE = 1e-3
+TOLERANCE = 1e-2
+"""Of the count. The two resize an image alike, but round some of its pixels to neighbouring levels."""
 TRACED_SIZE = (523, 389)
 CHECKED_SIZES = ((17, 33), (192, 128), (301, 415))
 
 
 class _Outputs(Density):
+    """All that `Counter` does to an image: the size cap, the camera's scale, and the network."""
+
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        density = super().forward(image)
+        size = fitted(image.shape[0], image.shape[1], 1, self.network.spec.max_size)
+        density = super().forward(resize(image[None], *size, antialias=True)[0])
         return density.sum(), density
 
 
@@ -42,21 +48,24 @@ def export(model: Location, file: Location, replace: bool = False) -> float:
         import onnxscript  # noqa: F401
 
     counter = _Outputs(stored.network).eval().requires_grad_(False)
-    content = _converted(
-        counter, stored.provenance.model_dump(exclude_none=True) | {"sha256": stored.sha256, "mark": mark}
-    )
+    spec = stored.network.spec
+    facts = {"max_size": spec.max_size, "scale": spec.scale, "sha256": stored.sha256, "mark": mark}
+    content = _converted(counter, facts | stored.provenance.model_dump(exclude_none=True))
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     differences = []
-    for image in map(_sample, CHECKED_SIZES):
-        (count, density), (_, exported) = counter(image), session.run(None, {"image": image.numpy()})
-        differences.append(np.abs(exported - density.numpy()).sum() / max(count.item(), TOLERANCE))
+    for image in map(_sample, (*CHECKED_SIZES, (spec.max_size * 5 // 4, 120))):
+        density, (_, exported) = (
+            Counter(stored.network).density(image.numpy()),
+            session.run(None, {"image": image.numpy()}),
+        )
+        differences.append(np.abs(exported - density).sum() / max(density.sum(), 1))
     if not (worst := float(np.max(differences))) <= TOLERANCE:
         raise IfcktError(f"The exported model differs from PyTorch by {worst:.2%}, so {file} was not written.")
     file.write(content)
     return worst
 
 
-def _converted(counter: _Outputs, provenance: dict[str, Any]) -> bytes:
+def _converted(counter: _Outputs, facts: dict[str, Any]) -> bytes:
     any_size = torch.export.Dim.DYNAMIC
     with _exporter_quiet():
         program: Any = torch.onnx.export(
@@ -69,9 +78,8 @@ def _converted(counter: _Outputs, provenance: dict[str, Any]) -> bytes:
         )
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
-    facts = ONNX.stamp({"max_size": counter.network.spec.max_size} | provenance)
     program.model.metadata_props.update(
-        {key: value if isinstance(value, str) else json.dumps(value) for key, value in facts.items()}
+        {key: value if isinstance(value, str) else json.dumps(value) for key, value in ONNX.stamp(facts).items()}
     )
     return bytes(program.model_proto.SerializeToString())
 

@@ -5,20 +5,20 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ifckt_ray.config.schema import STRIDE
+from ifckt_ray.model.spec import Spec
 
 
-def tiled(density: Callable[[Tensor], Tensor], image: Tensor, tile: int, margin: int) -> Tensor:
-    down, across = (_spans(length, tile, margin) for length in image.shape[:2])
+def tiled(density: Callable[[Tensor], Tensor], image: Tensor, spec: Spec) -> Tensor:
+    down, across = (_spans(length, spec.tile, spec.tile_margin, spec.stride) for length in image.shape[:2])
     return torch.cat([torch.cat([density(image[y, x])[rows, cells] for x, cells in across], dim=1) for y, rows in down])
 
 
-def _spans(length: int, tile: int, margin: int) -> list[tuple[slice, slice]]:
+def _spans(length: int, tile: int, margin: int, stride: int) -> list[tuple[slice, slice]]:
     """Return, for each tile along one side, the pixels that it reads and the cells of its map that are kept."""
     if length <= tile + 2 * margin:
         return [(slice(None), slice(None))]
     spans = []
     for start in range(0, length, tile):
         before = min(start, margin)
-        spans.append((slice(start - before, start + tile + margin), slice(before // STRIDE, (before + tile) // STRIDE)))
+        spans.append((slice(start - before, start + tile + margin), slice(before // stride, (before + tile) // stride)))
     return spans

@@ -1,4 +1,4 @@
-"""The encoder E of Eq. 1: any convolutional timm model, truncated, with its features resampled to stride 8.
+"""The encoder E of Eq. 1, to be trained: a convolutional timm model, truncated, with its features at stride 8.
 
 Shapes: images [B, 3, 8H, 8W], normalised; features [B, C, H, W].
 """
@@ -22,7 +22,7 @@ class Encoder(nn.Module):
     def __init__(self, name: str, strides: Sequence[int], normalises: bool = False) -> None:
         super().__init__()
         self.strides = sorted(set(strides))
-        self.backbone: Any = timm.create_model(name, features_only=True, out_indices=_levels(name, self.strides))
+        self.backbone: Any = timm.create_model(name, features_only=True, out_indices=feature_levels(name, self.strides))
         self.channels: int = sum(self.backbone.feature_info.channels())  # type: ignore[union-attr, operator]
         self.train_batch_norm = False
         self.normalises = normalises
@@ -71,7 +71,7 @@ def offered_strides(name: str) -> dict[int, int]:
     return {stride: level for level, stride in enumerate(probe.feature_info.reduction())}
 
 
-def _levels(name: str, strides: Sequence[int]) -> list[int]:
+def feature_levels(name: str, strides: Sequence[int]) -> list[int]:
     offered = offered_strides(name)
     if not set(strides) <= offered.keys():
         raise UserError(

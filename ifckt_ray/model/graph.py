@@ -58,10 +58,10 @@ def _head(inputs: int, outputs: int) -> nn.Module:
 
 
 class RelationGraph(nn.Module):
-    def __init__(self, width: int, scales: int, rounds: int) -> None:
+    def __init__(self, channels: int, width: int, scales: int, rounds: int) -> None:
         super().__init__()
         self.scales, self.rounds = scales, rounds
-        self.send = nn.ModuleList(Pointwise(width, width) for _ in range(2))  # φ_send, one per set
+        self.send = nn.ModuleList(Pointwise(channels, width) for _ in range(2))  # φ_send, one per set
         self.gate = Pointwise(width, 1)  # F1_edge
         self.pair = Pointwise(2 * width, width)  # F2_edge
         self.carry_within = Pointwise(width, width, bias=False)  # W1
@@ -70,7 +70,7 @@ class RelationGraph(nn.Module):
         self.receive_across = _head(width, width)  # φ2_rec
         self.update = PointwiseGRU(width, width)
         self.read = nn.ModuleList(_head(scales * width, width) for _ in range(2))  # M1, M2
-        self.merge = Pointwise(2 * width, width)  # M3
+        self.merge = Pointwise(2 * width, channels)  # M3
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         """Return the graph's output features f, [B, C, H, W]."""

@@ -1,47 +1,95 @@
 """The network that a run starts from: the encoder's published weights, a local file, or an earlier model."""
 
+from contextlib import suppress
 from typing import Any
 
 import safetensors.torch
-import timm
 import torch
 from safetensors import SafetensorError
+from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn
 from torch import Tensor, nn
 
 from ifckt_ray.config import Config
+from ifckt_ray.config.loading import DEFAULTS
 from ifckt_ray.config.schema import Model
 from ifckt_ray.model.encoder import Encoder, offered_strides
 from ifckt_ray.model.file import read_model
+from ifckt_ray.model.frozen import FrozenEncoder, build_backbone, is_transformer
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
 from ifckt_ray.runs.checkpoints import UNREADABLE, load_tensors
 from ifckt_ray.utils import Location, UserError, bullets
 
 EARLY_STRIDE = 4
-_MUST_MATCH_INIT = {
+_FROM_INIT = {
+    "frozen": "model.frozen",
     "encoder": "model.encoder",
     "encoder_strides": "model.encoder_strides",
     "width": "model.width",
     "shortcut": "model.shortcut",
     "density_scale": "data.density_scale",
 }
+_TEACHERS_OWN = (
+    *("model.encoder_strides", "model.shortcut", "model.train_batch_norm", "method.distance", "train.dropout"),
+    *("train.optimizer", "train.warmup_lr", "train.schedule", "train.clip_norm"),
+)
+"""Teachers have the default values of these keys, whatever the counter has."""
 
 
 def initial_network(cfg: Config) -> Network:
     network = Network(Spec.of(cfg))
     _initialise_heads(network)
-    _choose_trained_layers(network.encoder, cfg.model)
+    if isinstance(encoder := network.encoder, FrozenEncoder):
+        backbones = {part.name: part.backbone for part in encoder.parts}
+        _check_any_size(encoder, torch.zeros(1, 64, 96, 3), cfg.model.encoder)
+    else:
+        backbones = {cfg.model.encoder: encoder.backbone}
+        encoder.train_batch_norm = cfg.model.train_batch_norm
+        _choose_trained_layers(encoder, cfg.model)
     if cfg.init:
         _continue_from(read_model(Location.of(cfg.init)).network, network)
     elif cfg.model.weights != "random":
-        network.encoder.backbone.load_state_dict(_encoder_weights(cfg, network.encoder.backbone))
+        _load_weights(backbones, cfg.model.weights_file)
     return network
 
 
+def architecture(model: Location) -> dict[str, Any]:
+    """Return the settings that a run must have to start from this model."""
+    spec = read_model(model).network.spec.model_dump(mode="json")
+    return {key: spec[field] for field, key in _FROM_INIT.items()}
+
+
+def teacher_configs(cfg: Config) -> list[Config]:
+    """Return the configs whose warm-ups are the teachers. They share the run's crops, and so its stored features."""
+    own = {key: DEFAULTS[key] for key in _TEACHERS_OWN}
+    own |= {"method.variant": "no-adapt", "method.graphs": False, "teacher.encoders": [], "init": None}
+    own |= {"train.warmup_steps": cfg.teacher.steps, "train.stage1_steps": 0, "train.stage2_steps": 0}
+    configs = []
+    for name in cfg.teacher.encoders:
+        frozen = cfg.model.weights != "random" or is_transformer(name)  # a random encoder has nothing to preserve
+        one = cfg.changed(own | {"model.encoder": name, "model.frozen": frozen})
+        if cfg.model.weights_file and not _fits(cfg.model.weights_file, one):
+            one = one.changed({"model.weights": "pretrained"})
+        configs.append(one)
+    return configs
+
+
+def _fits(path: str, cfg: Config) -> bool:
+    """Return whether a file holds the weights of any of the config's frozen encoders."""
+    with torch.device("meta"):
+        encoder = FrozenEncoder(cfg.model.encoder.split("+"), cfg.model.encoder_strides)
+    given = _read(path)
+    return any(not _missing(_taken(given, part.backbone), part.backbone) for part in encoder.parts)
+
+
 def _initialise_heads(network: Network) -> None:
-    """Initialise the layers after the encoder so that they preserve variance, since they have no normalisation."""
+    """Initialise the layers after the encoder so that they preserve variance, since they have no normalisation.
+
+    A frozen encoder's features are large, so its extractors and decoder keep torch's smaller weights.
+    """
     for name, layer in network.named_modules():
-        if isinstance(layer, nn.Conv2d | nn.Linear) and not name.startswith("encoder."):
+        chosen = name.startswith("graph.") if network.spec.frozen else not name.startswith("encoder.")
+        if isinstance(layer, nn.Conv2d | nn.Linear) and chosen:
             nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
@@ -58,15 +106,19 @@ def _choose_trained_layers(encoder: Encoder, settings: Model) -> None:
         parameter.requires_grad_(name in trained)
 
 
-def _parameters_in_use(encoder: Encoder, name: str) -> set[str]:
-    """Return the names of the parameters that get a gradient. This also checks that the encoder accepts any size."""
+def _check_any_size(encoder: nn.Module, images: Tensor, name: str) -> Tensor:
     try:
-        with torch.enable_grad():
-            encoder.eval()(torch.zeros(1, 3, 64, 96)).sum().backward()
+        return encoder.eval()(images)
     except (RuntimeError, AssertionError) as error:
         raise UserError(
             f"model.encoder: {name} does not take images of any size ({error}). Choose a convolutional network."
         ) from None
+
+
+def _parameters_in_use(encoder: Encoder, name: str) -> set[str]:
+    """Return the names of the parameters that get a gradient."""
+    with torch.enable_grad():
+        _check_any_size(encoder, torch.zeros(1, 3, 64, 96), name).sum().backward()
     used = {key for key, parameter in encoder.named_parameters() if parameter.grad is not None}
     encoder.zero_grad()
     return used
@@ -76,7 +128,7 @@ def _continue_from(earlier: Network, network: Network) -> None:
     """Load the earlier model's weights. N and K may differ. If its graph is missing or idle, keep the new graph."""
     conflicts = [
         f"{key}: {getattr(earlier.spec, field)} there, {getattr(network.spec, field)} here"
-        for field, key in _MUST_MATCH_INIT.items()
+        for field, key in _FROM_INIT.items()
         if getattr(earlier.spec, field) != getattr(network.spec, field)
     ]
     if conflicts:
@@ -97,31 +149,50 @@ def _readout_for(scales: int, weight: Tensor) -> Tensor:
     return weight.new_zeros(len(weight), scales, len(weight)).index_add(1, new_index, by_scale).flatten(1)
 
 
-def _encoder_weights(cfg: Config, backbone: nn.Module) -> dict[str, Tensor]:
-    """Return the truncated backbone's weights, taken from the whole network's state dict."""
-    whole = _download(cfg.model.encoder) if cfg.model.weights == "pretrained" else _read(cfg.model.weights)
+def _load_weights(backbones: dict[str, nn.Module], path: str | None) -> None:
+    """Load the file into the backbones that it fits, which must be at least one. Download the others' weights."""
+    given = _read(path) if path else {}
+    weights = {name: _taken(given, backbone) for name, backbone in backbones.items()}
+    missing = {name: _missing(weights[name], backbone) for name, backbone in backbones.items()}
+    if path and all(missing.values()):
+        raise UserError(
+            f"model.weights: {path} has no {next(iter(missing.values()))}. "
+            f"It must be a state dict of {' or '.join(backbones)}; for an ifckt model, use init."
+        )
+    for name, backbone in backbones.items():
+        backbone.load_state_dict(_taken(_download(name), backbone) if missing[name] else weights[name])
+
+
+def _taken(whole: dict[str, Any], backbone: nn.Module) -> dict[str, Tensor]:
+    """Return those of a whole network's weights that the truncated backbone has, under its names."""
+    if isinstance(backbone, VisionTransformer) and "pos_embed" in whole:
+        with suppress(RuntimeError, ValueError, KeyError):  # another transformer's weights
+            whole = checkpoint_filter_fn(whole, backbone)  # resamples the position embedding
     # When it truncates a network, timm renames `features.0` to `features_0`.
     offered = {name.replace(".", "_"): tensor for name, tensor in whole.items()}
     weights = {}
     for name, own in backbone.state_dict().items():
         # Older files lack batch norm's step counter, which nothing here reads.
         weight = own if name.endswith("num_batches_tracked") else offered.get(name.replace(".", "_"))
-        if not isinstance(weight, Tensor) or weight.shape != own.shape:
-            raise UserError(
-                f"model.weights: {cfg.model.weights} has no {name} of shape {list(own.shape)}. "
-                f"It must be a state dict of {cfg.model.encoder}; for an ifckt model, use init."
-            )
-        weights[name] = weight
+        if isinstance(weight, Tensor) and weight.shape == own.shape:
+            weights[name] = weight
     return weights
+
+
+def _missing(weights: dict[str, Tensor], backbone: nn.Module) -> str | None:
+    lacking = (
+        f"{name} of shape {list(own.shape)}" for name, own in backbone.state_dict().items() if name not in weights
+    )
+    return next(lacking, None)
 
 
 def _download(encoder: str) -> dict[str, Any]:
     try:
-        return timm.create_model(encoder, pretrained=True).state_dict()
+        return build_backbone(encoder, pretrained=True).state_dict()
     except Exception as error:  # the hub's client does not wrap its HTTP library's errors
         raise UserError(
             f"model.weights: cannot get the published weights of {encoder} ({error}). "
-            "Download them elsewhere and set model.weights=FILE."
+            "Download them elsewhere and set model.weights=FILE, as docs/troubleshooting.md shows."
         ) from None
 
 

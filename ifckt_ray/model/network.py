@@ -1,20 +1,24 @@
 """The counter: encoder, decoupling, relation graph and decoder.
 
-Shapes: B images, C channels, a map of H x W cells of 8 x 8 pixels.
+Shapes: B images, C channels, a map of H x W cells of S x S pixels, where S is the spec's stride.
 
-    images     [B, 8H, 8W, 3]   RGB, uint8; of any size, so the last cells may be partly filled
+    images     [B, SH, SW, 3]   RGB, uint8; of any size, so the last cells may be partly filled
     features   [B, C, H, W]
     density    [B, 1, H, W]     people per cell, times the spec's density scale
 """
 
-from typing import NamedTuple
+import copy
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from ifckt_ray.model.encoder import Encoder
+from ifckt_ray.model.frozen import FrozenEncoder
 from ifckt_ray.model.graph import RelationGraph
 from ifckt_ray.model.spec import Spec
+from ifckt_ray.runs.arrays import ArrayStore
 
 
 class Features(NamedTuple):
@@ -39,6 +43,18 @@ def _decoder(width: int) -> nn.Module:
     )
 
 
+def _light_decoder(width: int) -> nn.Module:
+    """The decoder on a frozen encoder, whose cells are larger and whose features already see their surroundings."""
+    return nn.Sequential(
+        nn.Conv2d(width, width, 3, padding=1),
+        nn.GELU(),
+        nn.Conv2d(width, width, 3, padding=1),
+        nn.GELU(),
+        nn.Conv2d(width, 1, 1),
+        nn.Softplus(),
+    )
+
+
 class Network(nn.Module):
     mean: Tensor
     std: Tensor
@@ -49,23 +65,63 @@ class Network(nn.Module):
         self.mixed_precision = False
         self.register_buffer("mean", 255 * torch.tensor(spec.mean), persistent=False)
         self.register_buffer("std", 255 * torch.tensor(spec.std), persistent=False)
-        self.encoder = Encoder(spec.encoder, spec.encoder_strides, spec.normalise_maps)  # E
-        self.specific = _extractor(self.encoder.channels, spec.width)  # G1
-        self.invariant = _extractor(self.encoder.channels, spec.width)  # G2
-        self.decoder = _decoder(spec.width)  # D, Eq. 12
+        self.encoder = (  # E
+            FrozenEncoder(spec.encoder.split("+"), spec.encoder_strides)
+            if spec.frozen
+            else Encoder(spec.encoder, spec.encoder_strides, spec.normalise_maps)
+        )
+        extractor = partial(nn.Conv2d, kernel_size=1) if spec.frozen else _extractor
+        self.specific: nn.Module = extractor(self.encoder.channels, spec.width)  # G1
+        self.invariant: nn.Module = extractor(self.encoder.channels, spec.width)  # G2
+        self.decoder = (_light_decoder if spec.frozen else _decoder)(spec.width)  # D, Eq. 12
         self.graph = None
         if spec.graphs:
             with torch.random.fork_rng(devices=[]):  # so that N does not change other layers' initial weights
-                self.graph = RelationGraph(spec.width, spec.scales, spec.rounds)
+                self.graph = RelationGraph(spec.width, spec.node_width, spec.scales, spec.rounds)
+
+    @property
+    def device(self) -> torch.device:
+        return self.mean.device
+
+    def keep_features_in(self, store: ArrayStore) -> None:
+        for part in self.encoder.parts if isinstance(self.encoder, FrozenEncoder) else ():
+            part.keep_features_in(store)
+
+    def trained_weights(self) -> dict[str, Tensor]:
+        """Return the state dict without a frozen encoder, which is large, and which the config gives again."""
+        weights = self.state_dict()
+        return {name: w for name, w in weights.items() if not (self.spec.frozen and name.startswith("encoder."))}
+
+    def load_trained(self, weights: dict[str, Tensor]) -> None:
+        frozen = self.encoder.state_dict(prefix="encoder.") if self.spec.frozen else {}
+        self.load_state_dict(frozen | weights)
+
+    def frozen_copy(self, weights: dict[str, Tensor] | None = None) -> "Network":
+        """Copy the network, optionally with other `weights`.
+
+        The encoder's frozen parameters are shared, and not copied, so a checkpoint stores them once.
+        """
+        shared: dict[int, Any] = {id(p): p for p in self.encoder.parameters() if not p.requires_grad}
+        network = copy.deepcopy(self, shared).requires_grad_(False).eval()
+        if weights is not None:
+            network.load_trained(weights)
+        return network
 
     def encode(self, images: Tensor) -> Tensor:
-        return self.encoder(((images - self.mean) / self.std).permute(0, 3, 1, 2))
+        return self.encoder(images if self.spec.frozen else ((images - self.mean) / self.std).permute(0, 3, 1, 2))
 
     def decouple(self, images: Tensor) -> Features:
         """Extract the domain-specific and domain-invariant features (Eq. 1)."""
         with self._precision():
             encoded = self.encode(images)
             return Features(self.specific(encoded).float(), self.invariant(encoded).float())
+
+    def features(self, images: Tensor, with_graph: bool = True) -> Tensor:
+        """Return the decoder's input: the output of the images' own graph, or their invariant features alone."""
+        if with_graph and self.graph is not None:
+            return self.relate(self.decouple(images))
+        with self._precision():
+            return self.invariant(self.encode(images)).float()
 
     def relate(self, features: Features) -> Tensor:
         """Return f_s or f_t, the output of a domain's own graph. Without graphs, return the invariant features."""
@@ -86,11 +142,11 @@ class Network(nn.Module):
 
     def _precision(self) -> torch.autocast:
         """Return the autocast context for all but the decoder. Counts and all inputs of the losses are float32."""
-        return torch.autocast(self.mean.device.type, torch.bfloat16, enabled=self.mixed_precision)
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision)
 
     def graph_is_idle(self) -> bool:
         """Return whether the decoder gets only invariant features: no graph, or an untrained one with a shortcut."""
         return self.graph is None or (self.spec.shortcut and not any(p.any() for p in self.graph.merge.parameters()))
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.decoder(self.relate(self.decouple(images)))
+        return self.decoder(self.features(images))

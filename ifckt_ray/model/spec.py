@@ -7,8 +7,9 @@ import timm
 from pydantic import BaseModel, ConfigDict, Field
 
 from ifckt_ray.config import Config
-from ifckt_ray.config.schema import STRIDE, EncoderName, EncoderStrides, Rounds, Scales, Width
+from ifckt_ray.config.schema import FROZEN_STRIDE, RESNET18, STRIDE, EncoderName, EncoderStrides, Rounds, Scales, Width
 from ifckt_ray.model.encoder import has_layer_norm
+from ifckt_ray.model.frozen import is_transformer
 from ifckt_ray.utils import UserError
 
 
@@ -16,6 +17,7 @@ class Spec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     encoder: EncoderName
+    frozen: bool = False
     encoder_strides: EncoderStrides
     normalise_maps: bool
     """Whether the encoder's feature maps are layer-normalised."""
@@ -25,6 +27,8 @@ class Spec(BaseModel):
     scales: Scales
     rounds: Rounds
     max_size: int = Field(ge=1)
+    scale: float = Field(1, ge=1, le=8)
+    """Images are enlarged by this factor, or as far as `max_size` allows."""
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
     density_scale: float = Field(gt=0)
@@ -35,13 +39,30 @@ class Spec(BaseModel):
     tile_margin: int = Field(256, ge=0, multiple_of=STRIDE)
     """Pixels of context around a tile. It and `tile` are multiples of the coarsest scale, to keep that grid aligned."""
 
+    @property
+    def stride(self) -> int:
+        """Pixels to a cell of the network's own maps."""
+        return FROZEN_STRIDE if self.frozen else STRIDE
+
+    @property
+    def node_width(self) -> int:
+        """Channels of a graph's nodes. On a frozen encoder, a graph as wide as the features is most of a step."""
+        return max(1, self.width // 4) if self.frozen else self.width
+
     @classmethod
     def of(cls, cfg: Config) -> Self:
-        mean, std = _normalisation(cfg.model.encoder)
+        model, names = cfg.model, cfg.model.encoder.split("+")
+        (mean, std), *_ = map(_normalisation, names)  # frozen backbones hold their own
+        if not model.frozen and (len(names) > 1 or is_transformer(names[0])):
+            raise UserError(
+                f"model.frozen: {model.encoder} cannot be trained. Leave it frozen, or set model.encoder to one "
+                f"convolutional network, such as {RESNET18}."
+            )
         return cls(
             encoder=cfg.model.encoder,
             encoder_strides=cfg.model.encoder_strides,
-            normalise_maps=has_layer_norm(cfg.model.encoder, cfg.model.encoder_strides),
+            frozen=model.frozen,
+            normalise_maps=model.frozen or has_layer_norm(cfg.model.encoder, cfg.model.encoder_strides),
             width=cfg.model.width,
             graphs=cfg.method.graphs,
             shortcut=cfg.model.shortcut,
@@ -51,6 +72,7 @@ class Spec(BaseModel):
             mean=mean,
             std=std,
             density_scale=cfg.data.density_scale,
+            flat_cells=3 if model.frozen else 5,
         )
 
 

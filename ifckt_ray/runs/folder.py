@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import yaml
 
 from ifckt_ray.config import Config
+from ifckt_ray.config.inheriting import chosen_keys
 from ifckt_ray.runs import formats
 from ifckt_ray.runs.claim import Claim
 from ifckt_ray.runs.evidence import Evidence
@@ -49,7 +50,12 @@ class Folder:
     def claim(self, cfg: Config, contents: dict[str, Any], preset_by_hardware: bool = False) -> None:
         """Record the experiment, unless the folder has one already, and the config of this command."""
         if not (self.root / CLAIM).is_file():
-            claim = Claim(job=self.kind, experiment=cfg.flat() | contents, preset_by_hardware=preset_by_hardware)
+            claim = Claim(
+                job=self.kind,
+                experiment=cfg.flat() | contents,
+                preset_by_hardware=preset_by_hardware,
+                chosen=chosen_keys(cfg),
+            )
             (self.root / CLAIM).write(FOLDER.dumps(claim.model_dump()))
         self.write_config(cfg)
 

@@ -26,6 +26,15 @@ def folder_1(old: Content) -> Content:
     return old | {"preset_by_hardware": old["experiment"]["preset"] in ("cpu", "gpu")}
 
 
+BEFORE_TEACHERS: Content = {"model.frozen": False, "data.views": None, "teacher.encoders": [], "train.dropout": 0}
+"""The keys that version 3 of a claim added, with the values that mean what earlier versions did."""
+
+
+def folder_2(old: Content) -> Content:
+    """Migrate a claim. Version 2 does not say which settings the user chose, so any may be its release's default."""
+    return old | {"experiment": BEFORE_TEACHERS | old["experiment"], "chosen": []}
+
+
 def run_result_1(old: Content) -> Content:
     """Migrate a run result. In version 1 the run's own model always wins, even if the unadapted one scores better."""
     usable, adapted = old["score"] and not old["failure"], old["variant"] != "no-adapt"

@@ -40,10 +40,15 @@ class Score(BaseModel):
     """The mean absolute error on `target_validation`."""
     source_error: float
     """`source_mae` over the mean true count of the source's validation slice."""
-    target_inconsistency: float
+    target_error: float | None = None
+    """How far the counts of held-back target images lie from the teachers', over their mean. None without teachers."""
+    target_inconsistency: float | None = None
     """How far the counts of altered views of a target image lie from their mean, over the mean count."""
-    reverse_error: float
-    """Like `source_error`, but for a learner trained only on the model's density maps of the target."""
+    reverse_error: float | None = None
+    """Like `source_error`, but for a learner trained only on the model's density maps of the target.
+
+    This and `target_inconsistency` are measured only without teachers.
+    """
     source_mae: float
     constant_mae: float
     """The MAE, on the same slice, of always predicting the source's mean count."""
@@ -56,6 +61,8 @@ class Score(BaseModel):
         if counts:
             mae = sum(abs(predicted - true) for predicted, true in counts) / len(counts)
             return self.model_copy(update={"value": mae, "made_of": "target_mae", "target_mae": mae})
+        if self.target_inconsistency is None or self.reverse_error is None:
+            return self.model_copy(update={"value": self.target_error, "made_of": "target_error", "target_mae": None})
         value = self.source_error + INCONSISTENCY_WEIGHT * self.target_inconsistency + self.reverse_error
         made_of = f"source_error + {INCONSISTENCY_WEIGHT} * target_inconsistency + reverse_error"
         return self.model_copy(update={"value": value, "made_of": made_of, "target_mae": None})
@@ -81,6 +88,10 @@ class Result(BaseModel):
     unadapted_score: Score | None = None
     """The score of `no-adapt` from the same warm-up; None if that was not trained, or failed."""
     unadapted_wins: bool = False
+    scale: float = 1
+    """The factor by which the model enlarges frames, as far as its size cap allows."""
+    seconds_per_frame: float | None = None
+    """The time that the model took to count one target frame, on the device that trained it."""
 
     def to_json(self) -> str:
         return self.format.dumps(self.model_dump(mode="json"))
@@ -113,6 +124,10 @@ class RunResult(Result):
     """The milestone at which a search pruned this trial. A pruned trial has no model."""
     failure: str | None = None
     """Why the run gave no usable model. `run_adaptation` raises it as a `TrainingError`."""
+
+    def of_training(self) -> dict[str, Any]:
+        """Return the fields that stay as they are when the model is scored again."""
+        return self.model_dump(include={"reused_steps", "scale", "seconds_per_frame"})
 
     def without_choice(self) -> Self:
         """Return a copy without the fields that compare this model with another."""

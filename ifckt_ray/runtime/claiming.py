@@ -41,6 +41,7 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
             raise UserError(f"{weights} is what this {folder.kind} starts from. Copy it out of {folder.root} first.")
         folder.clear()
     folder.claim(cfg, experiment, plan.preset_by_hardware)
+    stage_cache = Location.of(cfg.cache) if cfg.cache else folder.root / STAGES
     return Job(
         cfg=cfg,
         folder=run,
@@ -52,7 +53,8 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
         contents=contents,
         regions_digest=target.split.regions_sha256[:16],
         validation_digest=validation.split.images_sha256[:8] + validation.split.labels_sha256[:8] if validation else "",
-        stage_cache=Location.of(cfg.cache) if cfg.cache else folder.root / STAGES,
+        stage_cache=stage_cache,
+        arrays_folder=stage_cache / "arrays",
     )
 
 

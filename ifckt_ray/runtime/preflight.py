@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from ifckt_ray.config import Config, ConfigLike, load_config
+from ifckt_ray.config.inheriting import FINE_TUNING, inheriting, needs_fine_tuning
 from ifckt_ray.config.loading import REQUIRED
 from ifckt_ray.config.schema import SETTINGS
 from ifckt_ray.data.ingest.raw import RawData
@@ -74,12 +75,24 @@ def resolve(cfg: Config, found: dict[str, Any], folder: F, runtime: Runtime, rep
     by_hardware = cfg.preset is None
     cfg = cfg.changed({key: str(Location.of(str(path))) for key, path in paths.items() if path})
     cfg = cfg.changed({"preset": cfg.preset or _choose_preset(cfg, folder, runtime)})
+    cfg = _inherited(cfg, folder, replace)
     data = {key: found[key] for key in DATA_SETS if key in found}
     folder.resumed_claim(cfg, replace)
     check_copy_places(cfg, [key for key in data if isinstance(data[key], RawData)], folder, replace)
     if cfg.gpus_per_worker is None:
         cfg = cfg.changed({"gpus_per_worker": 1 if runtime.has_gpus() else 0})
     return Plan(cfg, data, folder, runtime, replace, by_hardware)
+
+
+def _inherited(cfg: Config, folder: Folder, replace: bool) -> Config:
+    """Take the architecture from `init`. A folder keeps the defaults that it began with, if a release changed them."""
+    if cfg.init:
+        from ifckt_ray.model.initial import architecture
+
+        cfg = inheriting(cfg, architecture(Location.of(cfg.init)))
+    claim = None if replace else folder.claimed()
+    kept = claim.defaults() if claim and claim.experiment["preset"] == cfg.preset else {}
+    return inheriting(cfg, (FINE_TUNING if needs_fine_tuning(cfg) else {}) | kept)
 
 
 def _choose_preset(cfg: Config, folder: Folder, runtime: Runtime) -> str:
@@ -98,7 +111,7 @@ def check_recipes(configs: Sequence[Config]) -> None:
     import torch
 
     from ifckt_ray.model.file import open_model
-    from ifckt_ray.model.initial import initial_network
+    from ifckt_ray.model.initial import initial_network, teacher_configs
 
     if init := configs[0].init:
         open_model(Location.of(init))  # for its warnings
@@ -108,6 +121,6 @@ def check_recipes(configs: Sequence[Config]) -> None:
                 f"workers: {cfg.workers} workers cannot share a batch of {cfg.train.batch_size}. "
                 "Lower workers, or raise train.batch_size."
             )
-    for cfg in {(cfg.model, cfg.data.density_scale): cfg for cfg in configs}.values():
+    for cfg in {(cfg.model, cfg.data.density_scale): cfg for cfg in [*configs, *teacher_configs(configs[0])]}.values():
         with torch.random.fork_rng(devices=[]):
             initial_network(cfg)

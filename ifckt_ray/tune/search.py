@@ -36,7 +36,9 @@ def run_search(cfg: ConfigLike, space: SpaceLike = None, *, replace: bool = Fals
         store = TrialStore(job, plan.folder, searched)
         reopen(store, replace)
         _run_trials(store, plan.runtime)
-        return conclude(store, plan.runtime.train)
+        result = conclude(store, plan.runtime.train)
+        job.discard_arrays()
+        return result
 
 
 def _run_trials(store: TrialStore, runtime: Runtime) -> None:

@@ -25,11 +25,11 @@ def test_a_map_sums_to_its_heads_even_on_the_border(size, people, stride, sigma,
     assert density.min() >= 0 and density.sum() == pytest.approx(people, rel=1e-4)
 
 
-@given(sizes, crowds, st.floats(1, 4), st.integers(32, 400), st.booleans(), st.booleans(), seeds)
-def test_a_crop_holds_exactly_the_heads_in_its_box(size, people, zoom, max_size, evenly, sharp, seed):
+@given(sizes, crowds, st.floats(1, 4), st.integers(32, 400), st.booleans(), st.sampled_from([None, 1, 1.6]), seeds)
+def test_a_crop_holds_exactly_the_heads_in_its_box(size, people, zoom, max_size, evenly, scale, seed):
     rng = np.random.default_rng(seed)
     points, image = rng.uniform(-0.1, 1.1, (people, 2)) * size, Image.new("RGB", size)
-    view = View.draw(image, Data(crop=64, zoom=zoom, max_size=max_size), rng, evenly, sharp)
+    view = View.draw(image, Data(crop=64, zoom=zoom, max_size=max_size), rng, evenly, scale)
     left, top, right, bottom = view.box
     assert 0 <= left < right <= size[0] and 0 <= top < bottom <= size[1]
     density = view.density(points, sigma=8)
@@ -45,12 +45,12 @@ def test_only_even_crops_give_the_top_quarter_a_quarter_of_their_pixels(evenly, 
     assert (1 - tops / 64).clip(0).mean() == pytest.approx(share, abs=0.02)
 
 
-@pytest.mark.parametrize(("sharp", "share"), [(False, 0), (True, 1 / 2)])
-def test_half_the_sharp_crops_keep_their_pixels(sharp, share):
+@pytest.mark.parametrize(("scale", "share"), [(None, 0), (1, 1)])
+def test_crops_at_a_cameras_scale_keep_their_pixels(scale, share):
     rng = np.random.default_rng(0)
     image = Image.fromarray(255 * rng.integers(2, size=(256, 256, 3), dtype=np.uint8))
-    crops = [View.draw(image, Data(crop=64, jitter=0), rng, True, sharp).pixels(image) for _ in range(200)]
-    assert np.mean([np.isin(crop, (0, 255)).all() for crop in crops]) == pytest.approx(share, abs=0.1)
+    crops = [View.draw(image, Data(crop=64), rng, True, scale).pixels(image) for _ in range(200)]
+    assert np.mean([np.isin(crop, (0, 255)).all() for crop in crops]) == pytest.approx(share, abs=0.01)
 
 
 @pytest.mark.parametrize("flip", [False, True])

@@ -8,9 +8,8 @@ from PIL import Image
 
 from ifckt_ray import load_counter
 from ifckt_ray.data.augment import PADDING
-from ifckt_ray.data.batches import Batches
 from ifckt_ray.utils import Location
-from tests.helpers import ingested, job_for, picture, stored_points
+from tests.helpers import batches_of, ingested, job_for, picture, stored_points
 
 LEFT = np.arange(64)[None].repeat(48, 0) < 32
 
@@ -130,7 +129,7 @@ def test_the_nearest_mask_counts(ifckt, finished, camera, tmp_path):
 
 def test_a_source_shows_nothing_outside_its_region(smoke, camera, tmp_path):
     job = job_for(smoke | {"source": camera, "output": tmp_path / "run", "data": {"zoom": 1, "jitter": 0}})
-    batch = Batches(job.source, None, job.cfg.data, 0, 2, range(2))(0)
+    batch = batches_of(job, 2, with_target=False)(0)
     assert batch["source_density"].sum() == pytest.approx(4)
     assert ((batch["source_images"][:, :48] == PADDING).all((1, 3)).sum(1) == 32).all()
 

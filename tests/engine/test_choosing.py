@@ -66,7 +66,7 @@ def test_both_candidates_are_kept_and_change_nothing_in_each_other(both, finishe
     assert same_weights(unadapted, no_adapt) and metrics(unadapted) == metrics(no_adapt)
     assert same_weights(adapted, finished) and metrics(result) == metrics(finished)
     assert (result.adapted_score, result.unadapted_score) == (finished.score, no_adapt.score)
-    assert result.score == min(finished.score, no_adapt.score, key=lambda score: score.value)
+    assert result.score == (adapted if result.winner == "adapted" else unadapted).score
     assert load_counter(both / "adapt/adapted").count(picture()) == load_counter(finished.output).count(picture())
 
 

@@ -5,11 +5,13 @@ import torch
 import torch.distributed as dist
 
 from ifckt_ray.engine.loop import Trainer
+from ifckt_ray.engine.teaching import prepare_teachers
 from ifckt_ray.runtime.local import stream_on_threads
-from tests.helpers import job_for, worker
+from tests.helpers import TAUGHT, job_for, worker
 
 # SGD, because Adam turns the rounding errors of a vanishing gradient into whole steps.
 RECIPE = {"train.optimizer": "sgd", "train.batch_size": 5, "train.critic_lr": 1e-7, "data.crops_per_image": 3}
+RECIPE |= {"train.dropout": 0.3}
 
 
 def trained(job, rank=0, size=1):
@@ -20,7 +22,8 @@ def trained(job, rank=0, size=1):
             crops.extend(crop.tobytes() for name in ("source_images", "target_images") for crop in row.get(name, ()))
             yield row
 
-    trainer = Trainer(job, worker(stream, rank, size))
+    teachers = prepare_teachers(job, worker(stream_on_threads, rank, size))
+    trainer = Trainer(job, worker(stream, rank, size), teachers)
     trainer.train()
     return trainer.state.state_dict() | {"crops": crops}
 
@@ -37,7 +40,7 @@ def ranks(smoke, tmp_path_factory):
     """For each recipe, both ranks' final states."""
     folder = tmp_path_factory.mktemp("ranks")
     recipes = [RECIPE, {"method.graphs": False}, {"method.bridge": False}, {"model.train_batch_norm": True}]
-    recipes += [{"method.repaired": False, "model.shortcut": False}, {"method.variant": "no-adapt"}]
+    recipes += [{"method.repaired": False, "model.shortcut": False}, {"method.variant": "no-adapt"}, TAUGHT]
     jobs = [job_for(smoke | recipe | {"output": folder / f"run{n}"}) for n, recipe in enumerate(recipes)]
     torch.multiprocessing.spawn(one_rank, (jobs, folder), nprocs=2)
     return list(zip(torch.load(folder / "0.pt"), torch.load(folder / "1.pt"), strict=True))

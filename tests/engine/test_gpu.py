@@ -5,10 +5,9 @@ import torch
 
 from ifckt_ray import load_counter
 from ifckt_ray.config import StageId
-from ifckt_ray.data.batches import Batches
 from ifckt_ray.engine import loop
 from ifckt_ray.engine.state import TrainState
-from tests.helpers import job_for, objective_for, picture, worker
+from tests.helpers import batches_of, job_for, objective_for, picture, worker
 
 pytestmark = pytest.mark.gpu
 
@@ -25,9 +24,7 @@ def test_a_step_never_waits_for_the_gpu(smoke, tmp_path):
     state = TrainState(job.cfg, place.device)
     objective = objective_for(job, StageId.ENHANCEMENT, state, place)
     try:
-        for step, batch in enumerate(
-            place.batches(Batches(job.source, job.target, job.cfg.data, 0, 4, range(4)), range(3))
-        ):
+        for step, batch in enumerate(place.batches(batches_of(job, 4), range(3))):
             norm = loop.optimizer_step(state, objective.total_loss(objective(batch, step)), 1e-3, job.cfg)
             torch.cuda.set_sync_debug_mode("error")  # from the second step on: the first sets things up
     finally:

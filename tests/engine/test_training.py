@@ -9,12 +9,12 @@ import torch
 
 from ifckt_ray import TrainingError, run_adaptation
 from ifckt_ray.data import shards
-from ifckt_ray.data.batches import Batches
 from ifckt_ray.engine import loop
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.utils import Location
 from tests.helpers import (
     assignments,
+    batches_of,
     ingested,
     interrupt_at,
     job_for,
@@ -75,7 +75,7 @@ def test_the_seed_changes_the_model(adapt, finished):
 def test_a_target_batch_has_no_label_and_validation_images_are_held_back(smoke, tmp_path):
     job = job_for(smoke | {"output": tmp_path})
     train, held = job.split_source()
-    batch = Batches(train, job.target, job.cfg.data, 0, 4, range(4))(0)
+    batch = batches_of(job, 4)(0)
     assert {name for name in batch if name.startswith("target")} == {"target_images", "target_index"}
     assert not hasattr(job.target, "points") and len(job.target) == 8
     assert len(held) == 1 and sorted([*train.rows[:, 1], *held.rows[:, 1]]) == list(range(12))
@@ -84,7 +84,7 @@ def test_a_target_batch_has_no_label_and_validation_images_are_held_back(smoke, 
 def test_several_crops_come_from_one_decoding_and_an_epoch_still_shows_every_image(smoke, tmp_path, monkeypatch):
     job, decoded, decode = job_for(smoke | {"output": tmp_path, "data.crops_per_image": 3}), [], shards.decode
     monkeypatch.setattr(shards, "decode", lambda *file: decoded.append(file) or decode(*file))
-    epoch = [Batches(job.source, job.target, job.cfg.data, 0, 6, range(6))(step) for step in range(4)]
+    epoch = [batches_of(job, 6)(step) for step in range(4)]
     assert len(decoded) == 8 + 8
     assert sorted(index for batch in epoch for index in batch["target_index"]) == sorted([*range(8)] * 3)
     assert len({crop.tobytes() for batch in epoch for crop in batch["target_images"]}) == 24

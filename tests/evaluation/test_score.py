@@ -4,23 +4,31 @@ import torch
 
 from ifckt_ray.evaluation import reverse
 from ifckt_ray.evaluation.guard import collapse_failure
-from ifckt_ray.evaluation.label_free import Count, TargetCounts, label_free_score
+from ifckt_ray.evaluation.label_free import Count, TargetCounts, score_by_consistency, score_by_teachers
 
 GOOD_SOURCE = [Count(predicted=12, true=10), Count(predicted=26, true=30)]
 GOOD_TARGET = [TargetCounts([9, 11, 9, 11], pixels=100), TargetCounts([30, 30, 30, 30], pixels=100)]
 
 
 def collapse(source, target, adapted=True, source_mean=25):
-    score = label_free_score(source, target, np.zeros(len(source)), source_mean)
+    score, _ = score_by_consistency(source, target, np.zeros(len(source)), source_mean)
     return collapse_failure(score, [count.true for count in source], len(target), adapted)
 
 
 def test_the_score_is_the_weighted_sum_that_it_declares():
-    score = label_free_score(GOOD_SOURCE, GOOD_TARGET, np.array([14, 24]), source_mean=25)
+    score, frames = score_by_consistency(GOOD_SOURCE, GOOD_TARGET, np.array([14, 24]), source_mean=25)
     assert (score.source_mae, score.constant_mae) == (3, 10)
     assert (score.source_error, score.target_inconsistency) == pytest.approx((3 / 20, 0.5 / 20))
     assert score.reverse_error == 5 / 20 and score.value == pytest.approx(eval(score.made_of, score.model_dump()))
     assert score.value == pytest.approx(10 / 20) and collapse(GOOD_SOURCE, GOOD_TARGET) is None
+    assert frames.tolist() == [4 * 1 / 20, 0]
+
+
+def test_with_teachers_the_score_is_the_distance_from_their_counts():
+    score, frames = score_by_teachers(GOOD_SOURCE, [TargetCounts([8, 10], 100), TargetCounts([36, 30], 100)], 25)
+    assert frames.tolist() == [2 / 20, 6 / 20] and score.value == score.target_error == 4 / 20
+    assert (score.made_of, score.target_mean_count, score.source_mae) == ("target_error", 22, 3)
+    assert score.validated([(5, 8)]).value == 3 and score.validated([(5, 8)]).validated([]) == score
 
 
 @pytest.mark.parametrize(

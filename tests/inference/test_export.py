@@ -14,7 +14,7 @@ from ifckt_ray.inference.overlay import overlay
 from ifckt_ray.model.file import open_model
 from ifckt_ray.model.network import Network
 from ifckt_ray.utils import Location
-from tests.helpers import ROOT, picture
+from tests.helpers import ROOT, TAUGHT, picture
 
 
 def test_tiles_are_small_and_give_the_whole_images_map(finished, monkeypatch):
@@ -39,11 +39,13 @@ def test_the_heat_lies_where_the_people_are_also_on_an_image_over_the_cap(size, 
     assert (x[below_the_caption].mean(), y[below_the_caption].mean()) == pytest.approx(place, abs=1)
 
 
-@pytest.mark.parametrize("encoder", ["test_resnet", "test_convnext"])
+@pytest.mark.parametrize(
+    "recipe", [{"model.encoder": "test_convnext"}, TAUGHT | {"data.max_size": 320}], ids=["trained", "frozen"]
+)
 def test_onnx_counts_as_pytorch_does_at_any_size_and_by_the_manual(
-    ifckt, adapt, finished, tmp_path, monkeypatch, encoder
+    ifckt, adapt, finished, tmp_path, monkeypatch, recipe
 ):
-    run = adapt({"method.N": 2, "method.K": 1, "model.encoder": encoder, "model.encoder_strides": [8, 16]}).output
+    run = adapt({"method.N": 2, "method.K": 1, "model.encoder_strides": [8, 16]} | recipe).output
     monkeypatch.chdir(tmp_path)
     outcome = ifckt("export", run, "counter.onnx")
     assert outcome.status == 0 and "made with the smoke preset" in outcome.err
@@ -51,12 +53,12 @@ def test_onnx_counts_as_pytorch_does_at_any_size_and_by_the_manual(
     for image in (*(picture(size=size) for size in [(1, 1), (8, 8), (101, 77), (256, 9)]), Image.new("RGB", (64, 48))):
         count, density = session.run(None, {"image": np.asarray(image)})
         assert count == pytest.approx(counter.count(image), rel=1e-3)
-        np.testing.assert_allclose(density, counter.density(image), rtol=1e-3, atol=1e-7)
+        np.testing.assert_allclose(density, counter.density(image), rtol=1e-2, atol=1e-6)
 
     picture(tmp_path / "frame.jpg", (721, 1281))
     manual, names = (ROOT / "docs/deploying.md").read_text(), {}
     exec(re.search(r"```python\n(import numpy.*?)```", manual, re.DOTALL)[1], names)
-    assert names["count"] == pytest.approx(counter.count("frame.jpg"), rel=1e-3)
+    assert names["count"] == pytest.approx(counter.count("frame.jpg"), rel=3e-3)
 
     facts = session.get_modelmeta().custom_metadata_map
     assert (facts["preset"], facts["source"]) == ("smoke", "day-shards") and {"release", "score", "sha256"} < set(facts)

@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from ifckt_ray import Config, UserError, load_counter
+from ifckt_ray.config.schema import DINOV2, RESNET18
 from ifckt_ray.model.critics import Critics
 from ifckt_ray.model.encoder import Encoder
 from ifckt_ray.model.graph import RelationGraph, pyramid
@@ -42,7 +43,7 @@ def literal_graph(graph, first, second):
 @torch.no_grad()
 def test_the_graph_equals_its_equations(scales, rounds):
     torch.manual_seed(0)
-    graph, (first, second) = RelationGraph(6, scales, rounds), torch.randn(2, 2, 6, 3, 5)
+    graph, (first, second) = RelationGraph(6, 4, scales, rounds), torch.randn(2, 2, 6, 3, 5)
     cells = zip(*(pyramid(one, scales).flatten(2).permute(2, 1, 0) for one in (first, second)), strict=True)
     outputs, gates = map(torch.stack, zip(*(literal_graph(graph, *cell) for cell in cells), strict=True))
     torch.testing.assert_close(graph(first, second), outputs.view(2, 3, 5, 6).permute(0, 3, 1, 2))
@@ -84,11 +85,12 @@ def test_the_papers_discriminators():
 
 def test_the_cpu_preset_starts_from_timms_weights():
     try:
-        published = timm.create_model("resnet18.a1_in1k", pretrained=True)
+        resnet, dinov2 = timm.create_model(RESNET18, pretrained=True), timm.create_model(DINOV2, pretrained=True)
     except OSError:
-        pytest.skip("ResNet-18's weights are not downloaded; `make setup` does it")
-    backbone = initial_network(Config(preset="cpu")).encoder.backbone
-    assert torch.equal(backbone.layer3[1].conv2.weight, published.layer3[1].conv2.weight)
+        pytest.skip("the encoders' weights are not downloaded; `make setup` does it")
+    transformer, convolutional = (part.backbone for part in initial_network(Config(preset="cpu")).encoder.parts)
+    assert torch.equal(convolutional.layer3[1].conv2.weight, resnet.layer3[1].conv2.weight)
+    assert torch.equal(transformer.blocks[11].mlp.fc1.weight, dinov2.blocks[11].mlp.fc1.weight)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,8 @@ def test_the_cpu_preset_starts_from_timms_weights():
 )
 def test_only_pretrained_early_layers_are_frozen(tmp_path, model, frozen):
     torch.save(timm.create_model("resnet18").state_dict(), tmp_path / "own.pth")
-    backbone = initial_network(Config(model={"weights": tmp_path / "own.pth"} | model)).encoder.backbone
+    trained = {"encoder": "resnet18", "frozen": False, "weights": tmp_path / "own.pth"}
+    backbone = initial_network(Config(model=trained | model)).encoder.backbone
     assert {name.split(".")[0] for name, p in backbone.named_parameters() if not p.requires_grad} == frozen
 
 
@@ -110,13 +113,17 @@ def test_a_local_weights_file_in_torchvisions_layout(tmp_path, name):
     save(features.state_dict(prefix="features."), tmp_path / name)
     encoder = initial_network(Config(preset="paper", model={"weights": tmp_path / name})).encoder
     assert F.mse_loss(encoder(images), features[:23](images)) < 1e-12
-    with pytest.raises(UserError, match=r"must be a state dict of resnet18"):
+    with pytest.raises(UserError, match=r"must be a state dict of vit_small.* or resnet18"):
         initial_network(Config(model={"weights": tmp_path / name}))
 
 
 @pytest.mark.parametrize(
     ("model", "expected"),
-    [({"encoder": "resnet18x"}, "the nearest is resnet18"), ({"encoder_strides": [12]}, "feature maps at strides")],
+    [
+        ({"encoder": "test_vit"}, "cannot be trained"),
+        ({"encoder": "resnet18x"}, "the nearest is resnet18"),
+        ({"encoder_strides": [12]}, "feature maps at strides"),
+    ],
 )
 def test_an_unusable_encoder_is_explained(model, expected):
     with pytest.raises(UserError, match=expected):

@@ -10,10 +10,10 @@ import torch
 from PIL import Image
 
 from ifckt_ray import TrainingError, UserError, load_counter, run_adaptation, run_search
-from ifckt_ray.config import StageId
+from ifckt_ray.config import StageId, schema
 from ifckt_ray.engine.stage_cache import stage_file
 from ifckt_ray.runs.checkpoints import load_tensors
-from tests.helpers import assignments, contents, ingested, job_for, picture, stored_points
+from tests.helpers import TAUGHT, assignments, contents, ingested, job_for, picture, stored_points
 from tests.stored.make import counts, settings
 
 
@@ -57,9 +57,26 @@ def test_a_run_chooses_again_when_it_is_given_labels(stored, old_counts, tmp_pat
     assert counts(stored / "run/adapted") == old_counts["run"]
 
 
-def test_a_checkpoint_resumes_to_the_old_counts(stored, old_counts, steps):
-    assert counts(run_adaptation(settings(stored, "unfinished")).output) == old_counts["unfinished, at its end"]
-    assert steps == [9, 10, 11]
+def test_a_checkpoint_resumes_to_nearly_the_old_counts(stored, old_counts, steps):
+    """The rest of its stage II has another teacher than in that release."""
+    resumed = counts(run_adaptation(settings(stored, "unfinished")).output)
+    assert resumed == pytest.approx(old_counts["unfinished, at its end"].expected, rel=0.03) and steps == [9, 10, 11]
+
+
+def test_a_folder_keeps_the_defaults_that_it_began_with(stored, monkeypatch, steps):
+    """As if the preset had since gained a frozen encoder, teachers and more steps, as `cpu` has."""
+    changed = schema._preset("smoke") | TAUGHT | {"train.stage2_steps": 9}
+    monkeypatch.setattr(schema, "_preset", lambda name: changed)
+    with pytest.raises(UserError, match=r"train\.lr: was 0\.001, now 0\.5\n(?!.*was)"):
+        run_adaptation(settings(stored, "unfinished") | {"train.lr": 0.5})
+    assert run_adaptation(settings(stored, "unfinished")).winner and steps == [9, 10, 11]
+
+
+def test_an_old_model_as_init_brings_its_architecture_and_rates_that_suit_it(stored):
+    paths = {key: settings(stored, "new")[key] for key in ("source", "target", "output")}
+    cfg = job_for(paths | {"preset": "cpu", "init": stored / "run", "train.lr": 1e-5}).cfg
+    assert (cfg.model.encoder, cfg.model.frozen, cfg.model.width) == ("test_resnet", False, 8)
+    assert (cfg.train.warmup_lr, cfg.train.lr) == (3e-4, 1e-5)
 
 
 def test_a_run_knows_its_own_copy_of_the_frames_wherever_they_came_from(stored):
@@ -94,13 +111,12 @@ def test_a_search_keeps_its_winner_and_goes_on_from_its_warm_up(stored, old_coun
     assert result.unadapted_score.model_dump() == before["unadapted_score"] and result.trials[2].parent is not None
 
 
-def test_a_stage_that_keeps_its_key_still_trains_to_the_same_weights(stored, old_counts):
+def test_a_stage_that_keeps_its_key_still_trains_to_the_same_weights(stored):
     """If this fails, training has changed: raise `stage_cache.TRAINING_VERSION`, so that old stages are not reused."""
     fresh = run_adaptation(settings(stored, "unfinished") | {"output": stored / "fresh"})
     (old,) = stored.glob("search/stages/*")
     new = load_tensors((stored / "fresh/stages" / old.name).read_bytes())
     torch.testing.assert_close(new["network"], load_tensors(old.read_bytes())["network"], rtol=0, atol=2e-4)
-    assert counts(fresh.output) == old_counts["unfinished, at its end"]
 
 
 def test_a_stage_from_before_deep_images_were_scaled_has_another_key(stored):

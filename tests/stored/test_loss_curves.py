@@ -13,14 +13,15 @@ import pytest
 from ifckt_ray import run_adaptation
 from ifckt_ray.data.synthetic import DAY, Look, write_scenes
 from ifckt_ray.utils import Location
+from tests.helpers import TAUGHT
 
 CURVES = Path(__file__).with_name("loss_curves.json")
 DIM = Look(ground=(165, 170, 175), variety=10, tint=(0.4, 0.45, 0.5), blur=0.6, noise=2)
-"""Dim enough for the teacher to see it brightened."""
 COMMON = {"preset": "smoke", "runtime": "local", "score.unadapted": False, "train.log_every": 2, "data.sigma": 4}
 COMMON |= {"train.warmup_steps": 8, "train.stage2_steps": 6, "train.checkpoint_every": 100}
 RECIPES = {
     "repaired": {},
+    "taught": TAUGHT,
     "printed": {"method.repaired": False, "method.distance": "squared", "model.shortcut": False},
     "no-adapt": {"method.variant": "no-adapt"},
 }

@@ -1,19 +1,20 @@
-# The cpu recipe, scaled up.
+# The cpu recipe, scaled up. A GPU computes features faster than it could load them, so every crop is new.
 model:
-  encoder: resnet50.a1_in1k
   width: 128
-  critic_widths: [256, 128, 64, 32]
+  critic_widths: [128, 64, 64, 32]
+teacher:
+  steps: 6000
 data:
-  crop: 384
-  crops_per_image: 2
+  views: null
+  crops_per_image: 4
   max_size: 2048
 train:
-  batch_size: 16
-  warmup_steps: 10000
-  stage1_steps: 1000
-  stage2_steps: 3000
-  warmup_lr: 1e-4
-  lr: 5e-5
+  batch_size: 32
+  warmup_steps: 6000
+  stage1_steps: 200
+  stage2_steps: 1500
+  warmup_lr: 1e-3
+  lr: 3e-4
   log_every: 100
   checkpoint_every: 1000
 score:

@@ -2,14 +2,18 @@
 method:
   repaired: false
   distance: squared
+teacher:
+  encoders: []
 model:
   encoder: vgg16.tv_in1k
+  frozen: false
   encoder_strides: [8]  # ten convolutions and three pools; [16] is the cut after thirteen convolutions
   width: 256  # assumed
   shortcut: false
   freeze_early: false
   critic_widths: [512, 256, 128, 64]
 data:
+  views: null
   crop: 384  # assumed: about a quarter of a 1024 x 768 image
   max_size: 2048  # assumed
   zoom: 1
@@ -27,6 +31,7 @@ train:
   critic_lr: 1e-4
   schedule: constant
   clip_norm: null
+  dropout: 0
   precision: fp32
   log_every: 200
   checkpoint_every: 2000

@@ -1,13 +1,20 @@
 # Every stage in seconds, on random weights: it shows that a set-up works, and learns nothing.
 gpus_per_worker: 0
 cpus_per_worker: 1
+method:
+  distance: poisson
+teacher:
+  encoders: []
 model:
   encoder: test_resnet
+  frozen: false
   encoder_strides: [8]
   weights: random
   width: 8
   critic_widths: [8, 8, 8, 8]
 data:
+  views: null
+  zoom: 1.3
   crop: 64
   max_size: 256
 train:
@@ -17,6 +24,8 @@ train:
   stage2_steps: 4
   warmup_lr: 1e-3
   lr: 1e-3
+  clip_norm: 100
+  dropout: 0
   precision: fp32
   log_every: 2
   checkpoint_every: 4

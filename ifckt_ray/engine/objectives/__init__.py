@@ -4,7 +4,7 @@ from ifckt_ray.config import Config
 from ifckt_ray.engine.objectives.alignment import Alignment
 from ifckt_ray.engine.objectives.base import Objective
 from ifckt_ray.engine.objectives.enhancement import Enhancement
-from ifckt_ray.engine.objectives.repaired import RepairedAlignment, RepairedEnhancement
+from ifckt_ray.engine.objectives.repaired import RepairedAlignment, RepairedEnhancement, TaughtEnhancement
 from ifckt_ray.engine.objectives.source_only import SourceOnly
 
 Recipe = tuple[type[Objective], ...]
@@ -13,9 +13,12 @@ Recipe = tuple[type[Objective], ...]
 UNADAPTED: Recipe = (SourceOnly, SourceOnly, SourceOnly)
 PRINTED: Recipe = (SourceOnly, Alignment, Enhancement)
 REPAIRED: Recipe = (SourceOnly, RepairedAlignment, RepairedEnhancement)
+TAUGHT: Recipe = (SourceOnly, RepairedAlignment, TaughtEnhancement)
 
 
 def recipe_of(cfg: Config) -> Recipe:
     if not cfg.adapts:
         return UNADAPTED
+    if cfg.taught:
+        return TAUGHT
     return REPAIRED if cfg.method.repaired else PRINTED

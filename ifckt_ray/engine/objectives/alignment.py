@@ -38,7 +38,7 @@ class Alignment(Objective):
         network, crops = self.network, len(batch["source_images"])
         both = network.decouple(torch.cat([batch["source_images"], batch["target_images"]]))
         related = network.relate(both) if self.d_inv is None else network.relate_and_bridge(both)
-        (f_s, f_t, *f_m), (p_s, p_t, *p_m) = related.split(crops), network.decoder(related).split(crops)
+        (f_s, f_t, *f_m), (p_s, p_t, *p_m) = related.split(crops), self.decode(related, step).split(crops)
         weights = self.cell_weights(p_s, p_t)
         shuffle = torch.from_numpy(np.random.default_rng([self.cfg.seed, step]).permutation(p_s[0].numel()))
         shuffle = shuffle.to(p_s.device, non_blocking=True)

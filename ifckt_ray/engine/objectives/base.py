@@ -4,16 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ifckt_ray.config import Config
-from ifckt_ray.data.batches import Batches
+from ifckt_ray.data.batches import Batches, Crops
+from ifckt_ray.data.shards import Images
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.objectives.losses import DISTANCES
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.model.network import Network
+from ifckt_ray.runs.claim import content_key
 
 Batch = dict[str, Tensor]
 Terms = dict[str, Tensor]
@@ -27,15 +30,13 @@ class Objective(nn.Module, ABC):
     """
 
     reads_target: ClassVar[bool] = True
-    sharp_target: ClassVar[bool] = False
-    """Whether half of the target's crops are taken without zoom, so that they stay sharp."""
 
     def __init__(self, state: TrainState, job: Job, worker: Worker) -> None:
         super().__init__()
         self.state, self.job, self.worker, self.cfg = state, job, worker, job.cfg
         self.network, self.distance = state.network, DISTANCES[job.cfg.method.distance]
         if state.step >= job.cfg.train.warmup_steps and state.warmup_network is None:
-            state.warmup_network = state.frozen_copy()
+            state.warmup_network = state.network.frozen_copy()
 
     @classmethod
     def build_critics(cls, cfg: Config) -> dict[str, nn.Module]:
@@ -57,9 +58,30 @@ class Objective(nn.Module, ABC):
 
     def batches(self) -> Batches:
         """Return the function from a step's number to this worker's share of its batch."""
-        cfg, source, target = self.cfg, self.job.split_source()[0], self.job.target if self.reads_target else None
-        size = cfg.train.batch_size
-        return Batches(source, target, cfg.data, cfg.seed, size, self.worker.share(size), self.sharp_target)
+        size, target = self.cfg.train.batch_size, self.target_crops() if self.reads_target else None
+        source = self._crops("source", self.job.split_source()[0])
+        return Batches(source, target, self.cfg.seed, size, self.worker.share(size))
+
+    def target_crops(self) -> Crops:
+        """With teachers, the crops look as the frames will when they are counted. Blurred ones teach another total."""
+        return self._crops("target", self.job.trained_target(), self.network.spec.scale if self.cfg.taught else None)
+
+    def _crops(self, name: str, images: Images, scale: float | None = None) -> Crops:
+        contents = [self.job.contents.get(content_key(name, part)) for part in ("images", "labels")]
+        store = self.job.arrays.within("crops", contents, bool(self.cfg.teacher.encoders) and name == "target")
+        return Crops(images, self.cfg.data, self.network.spec.stride, scale, store)
+
+    def decode(self, features: Tensor, step: int) -> Tensor:
+        """Return the densities of this worker's crops, or of several sets of them, with channel dropout.
+
+        A crop's mask depends only on the step and on its slot, so neither resuming nor the workers change it.
+        """
+        if rate := self.cfg.train.dropout:
+            size = self.cfg.train.batch_size
+            kept = np.random.default_rng([self.cfg.seed, step, 1]).random((size, features.shape[1], 1, 1)) >= rate
+            mask = torch.from_numpy(kept[self.worker.share(size)]).to(features.device, non_blocking=True)
+            features = features * mask.repeat(len(features) // len(mask), 1, 1, 1) / (1 - rate)
+        return self.network.decoder(features)
 
     def saved_tensor(self, name: str, make: Callable[[], Tensor]) -> Tensor:
         """Return a tensor that checkpoints keep. `make` is called once, when the stage starts."""
@@ -69,6 +91,6 @@ class Objective(nn.Module, ABC):
 
     def saved_network(self, name: str) -> Network:
         """Return a frozen network that checkpoints keep. It starts as a copy of the one that trains."""
-        network = self.state.frozen_copy(self.state.objective_state.get(name))
-        self.state.objective_state[name] = network.state_dict()  # views, so they follow changes made in place
+        network = self.network.frozen_copy(self.state.objective_state.get(name))
+        self.state.objective_state[name] = network.trained_weights()  # views, so they follow changes made in place
         return network

@@ -29,6 +29,8 @@ Weights = Tensor | float
 
 EPSILON = 1e-3
 """Added to densities before they are divided."""
+SQUARE = 4
+"""Cells along the side of a square of `pooled_deviance`."""
 
 
 class _Reverse(torch.autograd.Function):
@@ -116,7 +118,17 @@ def poisson_deviance(predicted: Tensor, true: Tensor) -> Tensor:
     return 2 * (p - t + t * (t / p).log())
 
 
-DISTANCES: dict[str, Distance] = {"squared": squared_error, "poisson": poisson_deviance}
+def pooled_deviance(predicted: Tensor, true: Tensor) -> Tensor:
+    """Add to each cell's deviance that of the mean of its square, which does not mind a head being a cell off.
+
+    Crowded crops are weighted down. They would rule the gradient, and leave a haze over empty ground.
+    """
+    squares = poisson_deviance(*(F.avg_pool2d(one, SQUARE, ceil_mode=True) for one in (predicted, true)))
+    spread = F.interpolate(squares, scale_factor=SQUARE)[..., : true.shape[-2], : true.shape[-1]]
+    return (poisson_deviance(predicted, true) + SQUARE * spread) / (1 + true.mean((1, 2, 3), keepdim=True))
+
+
+DISTANCES: dict[str, Distance] = {"squared": squared_error, "poisson": poisson_deviance, "pooled": pooled_deviance}
 
 
 def density_loss(distance: Distance, predicted: Tensor, true: Tensor) -> Tensor:

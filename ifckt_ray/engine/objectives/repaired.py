@@ -1,15 +1,17 @@
 """All that `method.repaired` changes in the printed stages. ``docs/method.md`` gives the reason for each repair."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 from torch import Tensor
 
+from ifckt_ray.data.batches import Row
 from ifckt_ray.engine.objectives import losses
 from ifckt_ray.engine.objectives.alignment import Alignment
-from ifckt_ray.engine.objectives.enhancement import Enhancement
-from ifckt_ray.engine.objectives.exposure import correction
-from ifckt_ray.engine.objectives.pseudo_labels import Teacher, disagreement
-from ifckt_ray.engine.objectives.teacher import MeanTeacher
-from ifckt_ray.model.network import Network
+from ifckt_ray.engine.objectives.enhancement import Enhancement, Teacher
+from ifckt_ray.engine.pseudo_labels import disagreement
+from ifckt_ray.inference.resampling import regrid
 
 
 class RepairedAlignment(Alignment):
@@ -23,24 +25,32 @@ class RepairedAlignment(Alignment):
 
 
 class RepairedEnhancement(RepairedAlignment, Enhancement):
-    # A student that matches its teacher's total only on blurred crops overcounts the sharp images that it later sees.
-    sharp_target = True
-
     def loss_weights(self) -> dict[str, float]:
         return super().loss_weights() | {"pseudo_label": 8.0}
 
-    def uncertainty(self, stage_one: Network, image: Tensor) -> Tensor:
-        """Compare the image's centre with its mirror image. Whole images would take as long as the stage itself."""
-        side = 2 * self.cfg.data.crop
-        top, left = (max(0, length - side) // 2 for length in image.shape[:2])
-        return disagreement(stage_one, image[None, top : top + side, left : left + side])
 
-    def build_teacher(self, stage_one: Network) -> Teacher:
-        """Use a mean teacher, anchored to the model from before stage I unless that had hardly learnt to count.
+class TaughtEnhancement(RepairedEnhancement):
+    """Stage II with two teachers in place of the stage I model, which the student already equals."""
 
-        A short stage I can move the target's total by a tenth, in either direction.
-        """
-        cfg, before = self.cfg, self.state.warmup_network
-        anchor = before if before and (cfg.init or cfg.train.warmup_steps > cfg.train.stage1_steps) else stage_one
-        average, totals = self.saved_network("mean_teacher"), self.saved_tensor("totals", lambda: torch.zeros(2))
-        return MeanTeacher(self.network, average, anchor, totals, correction(self.job, self.worker), cfg, self.worker)
+    def loss_weights(self) -> dict[str, float]:
+        return super().loss_weights() | {"pseudo_label": 4.0}
+
+    def build_teacher(self) -> Teacher:
+        teachers, stride = self.state.teachers, self.network.spec.stride
+        assert teachers is not None
+        return lambda images: regrid(teachers(images), images.shape[1], images.shape[2], stride)
+
+    def uncertainties(self) -> Sequence[float]:
+        """Return how far the teachers disagree on the crops of each image."""
+        teachers, crops = self.state.teachers, self.target_crops()
+        assert teachers is not None
+
+        def measure(row: Row) -> tuple[int, list[float]]:
+            maps = teachers.maps(torch.tensor(row["images"], device=self.worker.device)[None])
+            return row["index"].item(), disagreement(*maps)[0].tolist()
+
+        sums = np.zeros((len(crops.images), 2))
+        for index, measured in self.worker.map_images("labelling the target", crops, measure):
+            sums[index] += measured
+        # With one more person in each image, an empty image is a confident one.
+        return list(sums[:, 0] / (sums[:, 1] + 2 * teachers.spec.density_scale))

@@ -23,7 +23,6 @@ class SourceOnly(Objective):
 
     def forward(self, batch: Batch, step: int) -> Terms:
         network = self.network
-        features = network.decouple(batch["source_images"])
-        predicted = network.decoder(network.relate(features) if self.uses_graph else features.invariant)
+        predicted = self.decode(network.features(batch["source_images"], self.uses_graph), step)
         true = batch["source_density"] * network.spec.density_scale
         return {"density": density_loss(self.distance, predicted, true)}

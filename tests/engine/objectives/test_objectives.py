@@ -9,7 +9,6 @@ import torch
 
 from ifckt_ray import Config
 from ifckt_ray.config import StageId
-from ifckt_ray.data.batches import Batches
 from ifckt_ray.engine import objectives
 from ifckt_ray.engine.objectives import losses
 from ifckt_ray.engine.objectives.enhancement import most_confident
@@ -18,7 +17,7 @@ from ifckt_ray.engine.stages import schedule
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.utils import Location
-from tests.helpers import interrupt_at, job_for, metrics, objective_for, same_weights, worker
+from tests.helpers import batches_of, interrupt_at, job_for, metrics, objective_for, same_weights, worker
 
 LOWERS, RAISES = -1, 1
 FEATURES = ("network.encoder", "network.specific", "network.invariant")
@@ -48,7 +47,7 @@ def stage_two(smoke, tmp_path_factory, request):
         state.network.graph.merge.weight += 0.1  # an idle graph passes no gradient on
         for parameter in (*state.critics.bridge.parameters(), *state.critics.pseudo.parameters()):
             parameter *= 3  # untrained, these two hardly respond to their input
-    every_target = Batches(job.source, job.target, job.cfg.data, 0, 8, range(8))(0)
+    every_target = batches_of(job, 8)(0)
     return objective, {name: torch.tensor(array) for name, array in every_target.items()}
 
 
@@ -84,22 +83,8 @@ def test_a_step_down_a_terms_gradient(stage_two, term, monkeypatch):
 
 def test_the_teacher_is_not_trained(stage_two):
     objective, _ = stage_two
-    label = objective.teacher
-    networks = (label.average, label.anchor) if objective.cfg.method.repaired else (label.__self__,)
-    teacher = [parameter for network in networks for parameter in network.parameters()]
+    teacher = list(objective.teacher.__self__.parameters())
     assert not {*teacher} & {*objective.parameters()} and not any(p.requires_grad for p in teacher)
-
-
-def test_only_the_repaired_student_starts_with_something_to_learn(smoke, tmp_path):
-    first_losses = []
-    for number, settings in enumerate((PRINTED, {})):
-        job = job_for(smoke | settings | {"output": tmp_path / str(number)})
-        state = TrainState(job.cfg, torch.device("cpu"))
-        state.network.decoder[-2].weight.data *= 300  # untrained, its maps are flat
-        objective = objective_for(job, StageId.ENHANCEMENT, state)
-        batch = Batches(job.source, job.target, job.cfg.data, 0, 8, range(8))(0)
-        first_losses.append(objective({name: torch.tensor(array) for name, array in batch.items()}, 0)["pseudo_label"])
-    assert first_losses[0] < 1e-10 and first_losses[1] > 1e-3
 
 
 @pytest.mark.parametrize(("repaired", "total"), [(False, 143211), (True, 1 + 4321 + 800000)])
@@ -151,11 +136,11 @@ def test_a_checkpoint_holds_a_frozen_backbone_once(smoke, tmp_path):
     objective_for(job, StageId.ENHANCEMENT, state)
     Checkpoints(job.folder.root).save(8, state.state_dict())
     saved = Checkpoints(job.folder.root).newest(print)
-    networks = saved["network"], saved["warmup_network"], *map(saved["objective"].get, ("teacher", "mean_teacher"))
+    networks = saved["network"], saved["warmup_network"], saved["objective"]["teacher"]
     copies = [
         len({one[name].data_ptr() for one in networks}) for name in ("encoder.backbone.bn1.weight", "decoder.0.weight")
     ]
-    assert copies == [1, 4]
+    assert copies == [1, 3]
 
 
 @pytest.mark.parametrize("preset", ["cpu", "gpu", "paper"])

@@ -4,12 +4,11 @@ import pytest
 import torch
 
 from ifckt_ray.config import StageId
-from ifckt_ray.data.batches import Batches
 from ifckt_ray.engine.objectives.alignment import Alignment
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.model import graph
 from tests import literal
-from tests.helpers import job_for, objective_for
+from tests.helpers import batches_of, job_for, objective_for
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 RECIPES = [{}, {"method.repaired": False, "model.shortcut": False, "method.N": 4, "method.K": 2}, {"method.N": 1}]
@@ -20,7 +19,7 @@ def prepared(settings, device):
     state = TrainState(job.cfg, torch.device(device))
     with torch.no_grad():  # an idle graph passes no gradient on
         state.network.graph.merge.weight.normal_(std=0.3, generator=torch.Generator(device).manual_seed(0))
-    batch = Batches(job.source, job.target, job.cfg.data, 0, 3, range(3))(0)
+    batch = batches_of(job, 3)(0)
     return objective_for(job, StageId.ALIGNMENT, state), {
         name: torch.tensor(array, device=device) for name, array in batch.items()
     }

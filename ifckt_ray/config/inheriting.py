@@ -1,0 +1,25 @@
+"""Settings that a config takes from elsewhere, where the user left them at the preset's values."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ifckt_ray.config.schema import Config
+
+FINE_TUNING = {"train.warmup_lr": 3e-4, "train.lr": 2e-4, "train.clip_norm": 100, "data.views": None, "data.zoom": 1.3}
+"""What an encoder that trains needs, in place of the values that suit a frozen one."""
+
+
+def chosen_keys(cfg: Config) -> list[str]:
+    """List the keys whose values differ from the preset's."""
+    preset = Config(preset=cfg.preset).flat()
+    return [key for key, value in cfg.flat().items() if value != preset[key]]
+
+
+def inheriting(cfg: Config, values: Mapping[str, Any]) -> Config:
+    chosen = chosen_keys(cfg)
+    return cfg.changed({key: value for key, value in values.items() if key not in chosen})
+
+
+def needs_fine_tuning(cfg: Config) -> bool:
+    """Return whether the encoder trains, although the preset was made for a frozen one."""
+    return Config(preset=cfg.preset).model.frozen and not cfg.model.frozen

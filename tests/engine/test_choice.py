@@ -1,0 +1,40 @@
+"""The lead that the adapted model needs."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from ifckt_ray.engine.choice import choose
+from ifckt_ray.runs.evidence import Evidence
+
+
+def candidate(name, frames, people=50, target_mae=None):
+    score = SimpleNamespace(value=np.mean(frames), target_mae=target_mae, target_mean_count=people)
+    evidence = Evidence(source_counts=[], frame_scores=frames)
+    return SimpleNamespace(name=name, usable_score=lambda: score, candidate=SimpleNamespace(evidence=lambda: evidence))
+
+
+@pytest.mark.parametrize(
+    ("adapted", "winner", "said"),
+    [
+        ([0.9, 1.9, 2.8, 3.9], "adapted", "scores better"),  # a small lead, on every frame
+        ([0.1, 2.5, 2.0, 4.4], "unadapted", "A lead of under 0.954 could be chance"),  # 2.353 * 0.8103 / √4
+        ([1.1, 2.1, 3.1, 4.2], "unadapted", "did not help"),
+    ],
+)
+def test_a_lead_must_be_larger_than_its_noise_over_the_frames(adapted, winner, said):
+    choice = choose(candidate("adapted", adapted), candidate("unadapted", [1, 2, 3, 4]))
+    assert choice.winner.name == winner and said in choice.reason
+
+
+def test_one_frame_shows_nothing_unless_it_has_a_label():
+    assert choose(candidate("adapted", [1]), candidate("unadapted", [9])).winner.name == "unadapted"
+    labelled = candidate("adapted", [1], target_mae=1), candidate("unadapted", [1.1], target_mae=1.1)
+    assert choose(*labelled).winner.name == "adapted"
+
+
+@pytest.mark.parametrize(("people", "said"), [(151, True), (20, True), (70, False)])
+def test_counts_that_lie_far_apart_are_named(people, said):
+    reason = choose(candidate("adapted", [1, 1], people), candidate("unadapted", [2, 2.1], 57)).reason
+    assert (f"counts {people}.0 people in an average frame, and the unadapted one 57.0" in reason) == said
