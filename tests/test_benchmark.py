@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 
-from benchmarks import accuracy, paper_tables, rows, runs
+from benchmarks import accuracy, paper_tables, rows, runs, selection
 from ifckt_ray.config import load_config
 from tests.layouts import WRITERS
 
@@ -28,6 +28,21 @@ def test_it_shares_warm_ups_records_true_errors_and_resumes(ifckt, scenes, tmp_p
     true = ifckt("evaluate", tmp_path / "A-B/default-0", scenes / "dusk", "--split", "train", "--json").json()
     assert (scores[0]["split"], scores[0]["images"]) == ("train", "8")
     assert float(scores[0]["mae"]) == pytest.approx(true["mae"], abs=0.005)
+
+
+def test_the_selection_study_records_each_trials_true_error(ifckt, scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "SETS", {"A": "day", "B": "dusk"})
+    monkeypatch.setitem(runs.COMMON, "preset", "smoke")
+    for _ in range(2):
+        selection.main(scenes, tmp_path, ["A-B"], "test", trials=2, file=tmp_path / "trials.csv")
+    _, second = rows.read(tmp_path / "trials.csv")
+    true = ifckt("evaluate", tmp_path / "A-B/search/trials/001", scenes / "dusk", "--json").json()
+    assert float(second["mae"]) == pytest.approx(true["mae"], abs=0.005)
+
+
+def test_a_score_is_judged_by_the_true_errors():
+    trials = [{"score": score, "mae": mae} for score, mae in (("0.3", "5"), ("0.1", "4"), ("0.2", "2"))]
+    assert selection.comparison(trials) == {"first": 5, "picked": 4, "best": 2, "worst": 5, "spearman": 0.5}
 
 
 def test_cells_are_far_from_heads_by_their_distance_in_the_images_own_pixels():

@@ -17,7 +17,6 @@ RECIPE = {
     "preset": "smoke",
     "model.width": 16,
     "teacher.encoders": ["test_resnet", "test_convnext"],
-    "teacher.steps": 200,
     "data.max_size": 320,
     "data.jitter": 0.3,
     "data.sigma": 4,

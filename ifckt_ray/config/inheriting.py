@@ -20,6 +20,12 @@ def inheriting(cfg: Config, values: Mapping[str, Any]) -> Config:
     return cfg.changed({key: value for key, value in values.items() if key not in chosen})
 
 
+def teacher_steps(cfg: Config) -> int:
+    """Teachers never start from `init`, so a warm-up that was shortened for that is not enough for them."""
+    own = 0 if cfg.init else cfg.train.warmup_steps
+    return cfg.teacher.steps or own or Config(preset=cfg.preset).train.warmup_steps or Config().train.warmup_steps
+
+
 def needs_fine_tuning(cfg: Config) -> bool:
     """Return whether the encoder trains, although the preset was made for a frozen one."""
     return Config(preset=cfg.preset).model.frozen and not cfg.model.frozen

@@ -118,7 +118,13 @@ class Teacher(Section):
         "Of the two teachers: the first locates people, and the second may add to its count. `[]` for no teachers",
         fixed=True,
     )
-    steps: int = setting(1200, ADAPTING_I, "Steps that each teacher trains, on the source alone", ge=1, fixed=True)
+    steps: int | None = setting(
+        None,
+        ADAPTING_I,
+        "Steps that each teacher trains. By default the warm-up's, or the preset's with `init` or no warm-up",
+        ge=1,
+        fixed=True,
+    )
 
 
 class Data(Section):

@@ -31,7 +31,7 @@ class Look:
 
 DAY = Look(ground=(180, 175, 170), variety=40, tint=(1.0, 1.0, 1.0), blur=0.3, noise=2)
 DUSK = Look(ground=(165, 170, 175), variety=0, tint=(0.8, 0.82, 0.95), blur=0.6, noise=5)
-FAR_DUSK = replace(DUSK, blur=0.3, noise=2, size=0.5)
+FAR_DUSK = replace(DUSK, blur=0.3, noise=2, size=0.4)
 
 
 def scene(look: Look, rng: np.random.Generator) -> tuple[Image.Image, np.ndarray]:

@@ -87,9 +87,14 @@ class Worker:
             for buffer in module.buffers():
                 dist.broadcast(buffer, src=0)
 
-    def map_images(self, task: str, images: WholeImages | Crops, measure: Callable[[Row], T]) -> list[T]:
-        """Call `measure` once on each image, split over the ranks. Return the whole list, in order, on every rank."""
-        total = len(images)
+    def map_images(
+        self, task: str, images: WholeImages | Crops, measure: Callable[[Row], T], most: int | None = None
+    ) -> list[T]:
+        """Call `measure` once on each image, or on the first `most`, split over the ranks.
+
+        Return the whole list, in order, on every rank.
+        """
+        total = min(len(images), most or len(images))
         mine: list[T] = []
         for row in self.stream(images, self.share(total)):
             self.show(Update(task, len(mine) * self.world_size, total, minor=True))

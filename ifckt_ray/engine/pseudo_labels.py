@@ -23,7 +23,6 @@ NEARBY = 3
 """The teachers are compared over squares of this many cells."""
 CROWD = 5
 """How crowded a place is, is measured over squares of this many cells."""
-SHARE_OF_SURPLUS = 0.5
 MAX_GAIN = 4
 
 
@@ -79,13 +78,13 @@ def blend(plain: Tensor, enlarged: Tensor, density_scale: float) -> Tensor:
 
 
 def combine(first: Tensor, second: Tensor) -> Tensor:
-    """Return the first teacher's map, raised where the second counts more people nearby.
+    """Return the first teacher's map, raised to the second's count where that is higher nearby.
 
     The second can only multiply what the first sees. So people that it alone finds are left out, and go to no
     other cell.
     """
     ratio = nearby(second) / nearby(first).clamp(min=1e-9)
-    return first * (1 + SHARE_OF_SURPLUS * (ratio - 1)).clamp(1, MAX_GAIN)
+    return first * ratio.clamp(1, MAX_GAIN)
 
 
 def disagreement(first: Tensor, second: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ifckt_ray.data.synthetic import DAY, scene
 from ifckt_ray.inference.counter import Counter
@@ -27,12 +27,18 @@ TRACED_SIZE = (523, 389)
 CHECKED_SIZES = ((17, 33), (192, 128), (301, 415))
 
 
-class _Outputs(Density):
-    """All that `Counter` does to an image: the size cap, the camera's scale, and the network."""
+class _SizeCap(nn.Module):
+    def __init__(self, max_size: int) -> None:
+        super().__init__()
+        self.max_size = max_size
 
+    def forward(self, image: Tensor) -> Tensor:
+        return resize(image[None], *fitted(image.shape[0], image.shape[1], 1, self.max_size), antialias=True)[0]
+
+
+class _Outputs(Density):
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        size = fitted(image.shape[0], image.shape[1], 1, self.network.spec.max_size)
-        density = super().forward(resize(image[None], *size, antialias=True)[0])
+        density = super().forward(image)
         return density.sum(), density
 
 
@@ -66,22 +72,36 @@ def export(model: Location, file: Location, replace: bool = False) -> float:
 
 
 def _converted(counter: _Outputs, facts: dict[str, Any]) -> bytes:
+    """Join the size cap and the counter. Traced as one, their sizes' formulas take several times as long."""
+    import onnx
+
+    cap = _traced(_SizeCap(counter.network.spec.max_size).eval(), "image", ["capped"])
+    cap = onnx.compose.add_prefix(cap, "cap.", rename_inputs=False, rename_outputs=False)
+    joined = onnx.compose.merge_models(cap, _traced(counter, "capped", ["count", "density"]), [("capped", "capped")])
+    # Both parts call their sizes by the same names, which now stand for different numbers.
+    del joined.graph.value_info[:]
+    for value, names in ((joined.graph.input[0], ("height", "width")), (joined.graph.output[1], ("rows", "columns"))):
+        for dimension, name in zip(value.type.tensor_type.shape.dim, names, strict=False):
+            dimension.dim_param = name
+    texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in ONNX.stamp(facts).items()}
+    onnx.helper.set_model_props(joined, texts)
+    return bytes(joined.SerializeToString())
+
+
+def _traced(module: nn.Module, takes: str, gives: list[str]) -> Any:
     any_size = torch.export.Dim.DYNAMIC
     with _exporter_quiet():
         program: Any = torch.onnx.export(
-            counter,
+            module,
             (_sample(TRACED_SIZE),),
-            input_names=["image"],
-            output_names=["count", "density"],
+            input_names=[takes],
+            output_names=gives,
             dynamic_shapes=({0: any_size, 1: any_size},),
             verbose=False,
         )
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
-    program.model.metadata_props.update(
-        {key: value if isinstance(value, str) else json.dumps(value) for key, value in ONNX.stamp(facts).items()}
-    )
-    return bytes(program.model_proto.SerializeToString())
+    return program.model_proto
 
 
 def _sample(size: tuple[int, int]) -> Tensor:

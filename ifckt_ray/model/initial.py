@@ -10,6 +10,7 @@ from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_
 from torch import Tensor, nn
 
 from ifckt_ray.config import Config
+from ifckt_ray.config.inheriting import teacher_steps
 from ifckt_ray.config.loading import DEFAULTS
 from ifckt_ray.config.schema import Model
 from ifckt_ray.model.encoder import Encoder, offered_strides
@@ -63,7 +64,7 @@ def teacher_configs(cfg: Config) -> list[Config]:
     """Return the configs whose warm-ups are the teachers. They share the run's crops, and so its stored features."""
     own = {key: DEFAULTS[key] for key in _TEACHERS_OWN}
     own |= {"method.variant": "no-adapt", "method.graphs": False, "teacher.encoders": [], "init": None}
-    own |= {"train.warmup_steps": cfg.teacher.steps, "train.stage1_steps": 0, "train.stage2_steps": 0}
+    own |= {"train.warmup_steps": teacher_steps(cfg), "train.stage1_steps": 0, "train.stage2_steps": 0}
     configs = []
     for name in cfg.teacher.encoders:
         frozen = cfg.model.weights != "random" or is_transformer(name)  # a random encoder has nothing to preserve

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from ifckt_ray.config import Config, ConfigLike, load_config
-from ifckt_ray.config.inheriting import FINE_TUNING, inheriting, needs_fine_tuning
+from ifckt_ray.config.inheriting import FINE_TUNING, inheriting, needs_fine_tuning, teacher_steps
 from ifckt_ray.config.loading import REQUIRED
 from ifckt_ray.config.schema import SETTINGS
 from ifckt_ray.data.ingest.raw import RawData
@@ -76,6 +76,8 @@ def resolve(cfg: Config, found: dict[str, Any], folder: F, runtime: Runtime, rep
     cfg = cfg.changed({key: str(Location.of(str(path))) for key, path in paths.items() if path})
     cfg = cfg.changed({"preset": cfg.preset or _choose_preset(cfg, folder, runtime)})
     cfg = _inherited(cfg, folder, replace)
+    if cfg.teacher.encoders:  # now, so that a search over the warm-up's length has the same teachers throughout
+        cfg = cfg.changed({"teacher.steps": teacher_steps(cfg)})
     data = {key: found[key] for key in DATA_SETS if key in found}
     folder.resumed_claim(cfg, replace)
     check_copy_places(cfg, [key for key in data if isinstance(data[key], RawData)], folder, replace)

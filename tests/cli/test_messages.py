@@ -22,7 +22,7 @@ def test_the_version_and_the_help_with_presets_and_keys(ifckt):
 )
 def test_how_much_is_printed(ifckt, smoke, tmp_path, before, after, stages, small_steps):
     outcome = ifckt(*before, "adapt", *assignments(smoke), f"output={tmp_path}", *after)
-    assert ("stage II: 4/4" in outcome.err, "metering the source" in outcome.err) == (stages, small_steps)
+    assert ("stage II: 4/4" in outcome.err, "scoring on the source" in outcome.err) == (stages, small_steps)
     assert "Model:" in outcome.out and "Warning: " in ifckt("evaluate", tmp_path, smoke["target"], "--quiet").err
 
 

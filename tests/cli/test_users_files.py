@@ -61,7 +61,7 @@ def test_a_users_file_is_kept_until_replace_and_the_commands_own_needs_none(
     ifckt, smoke, scenes, finished, without_graph, tmp_path, monkeypatch, steps, name, place
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(demo, "RECIPE", {"preset": "smoke", "search.trials": 1, "score.unadapted": False})
+    monkeypatch.setattr(demo, "RECIPE", {"preset": "smoke", "search.trials": 1})
     monkeypatch.setattr(
         demo,
         "write_scenes",

@@ -19,7 +19,7 @@ def spot(people, row=2, column=2):
     ("first", "second", "label"),
     [
         (1, 1, 1),
-        (0.6, 1, 0.8),  # a doubtful person, whom the second teacher confirms
+        (0.6, 1, 1),  # a doubtful person, whom the second teacher confirms
         (1, 0.2, 1),  # the second one's misses cost nothing
         (0.01, 5, 0.04),  # a sign
         (0, 5, 0),

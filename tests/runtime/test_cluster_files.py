@@ -72,7 +72,8 @@ def test_the_pins_agree():
     assert read("raycluster")["spec"]["rayVersion"] == PINS["ray"]
     for name in ("setup.sh", "Dockerfile"):
         text = (CLUSTER / name).read_text()
-        assert re.search(r"pip install .*-c \S*constraints.txt", text) and Config(preset="gpu").model.encoder in text
+        assert re.search(r"pip install .*-c \S*constraints.txt", text)
+        assert all(name in text for name in Config(preset="gpu").teacher.encoders)
 
 
 @pytest.fixture

@@ -113,7 +113,7 @@ def test_a_search_keeps_its_winner_and_goes_on_from_its_warm_up(stored, old_coun
 
 def test_a_stage_that_keeps_its_key_still_trains_to_the_same_weights(stored):
     """If this fails, training has changed: raise `stage_cache.TRAINING_VERSION`, so that old stages are not reused."""
-    fresh = run_adaptation(settings(stored, "unfinished") | {"output": stored / "fresh"})
+    run_adaptation(settings(stored, "unfinished") | {"output": stored / "fresh"})
     (old,) = stored.glob("search/stages/*")
     new = load_tensors((stored / "fresh/stages" / old.name).read_bytes())
     torch.testing.assert_close(new["network"], load_tensors(old.read_bytes())["network"], rtol=0, atol=2e-4)

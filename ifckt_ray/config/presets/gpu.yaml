@@ -2,8 +2,6 @@
 model:
   width: 128
   critic_widths: [128, 64, 64, 32]
-teacher:
-  steps: 6000
 data:
   views: null
   crops_per_image: 4

@@ -49,8 +49,10 @@ class TaughtEnhancement(RepairedEnhancement):
             maps = teachers.maps(torch.tensor(row["images"], device=self.worker.device)[None])
             return row["index"].item(), disagreement(*maps)[0].tolist()
 
+        drawn = self.cfg.train.stage2_steps * self.cfg.train.batch_size
+        most = max(len(crops.images), drawn)  # a very short stage should not have to wait for every crop
         sums = np.zeros((len(crops.images), 2))
-        for index, measured in self.worker.map_images("labelling the target", crops, measure):
+        for index, measured in self.worker.map_images("labelling the target", crops, measure, most):
             sums[index] += measured
         # With one more person in each image, an empty image is a confident one.
         return list(sums[:, 0] / (sums[:, 1] + 2 * teachers.spec.density_scale))
