@@ -38,8 +38,9 @@ def collect(pair: str, split: str, trials: int, data: Path, work: Path, file: Pa
 def comparison(trials: Sequence[dict[str, str]]) -> dict[str, float]:
     """Return the MAEs of the first, the picked, the best and the worst trial, and the correlation."""
     scores, maes = (np.array([float(trial[name]) for trial in trials]) for name in ("score", "mae"))
+    correlation = spearmanr(scores, maes).statistic if np.ptp(scores) and np.ptp(maes) else 0
     found = {"first": maes[0], "picked": maes[scores.argmin()], "best": maes.min(), "worst": maes.max()}
-    return {name: round(float(value), 2) for name, value in (found | {"spearman": spearmanr(scores, maes)[0]}).items()}
+    return {name: round(float(value), 2) for name, value in (found | {"spearman": correlation}).items()}
 
 
 def main(

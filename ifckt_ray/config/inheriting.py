@@ -1,4 +1,4 @@
-"""Settings that a config takes from elsewhere, where the user left them at the preset's values."""
+"""Settings that a config takes from elsewhere, where the user left them open."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,9 +10,9 @@ FINE_TUNING = {"train.warmup_lr": 3e-4, "train.lr": 2e-4, "train.clip_norm": 100
 
 
 def chosen_keys(cfg: Config) -> list[str]:
-    """List the keys whose values differ from the preset's."""
-    preset = Config(preset=cfg.preset).flat()
-    return [key for key, value in cfg.flat().items() if value != preset[key]]
+    """List the keys that the user gave. One that repeats a value from the preset's file cannot be told from it."""
+    preset = Config(preset=cfg.preset).given()
+    return [key for key, value in cfg.given().items() if key not in preset or value != preset[key]]
 
 
 def inheriting(cfg: Config, values: Mapping[str, Any]) -> Config:

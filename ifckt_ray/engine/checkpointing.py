@@ -24,6 +24,8 @@ class CheckpointManager:
         state, job, worker = self._state, self._job, self._worker
         if (saved := self._files.newest(worker.warn)) is not None:
             state.load_state_dict(saved)
+            if job.cfg.taught:  # on other hardware, a near tie could give another
+                state.set_scale(saved["scale"])
             self._metrics.rows = [row for row in job.folder.metrics() if row["step"] <= state.step]
             self._saved_rows = len(self._metrics.rows)
             worker.show(Update("resuming after step", state.step, state.step))

@@ -86,7 +86,7 @@ class Job:
     def discard_arrays(self) -> None:
         """Delete the stored arrays, which take gigabytes, unless they are in a cache that other runs share."""
         if not self.cfg.cache:
-            self.arrays.clear()
+            ArrayStore(self.arrays_folder).clear()
 
     def baseline(self, folder: RunFolder) -> "Job":
         """Return the job of the unadapted baseline: the `no-adapt` variant, trained for as many steps."""

@@ -21,10 +21,10 @@ class Trainer:
     def __init__(self, job: Job, worker: Worker, teachers: Teachers | None = None) -> None:
         self.job, self.worker, self.stages = job, worker, schedule(job.cfg)
         self.state = TrainState(job.cfg, worker.device, [stage.objective.build_critics for stage in self.stages])
-        self.state.teachers, network = teachers, self.state.network
-        network.keep_features_in(job.arrays)
+        self.state.teachers = teachers
+        self.state.network.keep_features_in(job.arrays)
         if teachers and job.cfg.taught:
-            network.spec = network.spec.model_copy(update={"scale": teachers.scale})
+            self.state.set_scale(teachers.scale)
         self.metrics = MetricsLogger(self.state, job, worker)
         self.checkpoints = CheckpointManager(self.state, self.metrics, job, worker)
 

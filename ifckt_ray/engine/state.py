@@ -1,6 +1,7 @@
 """Everything that training changes. A checkpoint needs nothing else, since batches are a function of the step."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -43,11 +44,16 @@ class TrainState:
         self.teachers: Teachers | None = None
         """They are not saved with the rest, since the stage cache holds them."""
 
+    def set_scale(self, scale: float) -> None:
+        self.network.spec = self.network.spec.model_copy(update={"scale": scale})
+        self.teachers = self.teachers and replace(self.teachers, scale=scale)
+
     def state_dict(self) -> dict[str, Any]:
         return {
             "step": self.step,
             "reused_steps": self.reused_steps,
             "seconds": self.seconds,
+            "scale": self.network.spec.scale,
             "network": self.network.trained_weights(),
             "critics": self.critics.state_dict(),
             "optimizer": _moments(self.optimizer, self.network),

@@ -50,7 +50,7 @@ def _teacher(number: int, cfg: Config, job: Job, worker: Worker) -> Network:
     trainer = Trainer(replace(job, folder=folder, candidate=folder), worker)
     cached = find_stage(StageId.WARM_UP, job, worker.warn)
     if worker.all_agree(cached is not None) and cached is not None:
-        trainer.state.network.load_trained(cached["network"])
+        trainer.state.load_stage(cached, with_graph=False)
     else:
         trainer.train()
     network = trainer.state.network.requires_grad_(False).eval()
@@ -62,6 +62,7 @@ def choose_scale(first: Network, second: Network, job: Job, worker: Worker) -> f
     """Return the scale at which to count the target.
 
     Small heads are easier to count when enlarged. Once enlarging only shows blur, the teachers begin to disagree.
+    Like all of training, this ignores the target's regions, which a user may change on a finished run.
     """
     images = WholeImages(job.sampled_target(SCALE_IMAGES), job.cfg.data.max_size)
     sides = worker.map_images("measuring the target", images, lambda row: max(row["image"].shape[:2]))
@@ -72,7 +73,7 @@ def choose_scale(first: Network, second: Network, job: Job, worker: Worker) -> f
         counters = as_counter(first, scale), as_counter(second, scale)
 
         def measure(row: Row) -> list[float]:
-            maps = (torch.tensor(counter.density(row["image"], row.get("region"))) for counter in counters)
+            maps = (torch.tensor(counter.density(row["image"])) for counter in counters)
             cells = (F.avg_pool2d(one[None, None], 2, ceil_mode=True, divisor_override=1) for one in maps)
             return disagreement(*cells)[0].tolist()
 

@@ -38,7 +38,7 @@ def _train_and_score(job: Job, worker: Worker) -> None:
     state = trainer.state
     try:
         if not (pruned := trainer.train()):
-            score, evidence = score_model(state.network, teachers or state.warmup_network, job, worker)
+            score, evidence = score_model(state.network, state.teachers or state.warmup_network, job, worker)
             failure = job.collapse(score, evidence)
     except TrainingError as error:
         failure = str(error)

@@ -27,12 +27,12 @@ class Claim(BaseModel):
     """That command's settings, the digests of the files that it trained on, and a search's space."""
     preset_by_hardware: bool = False
     chosen: list[str]
-    """The keys whose values were not the preset's."""
+    """The keys that did not come from the preset."""
 
     def defaults(self) -> dict[str, Any]:
         """Return the settings that came from the preset, as it was in the release that claimed the folder."""
-        trained = (key for key, setting in SETTINGS.items() if setting.affects.stage is not None)
-        return {key: self.experiment[key] for key in trained if key in self.experiment and key not in self.chosen}
+        kept = (key for key, setting in SETTINGS.items() if setting.affects.stage is not None or key == "score.images")
+        return {key: self.experiment[key] for key in kept if key in self.experiment and key not in self.chosen}
 
     def changed_settings(self, cfg: Config) -> list[str]:
         """Describe each changed setting that would train other weights. Files count by content, not by path."""

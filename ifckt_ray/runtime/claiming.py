@@ -31,6 +31,8 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
     weights = Location.of(path) if (path := cfg.init or cfg.model.weights_file) else None
     if weights:
         contents[keys.STARTING_WEIGHTS] = hashlib.sha256(weights.read()).hexdigest()[:16]
+    if cfg.init and cfg.model.weights_file and cfg.teacher.encoders:
+        contents["the teachers' weights"] = hashlib.sha256(Location.of(cfg.model.weights).read()).hexdigest()[:16]
     experiment = contents | ({keys.SEARCH_SPACE: search_space} if search_space else {})
     changed = resumed.changed_contents(experiment, cfg) if resumed else []
     if changed and not plan.replace:

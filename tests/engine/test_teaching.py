@@ -15,6 +15,7 @@ from ifckt_ray.config import StageId
 from ifckt_ray.data.synthetic import DUSK, write_scenes
 from ifckt_ray.engine import teaching
 from ifckt_ray.engine.loop import Trainer
+from ifckt_ray.engine.stage_cache import stage_file
 from ifckt_ray.evaluation.labelled import evaluate
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.utils import Location
@@ -76,6 +77,33 @@ def test_init_brings_its_architecture_and_the_teachers_train_without_a_warm_up(a
     assert steps == [0, 1, 2] * 2
 
 
+def test_a_rebuilt_model_has_the_scale_that_it_trained_with(adapt, monkeypatch):
+    monkeypatch.setattr(teaching, "choose_scale", lambda *given: 1.25)
+    first = adapt(TAUGHT)
+    count = load_counter(first.output).count(picture())
+    for model in Path(first.output).rglob("model.safetensors"):
+        model.unlink()
+    monkeypatch.setattr(teaching, "choose_scale", lambda *given: 1)
+    assert adapt(TAUGHT).scale == 1.25 and load_counter(first.output).count(picture()) == count
+
+
+def test_a_counters_cached_warm_up_can_serve_as_a_teacher(adapt, tmp_path, steps):
+    as_a_teacher = {"model.encoder": "test_vit", "model.encoder_strides": [8, 16], "cache": tmp_path / "cache"}
+    as_a_teacher |= {"train.warmup_steps": 3, "train.warmup_lr": 2e-3, "train.clip_norm": 1}
+    adapt(TAUGHT | as_a_teacher | {"teacher.encoders": []})
+    steps.clear()
+    assert adapt(TAUGHT | as_a_teacher, "taught").winner and steps.count(0) == 1
+
+
+def test_the_teachers_weights_file_is_in_their_keys_also_with_init(smoke, taught, tmp_path):
+    keys = set()
+    for number in range(2):
+        (tmp_path / "own.pth").write_bytes(bytes([number]))
+        own = {"init": taught.output, "model.weights": tmp_path / "own.pth", "output": tmp_path / str(number)}
+        keys.add(stage_file(StageId.WARM_UP, job_for(smoke | TAUGHT | own)))
+    assert len(keys) == 2
+
+
 def test_the_score_has_frames_that_train_nothing(smoke, tmp_path):
     write_scenes(Location.of(tmp_path / "frames"), DUSK, {"train": 30}, seed=3)
     job = job_for(smoke | TAUGHT | {"target": tmp_path / "frames", "output": tmp_path / "run", "data.views": 600})
@@ -114,7 +142,7 @@ def test_frames_are_enlarged_while_the_teachers_agree_and_the_size_cap_allows(
     smoke, tmp_path, monkeypatch, max_size, second_counts, scale
 ):
     def counter(counts, scale):
-        return SimpleNamespace(density=lambda image, region: np.full((16, 24), counts[scale], np.float32))
+        return SimpleNamespace(density=lambda image: np.full((16, 24), counts[scale], np.float32))
 
     monkeypatch.setattr(teaching, "as_counter", counter)
     job = job_for(smoke | {"output": tmp_path, "data.max_size": max_size})

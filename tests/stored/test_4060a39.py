@@ -13,6 +13,7 @@ from ifckt_ray import TrainingError, UserError, load_counter, run_adaptation, ru
 from ifckt_ray.config import StageId, schema
 from ifckt_ray.engine.stage_cache import stage_file
 from ifckt_ray.runs.checkpoints import load_tensors
+from ifckt_ray.runs.results import Score, Trial
 from tests.helpers import TAUGHT, assignments, contents, ingested, job_for, picture, stored_points
 from tests.stored.make import counts, settings
 
@@ -65,18 +66,18 @@ def test_a_checkpoint_resumes_to_nearly_the_old_counts(stored, old_counts, steps
 
 def test_a_folder_keeps_the_defaults_that_it_began_with(stored, monkeypatch, steps):
     """As if the preset had since gained a frozen encoder, teachers and more steps, as `cpu` has."""
-    changed = schema._preset("smoke") | TAUGHT | {"train.stage2_steps": 9}
+    changed = schema._preset("smoke") | TAUGHT | {"train.stage2_steps": 9, "score.images": 3}
     monkeypatch.setattr(schema, "_preset", lambda name: changed)
-    with pytest.raises(UserError, match=r"train\.lr: was 0\.001, now 0\.5\n(?!.*was)"):
+    with pytest.raises(UserError, match=r"replace it\.\n  - train\.lr: was 0\.001, now 0\.5$"):
         run_adaptation(settings(stored, "unfinished") | {"train.lr": 0.5})
     assert run_adaptation(settings(stored, "unfinished")).winner and steps == [9, 10, 11]
 
 
 def test_an_old_model_as_init_brings_its_architecture_and_rates_that_suit_it(stored):
     paths = {key: settings(stored, "new")[key] for key in ("source", "target", "output")}
-    cfg = job_for(paths | {"preset": "cpu", "init": stored / "run", "train.lr": 1e-5}).cfg
+    cfg = job_for(paths | {"preset": "cpu", "init": stored / "run", "train.lr": 5e-4}).cfg
     assert (cfg.model.encoder, cfg.model.frozen, cfg.model.width) == ("test_resnet", False, 8)
-    assert (cfg.train.warmup_lr, cfg.train.lr) == (3e-4, 1e-5)
+    assert (cfg.train.warmup_lr, cfg.train.lr) == (3e-4, 5e-4)  # a value that is given stays, even if it is the default
 
 
 def test_a_run_knows_its_own_copy_of_the_frames_wherever_they_came_from(stored):
@@ -107,8 +108,8 @@ def test_a_search_keeps_its_winner_and_goes_on_from_its_warm_up(stored, old_coun
     before = json.loads((stored / "search/result.json").read_text())
     assert counts(run_search(settings(stored, "search")).output) == old_counts["search"] and not steps
     result = run_search(settings(stored, "search") | {"search.trials": 3})
-    assert [trial.model_dump() for trial in result.trials[:2]] == before["trials"] and min(steps) == 4
-    assert result.unadapted_score.model_dump() == before["unadapted_score"] and result.trials[2].parent is not None
+    assert result.trials[:2] == [Trial(**trial) for trial in before["trials"]] and min(steps) == 4
+    assert result.unadapted_score == Score(**before["unadapted_score"]) and result.trials[2].parent is not None
 
 
 def test_a_stage_that_keeps_its_key_still_trains_to_the_same_weights(stored):
