@@ -8,7 +8,5 @@ method:
   K: {int: [1, 5]}
   variant: {choice: [ifckt-plus, ifckt]}
 train:
-  lr: {log_float: [1e-6, 3e-4]}
+  lr: {log_float: [1e-5, 2e-3]}
   critic_lr: {log_float: [1e-5, 1e-3]}
-data:
-  zoom: {float: [1, 2]}

@@ -62,7 +62,7 @@ def stage_one(objective, batch, step):
     network = objective.network
 
     def decoupled(images):  # Eq. 1
-        encoded = network.encoder(((images - network.mean) / network.std).permute(0, 3, 1, 2))
+        encoded = network.encode(images)
         return network.specific(encoded), network.invariant(encoded)
 
     def related(first, second, shortcut):
@@ -75,7 +75,7 @@ def stage_one(objective, batch, step):
         related(spe_t, inv_t, inv_t),
         related(inv_s, inv_t, (inv_s + inv_t) / 2),
     )
-    p_s, p_t, p_m = network.decoder(f_s), network.decoder(f_t), network.decoder(f_m)  # Eq. 12
+    p_s, p_t, p_m = (objective.decode(f, step) for f in (f_s, f_t, f_m))  # Eq. 12
     alike = objective.cell_weights(p_s, p_t)
     shuffle = torch.from_numpy(np.random.default_rng([objective.cfg.seed, step]).permutation(p_s[0].numel())).to(
         p_s.device

@@ -14,8 +14,8 @@ from ifckt_ray.commands import demo
 from ifckt_ray.config import StageId
 from ifckt_ray.data.synthetic import DUSK, write_scenes
 from ifckt_ray.engine import teaching
-from ifckt_ray.engine.loop import Trainer
 from ifckt_ray.engine.stage_cache import stage_file
+from ifckt_ray.engine.state import TrainState
 from ifckt_ray.evaluation.labelled import evaluate
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.utils import Location
@@ -116,14 +116,16 @@ def test_lambda_takes_the_images_on_which_the_teachers_agree(smoke, tmp_path):
     class Disagreeing:
         """The second teacher finds more people with each crop that it is shown."""
 
-        spec, scale, shown = SimpleNamespace(density_scale=1), 1, []
+        spec, shown = SimpleNamespace(density_scale=1), []
 
         def maps(self, images):
             self.shown.append(images)
             return torch.ones(1, 1, 4, 4), torch.full((1, 1, 4, 4), float(len(self.shown)))
 
     job = job_for(smoke | TAUGHT | {"output": tmp_path, "data.views": 48, "method.lambda": 0.5})
-    objective = objective_for(job, StageId.ENHANCEMENT, Trainer(job, worker(), Disagreeing()).state)
+    state = TrainState(job.cfg, torch.device("cpu"))
+    state.teachers = Disagreeing()
+    objective = objective_for(job, StageId.ENHANCEMENT, state)
     first_shown = [objective.target_crops()(number)["index"].item() for number in range(4)]
     assert objective.confident.nonzero().flatten().tolist() == sorted(first_shown)
 

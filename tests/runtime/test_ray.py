@@ -19,7 +19,7 @@ from ifckt_ray.runtime.ray.counting import count_on_ray
 from ifckt_ray.runtime.ray.stream import stream_on_ray
 from ifckt_ray.utils import Location
 from tests import services
-from tests.helpers import assignments, film, ingested, metrics, python, run_program, same_weights
+from tests.helpers import TAUGHT, assignments, film, ingested, metrics, python, run_program, same_weights
 
 pytestmark = pytest.mark.ray
 
@@ -41,6 +41,12 @@ def test_one_worker_equals_local_and_the_callers_ray_is_left_running(head, adapt
         assert ray.is_initialized()
     assert same_weights(result, finished) and metrics(result) == metrics(finished) and result.score == finished.score
     assert "stage II: 4/4" in capsys.readouterr().err
+
+
+def test_teachers_and_stored_features_on_s3_give_the_local_model(head, adapt, s3):
+    with ray.init(head.address):
+        result = adapt(TAUGHT | {"runtime": "ray", "output": f"{s3}/run"})
+    assert same_weights(result, adapt(TAUGHT)) and not Location(f"{s3}/run/stages/arrays").files()
 
 
 def test_a_stream_keeps_its_order_and_shapes_across_plans_that_grow(head):

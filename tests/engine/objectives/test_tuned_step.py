@@ -8,10 +8,11 @@ from ifckt_ray.engine.objectives.alignment import Alignment
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.model import graph
 from tests import literal
-from tests.helpers import batches_of, job_for, objective_for
+from tests.helpers import TAUGHT, batches_of, job_for, objective_for
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 RECIPES = [{}, {"method.repaired": False, "model.shortcut": False, "method.N": 4, "method.K": 2}, {"method.N": 1}]
+RECIPES += [TAUGHT | {"train.batch_size": 3}]
 
 
 def prepared(settings, device):
