@@ -14,3 +14,14 @@ printed-graphs: {method.repaired: false, method.variant: ifckt, method.bridge: f
 printed-stage-1: {method.repaired: false, method.variant: ifckt}
 printed-no-ranking: {method.repaired: false, method.ranking: false}
 printed: {method.repaired: false}
+
+# One hyperparameter at a time, at an end of the default search space.
+gamma1-10: {method.gamma1: 10}
+gamma2-10: {method.gamma2: 10}
+gamma3-10: {method.gamma3: 10}
+lambda-0.3: {method.lambda: 0.3}
+N-1: {method.N: 1}
+K-1: {method.K: 1}
+
+# The fast counter.
+resnet18: {model.encoder: resnet18.a1_in1k}
