@@ -23,6 +23,11 @@ def free_ports(count):
         return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
+def lasting_port():
+    """A port for minutes later: above those of Ray's workers, and below those that the system hands out."""
+    return next(port for port in range(20_000 + os.getpid() % 10_000, 32_000) if not _listens(port))
+
+
 def isolate(home):
     """Keep the tests from the user's cluster and buckets, and Ray and AWS's client from cloud metadata addresses."""
     os.environ.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
@@ -43,7 +48,7 @@ def isolate(home):
         AWS_DEFAULT_REGION="us-east-1",
         AWS_ACCESS_KEY_ID="test",
         AWS_SECRET_ACCESS_KEY=SECRET,
-        AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_ports(1)[0]}",
+        AWS_ENDPOINT_URL=f"http://127.0.0.1:{lasting_port()}",
     )
 
 
