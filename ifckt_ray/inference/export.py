@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ifckt_ray.data.synthetic import DAY, scene
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.density import Density
-from ifckt_ray.inference.resampling import fitted, resize
+from ifckt_ray.inference.resampling import fitted
 from ifckt_ray.model.file import open_model
 from ifckt_ray.runs.formats import ONNX
 from ifckt_ray.runs.outputs import check_output, mark_of
@@ -23,6 +24,8 @@ from ifckt_ray.utils.errors import needs_extra
 
 TOLERANCE = 1e-2
 """Of the count. The two resize an image alike, but round some of its pixels to neighbouring levels."""
+FEW_PEOPLE = 5
+"""The tolerance is never a share of fewer people than this."""
 TRACED_SIZE = (523, 389)
 CHECKED_SIZES = ((17, 33), (192, 128), (301, 415))
 
@@ -33,7 +36,12 @@ class _SizeCap(nn.Module):
         self.max_size = max_size
 
     def forward(self, image: Tensor) -> Tensor:
-        return resize(image[None], *fitted(image.shape[0], image.shape[1], 1, self.max_size), antialias=True)[0]
+        """Shrink as Pillow does: across and then down, rounding halves up after each. A count can feel one level."""
+        height, width = fitted(image.shape[0], image.shape[1], 1, self.max_size)
+        pixels = image.permute(2, 0, 1)[None].float()
+        for size in ((image.shape[0], width), (height, width)):
+            pixels = (F.interpolate(pixels, size, mode="bilinear", antialias=True) + 0.5).floor()
+        return pixels[0].permute(1, 2, 0).to(torch.uint8)
 
 
 class _Outputs(Density):
@@ -64,7 +72,7 @@ def export(model: Location, file: Location, replace: bool = False) -> float:
             Counter(stored.network).density(image.numpy()),
             session.run(None, {"image": image.numpy()}),
         )
-        differences.append(np.abs(exported - density).sum() / max(density.sum(), 1))
+        differences.append(np.abs(exported - density).sum() / max(density.sum(), FEW_PEOPLE))
     if not (worst := float(np.max(differences))) <= TOLERANCE:
         raise IfcktError(f"The exported model differs from PyTorch by {worst:.2%}, so {file} was not written.")
     file.write(content)

@@ -6,10 +6,13 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 from PIL import Image
 
 from ifckt_ray import load_counter
+from ifckt_ray.data.images import resized
 from ifckt_ray.inference.counter import Counter
+from ifckt_ray.inference.export import _SizeCap
 from ifckt_ray.inference.overlay import overlay
 from ifckt_ray.model.file import open_model
 from ifckt_ray.model.network import Network
@@ -37,6 +40,12 @@ def test_the_heat_lies_where_the_people_are_also_on_an_image_over_the_cap(size, 
     y, x = np.nonzero(np.asarray(overlay(Image.new("RGB", size), density))[..., 0] > 150)
     below_the_caption = y > 30
     assert (x[below_the_caption].mean(), y[below_the_caption].mean()) == pytest.approx(place, abs=1)
+
+
+def test_the_exported_size_cap_gives_nearly_pillows_pixels():
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (203, 301, 3), dtype=np.uint8))
+    capped = _SizeCap(128)(torch.tensor(np.asarray(image))).numpy()
+    assert np.mean(capped != np.asarray(resized(image, 128 / 301))) < 0.005
 
 
 @pytest.mark.parametrize(
