@@ -62,12 +62,12 @@ def test_onnx_counts_as_pytorch_does_at_any_size_and_by_the_manual(
     for image in (*(picture(size=size) for size in [(1, 1), (8, 8), (101, 77), (256, 9)]), Image.new("RGB", (64, 48))):
         count, density = session.run(None, {"image": np.asarray(image)})
         assert count == pytest.approx(counter.count(image), rel=1e-3)
-        np.testing.assert_allclose(density, counter.density(image), rtol=1e-2, atol=1e-6)
+        np.testing.assert_allclose(density, counter.density(image), rtol=1e-3, atol=1e-7)
 
     picture(tmp_path / "frame.jpg", (721, 1281))
     manual, names = (ROOT / "docs/deploying.md").read_text(), {}
     exec(re.search(r"```python\n(import numpy.*?)```", manual, re.DOTALL)[1], names)
-    assert names["count"] == pytest.approx(counter.count("frame.jpg"), rel=3e-3)
+    assert names["count"] == pytest.approx(counter.count("frame.jpg"), rel=1e-3)
 
     facts = session.get_modelmeta().custom_metadata_map
     assert (facts["preset"], facts["source"]) == ("smoke", "day-shards") and {"release", "score", "sha256"} < set(facts)
