@@ -1,0 +1,103 @@
+"""Choose the frames to label. These are pure functions of the frames' numbers, cameras and counts.
+
+Frames are numbered camera by camera, and in order of time within each camera. The choice has two steps, because
+counting is slow: `draw_frames` needs no counts, and `choose_training` needs only those of the candidates.
+"""
+
+import collections
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.stats import rankdata
+
+VALIDATION_SHARE = 9 / 25
+FRAMES_FOR_A_RANGE = (4, 9)
+"""The fewest validation frames that give a split-conformal range of 80% and of 90%."""
+MAX_SPARE_CANDIDATES = 32
+"""The most frames that are counted and then not chosen."""
+
+
+class Draw(NamedTuple):
+    val: list[int]
+    candidates: list[int]
+    """The frames to count, among which `choose_training` chooses."""
+
+
+def validation_size(frames: int) -> int:
+    """Return how many of the frames to keep for validation: about a third, or up to half if that gives a range."""
+    return max([round(VALIDATION_SHARE * frames), *(size for size in FRAMES_FOR_A_RANGE if 2 * size <= frames)])
+
+
+def draw_frames(cameras: Sequence[Hashable], train: int, val: int, seed: int = 0) -> Draw:
+    """Draw `val` validation frames at random, and candidates for `train` training frames from the rest.
+
+    `cameras` has each frame's camera, for at least `train + val` frames. No drawn frame lies within a gap of a
+    validation frame. The gap is a quarter of the mean distance between labelled frames, or less if that does not fit.
+    """
+    rng = np.random.default_rng(seed)
+    order, gap = rng.permutation(len(cameras)).tolist(), max(1, len(cameras) // (4 * (train + val)))
+    while True:
+        drawn, free = _take_apart(order, cameras, val, gap, spare_cameras=len(set(cameras)) <= train)
+        if gap == 0 or (len(drawn) == val and len(free) >= train):
+            break
+        gap //= 2
+    size = min(len(free), train + min(2 * train, MAX_SPARE_CANDIDATES))
+    stretches = _stretches([cameras[index] for index in free], size)
+    return Draw(sorted(drawn), [free[rng.choice(stretch)] for stretch in stretches])
+
+
+def choose_training(
+    indices: Sequence[int], cameras: Sequence[Hashable], counts: Sequence[float], size: int
+) -> list[int]:
+    """Return `size` of the ascending `indices`, given the camera and the predicted count of each.
+
+    This is a Latin hypercube. One frame comes from each stretch of a camera's time, and the stretches are matched to
+    evenly spaced ranks of the count, so that the frames run from the emptiest to the fullest.
+    """
+    stretches = _stretches(cameras, size)
+    ranks, wanted = (rankdata(counts) - 0.5) / len(counts), (np.arange(size) + 0.5) / size
+    misses = [(ranks[stretch, None] - wanted) ** 2 for stretch in stretches]  # each is [candidates, size]
+    _, matched = linear_sum_assignment([miss.min(0) for miss in misses])
+    best = (stretch[miss[:, rank].argmin()] for stretch, miss, rank in zip(stretches, misses, matched, strict=True))
+    return sorted(indices[place] for place in best)
+
+
+def _take_apart(
+    order: Sequence[int], cameras: Sequence[Hashable], size: int, gap: int, spare_cameras: bool
+) -> tuple[list[int], list[int]]:
+    """Take up to `size` frames in this order, each over `gap` from the others. Return them and the frames still free.
+
+    With `spare_cameras`, leave every camera at least one free frame.
+    """
+    taken, free, left = list[int](), set(order), collections.Counter(cameras)
+    for index in order:
+        if len(taken) == size:
+            break
+        if index in free:
+            camera = cameras[index]
+            near = [
+                other for other in range(index - gap, index + gap + 1) if other in free and cameras[other] == camera
+            ]
+            if len(near) < left[camera] or not spare_cameras:
+                taken.append(index)
+                free.difference_update(near)
+                left[camera] -= len(near)
+    return taken, sorted(free)
+
+
+def _stretches(cameras: Sequence[Hashable], number: int) -> list[np.ndarray]:
+    """Split the positions in `cameras` into `number` consecutive stretches.
+
+    Each camera gets one, and more in proportion to its frames. With more cameras than stretches, cameras share them.
+    """
+    places: dict[Hashable, list[int]] = collections.defaultdict(list)
+    for place, camera in enumerate(cameras):
+        places[camera].append(place)
+    if len(places) > number:
+        return np.array_split(np.arange(len(cameras)), number)
+    shares = dict.fromkeys(places, 1)
+    for _ in range(number - len(places)):
+        shares[max(shares, key=lambda camera: len(places[camera]) / shares[camera])] += 1
+    return [stretch for camera, share in shares.items() for stretch in np.array_split(places[camera], share)]

@@ -1,0 +1,112 @@
+"""Prepare a label folder: draw frames, count the candidates, choose among them, and write the files and the page."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ifckt_ray.commands.label.choice import Draw, choose_training, draw_frames, validation_size
+from ifckt_ray.commands.label.folder import LabelFolder, file_mark
+from ifckt_ray.commands.label.footage import Footage, Frame
+from ifckt_ray.commands.label.guesses import guess_points
+from ifckt_ray.commands.label.layout import camera_folders, mask_files, place_frames
+from ifckt_ray.commands.label.page import render_page
+from ifckt_ray.config.schema import FPS, STRIDE
+from ifckt_ray.data.images import as_ingested, cap_factor, decode
+from ifckt_ray.data.region import RegionFinder
+from ifckt_ray.data.sample import Sample
+from ifckt_ray.inference.counter import Counter, best_device
+from ifckt_ray.model.file import StoredModel, open_model
+from ifckt_ray.runs.folder import folder_at
+from ifckt_ray.runs.outputs import mark_of
+from ifckt_ray.utils import Location, Update, UserError, log, number_of, progress
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of ``ifckt label``."""
+
+    frames: int
+    val: int | None = None
+    seed: int = 0
+    fps: float = FPS
+    replace: bool = False
+
+
+class Prepared(NamedTuple):
+    train: int
+    val: int
+    page: Location
+    points: Location
+    then: str
+    """The command that learns from the labels."""
+
+
+class _Map(NamedTuple):
+    density: np.ndarray
+    cell: float
+    """The width of a cell, in the frame's pixels."""
+
+
+def prepare_labelling(model: Location, frames: Location, out: Location, request: Request) -> Prepared:
+    if request.val is not None and request.val >= request.frames:
+        raise UserError(
+            f"--val {request.val} leaves none of the {request.frames} frames for training. Raise --frames, or lower it."
+        )
+    folder = LabelFolder(out, request.replace)
+    folder.check_place(frames)
+    stored, footage = open_model(model), Footage(frames, request.fps)
+    size, draw, samples = _read_draw(footage, frames, request)
+    drawn = [(file_mark(one.name, one.content), one.region and one.region.png) for one in samples.values()]
+    mark = mark_of("label", stored.sha256, size, len(draw.val), drawn)
+    folder.check_page(mark)
+
+    maps = _count(stored, {index: samples[footage.frames[index]] for index in draw.candidates})
+    cameras, counts = [footage.frames[index].camera for index in maps], [one.density.sum() for one in maps.values()]
+    chosen, folders = choose_training(draw.candidates, cameras, counts, size), camera_folders(footage.frames)
+    train, val = (
+        place_frames(split, {footage.frames[index]: samples[footage.frames[index]] for index in indices}, folders)
+        for split, indices in (("train", chosen), ("val", draw.val))
+    )
+    guesses = {name: guess_points(*maps[index], train[name].size) for name, index in zip(train, chosen, strict=True)}
+
+    placed, then = train | val, _next_command(model, out)
+    files = {name: sample.content for name, sample in placed.items()}
+    files |= mask_files(placed, masked_above=RegionFinder().of(folder.page) is not None)
+    marks = [mark, *(file_mark(name, content) for name, content in files.items())]
+    folder.write(files, render_page(placed, guesses, marks, folder.points, then))
+    return Prepared(len(train), len(val), folder.page, folder.points, then)
+
+
+def _read_draw(footage: Footage, root: Location, request: Request) -> tuple[int, Draw, dict[Frame, Sample]]:
+    """Return the number of training frames, a draw, and its frames. Draw again while any of them is damaged."""
+    while total := min(request.frames, len(footage.frames)):
+        val = validation_size(total) if request.val is None else min(request.val, total - 1)
+        draw = draw_frames([frame.camera for frame in footage.frames], total - val, val, request.seed)
+        wanted = [footage.frames[index] for index in sorted(draw.val + draw.candidates)]
+        if len(samples := footage.read(wanted)) == len(wanted):
+            if total < request.frames:
+                log.warning(f"{root} has only {number_of(total, 'frame')}, so all are taken.")
+            return total - val, draw, samples
+    raise UserError(f"{root} has no frame that can be read. Mend the files, or give other frames.")
+
+
+def _count(model: StoredModel, samples: Mapping[int, Sample]) -> dict[int, _Map]:
+    counter, maps = Counter(model.network.to(best_device())), dict[int, _Map]()
+    with progress() as show:
+        for index, sample in samples.items():
+            show(Update("Counting candidates", len(maps), len(samples)))
+            image = decode(sample.content, sample.name, as_ingested)
+            cell = STRIDE / cap_factor(image, model.network.spec.max_size)
+            maps[index] = _Map(counter.density(image, sample.region), cell)
+        show(Update("Counting candidates", len(maps), len(samples)))
+    return maps
+
+
+def _next_command(model: Location, out: Location) -> str:
+    """Return the command that adapts the model's run again. A model file that lies in no run leaves ``RUN`` open."""
+    run = model.parent if model.is_file() else model
+    name = str(run) if folder_at(run).claimed() else "RUN"
+    return shlex.join(["ifckt", "adapt", name, f"target_labels={out}", f"output={name}-labelled"])
