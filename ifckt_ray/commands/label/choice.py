@@ -13,8 +13,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
 
 VALIDATION_SHARE = 9 / 25
-FRAMES_FOR_A_RANGE = (4, 9)
-"""The fewest validation frames that give a split-conformal range of 80% and of 90%."""
+FRAMES_FOR_A_RANGE = {80: 4, 90: 9}
+"""The fewest validation frames that give a split-conformal range, by its level in percent."""
 MAX_SPARE_CANDIDATES = 32
 """The most frames that are counted and then not chosen."""
 
@@ -27,7 +27,8 @@ class Draw(NamedTuple):
 
 def validation_size(frames: int) -> int:
     """Return how many of the frames to keep for validation: about a third, or up to half if that gives a range."""
-    return max([round(VALIDATION_SHARE * frames), *(size for size in FRAMES_FOR_A_RANGE if 2 * size <= frames)])
+    affordable = (size for size in FRAMES_FOR_A_RANGE.values() if 2 * size <= frames)
+    return max([round(VALIDATION_SHARE * frames), *affordable])
 
 
 def draw_frames(cameras: Sequence[Hashable], train: int, val: int, seed: int = 0) -> Draw:

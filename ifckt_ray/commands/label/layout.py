@@ -23,7 +23,7 @@ def camera_folders(frames: Sequence[Frame]) -> dict[str, str]:
     videos = {frame.camera for frame in frames if frame.number is not None}
     cameras = sorted({frame.camera for frame in frames}, key=lambda camera: (camera in videos, camera))
     paths = [[_UNWRITABLE.sub("_", part) for part in camera.split("/") if part] for camera in cameras]
-    shared = len(posixpath.commonprefix(paths))
+    shared = len(PurePosixPath(posixpath.commonpath(map("/".join, paths))).parts)
     folders: dict[str, str] = {}
     for camera, parts in zip(cameras, paths, strict=True):
         path = "/".join(parts[shared:])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifckt_ray.commands.label.choice import Draw, choose_training, draw_frames, validation_size
+from ifckt_ray.commands.label.choice import FRAMES_FOR_A_RANGE, Draw, choose_training, draw_frames, validation_size
 from ifckt_ray.commands.label.folder import LabelFolder, file_mark
 from ifckt_ray.commands.label.footage import Footage, Frame
 from ifckt_ray.commands.label.guesses import guess_points
@@ -77,6 +77,9 @@ def prepare_labelling(model: Location, frames: Location, out: Location, request:
     files |= mask_files(placed, masked_above=RegionFinder().of(folder.page) is not None)
     marks = [mark, *(file_mark(name, content) for name, content in files.items())]
     folder.write(files, render_page(placed, guesses, marks, folder.points, then))
+    if len(val) < FRAMES_FOR_A_RANGE[90]:
+        needs = " and ".join(f"{size} for {level}%" for level, size in FRAMES_FOR_A_RANGE.items())
+        log.info(f"An error range needs validation frames: {needs}. This choice has {len(val)}.")
     return Prepared(len(train), len(val), folder.page, folder.points, then)
 
 

@@ -27,7 +27,7 @@ function readCsv(text, names) {
     if (!labels.has(index)) labels.set(index, []);
     if (!x && !y) continue;
     // A number such as 1,234 could be thousands or a decimal.
-    const isPlain = (cell) => /^[-+]?(\d+(\.\d*|,(?!\d{3}$)\d+)?|\.\d+)$/.test(cell);
+    const isPlain = (cell) => /^[-+]?(\d+(\.\d*|,(?!\d{3}$)\d+)?|\.\d+)(e[-+]?\d\d?)?$/i.test(cell);
     if (![x, y].every(isPlain)) throw mistake("x and y must both be plain numbers, such as 12.5.");
     labels.get(index).push([x, y].map((cell) => Number(cell.replace(",", "."))));
   }
