@@ -1,0 +1,51 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.commands.label.driver import Tab
+
+BROWSERS = ("chromium", "chromium-browser")
+NO_TRAFFIC = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture
+def label(ifckt, finished, tmp_path):
+    """Run ``ifckt label`` with the smoke model, on `tmp_path/frames` into `tmp_path/out` unless told otherwise."""
+
+    def run(*options, frames="frames", out="out"):
+        return ifckt("label", finished.output, tmp_path / frames, tmp_path / out, *options)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(filter(None, map(shutil.which, BROWSERS)), None)
+    if program is None:
+        (pytest.fail if os.environ.get("IFCKT_NEEDS_CHROMIUM") else pytest.skip)("no chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=NO_TRAFFIC)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Open a folder's page. The tabs of a test share a storage. None may ask for another file, or log an error."""
+    context = browser.new_context(viewport={"width": 1000, "height": 640}, has_touch=True)
+    pages, requests, errors = set(), set(), []
+    context.on("request", lambda request: requests.add(request.url))
+    context.on("weberror", lambda event: errors.append(event.error.message))
+    context.on("console", lambda message: message.type == "error" and errors.append(message.text))
+
+    def open_folder(folder, script=""):
+        page, address = context.new_page(), (folder / "label.html").as_uri()
+        page.on("dialog", lambda dialog: errors.append(f"a dialog of type {dialog.type}") or dialog.accept())
+        page.add_init_script(script)
+        page.goto(address)
+        pages.add(page.url)
+        return Tab(page, folder)
+
+    yield open_folder
+    context.close()
+    assert not errors and {url for url in requests if not url.startswith(("data:", "blob:"))} == pages
