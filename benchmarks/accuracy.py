@@ -41,7 +41,7 @@ def measure(pair: str, recipe: str, settings: Settings, split: str, data: Path, 
 def main(
     data: Path,
     work: Path,
-    pair: Annotated[list[str], typer.Option(help="SOURCE-TARGET, of A, B, Mall, DimMall and Bus")] = PAIRS,
+    pair: Annotated[list[str], typer.Option(help="SOURCE-TARGET, of A, B, Mall, Bus, DimMall and Quiet")] = PAIRS,
     recipe: Annotated[list[str] | None, typer.Option(help="By default, all")] = None,
     seed: Annotated[list[int] | None, typer.Option(help="By default, 0")] = None,
     split: Annotated[str, typer.Option(help="Judge ideas on train; test is for published tables")] = "train",

@@ -15,12 +15,11 @@ import typer
 import yaml
 
 from benchmarks import rows
-from ifckt_ray import load_counter, run_adaptation
+from ifckt_ray import evaluate, run_adaptation
 from ifckt_ray.config import load_config
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
-from ifckt_ray.evaluation.labelled import evaluate
 from ifckt_ray.utils import Location
 
 TABLES = Path(__file__).with_name("paper_tables.yaml")
@@ -56,7 +55,7 @@ def main(
         cfg = load_config(COMMON | row.get("settings", {}) | paths, settings or [])
         name = hashlib.sha256(json.dumps(cfg.flat()).encode()).hexdigest()[:8]  # rows that agree share a run
         result = run_adaptation(cfg.changed({"output": str(work / f"runs/{row['target']}-{name}")}))
-        errors = evaluate(load_counter(result.model_path), target, "test")
+        errors = evaluate(result.model_path, str(target), split="test")
         rows.add(scores, key | {"mae": round(errors.mae, 2), "rmse": round(errors.rmse, 2), "paper_mae": row["mae"]})
 
 

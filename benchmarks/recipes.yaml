@@ -15,10 +15,10 @@ printed-stage-1: {method.repaired: false, method.variant: ifckt}
 printed-no-ranking: {method.repaired: false, method.ranking: false}
 printed: {method.repaired: false}
 
-# One hyperparameter at a time, at an end of the default search space.
-gamma1-10: {method.gamma1: 10}
-gamma2-10: {method.gamma2: 10}
-gamma3-10: {method.gamma3: 10}
+# One hyperparameter at a time, far from its default.
+gamma1-30: {method.gamma1: 30}
+gamma2-30: {method.gamma2: 30}
+gamma3-30: {method.gamma3: 30}
 lambda-0.3: {method.lambda: 0.3}
 N-1: {method.N: 1}
 K-1: {method.K: 1}

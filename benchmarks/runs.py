@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import typer
-from PIL import Image
 from scipy.spatial import KDTree
 
+from benchmarks.cameras import dimmed, quiet
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
@@ -27,6 +27,7 @@ SETS = {
     "Mall": "mall",
     "DimMall": "mall",
     "Bus": "bus_station",
+    "Quiet": "shanghaitech/part_B_final",
 }
 PAIRS = ["A-B", "A-Mall", "A-Bus", "B-A"]
 COMMON = {"preset": "cpu", "runtime": "local"}
@@ -42,23 +43,15 @@ def check_pairs(pairs: list[str]) -> None:
 def shards(data: Path, name: str, work: Path) -> str:
     destination = Location.of(work / "data" / name)
     if Manifest.find(destination) is None:
-        raw = dimmed(data / SETS[name], work / "raw" / name) if name.startswith("Dim") else data / SETS[name]
-        ingest(RawData.open(Location.of(raw)), destination)
+        ingest(RawData.open(Location.of(_raw(data, name, work))), destination)
     return str(destination)
 
 
-def dimmed(raw: Path, copy: Path) -> Path:
-    """A made-up dusk: about half as bright, bluer, with crushed shadows and a sensor's noise."""
-    rng = np.random.default_rng(0)
-    for file in sorted(filter(Path.is_file, raw.rglob("*"))):
-        (place := copy / file.relative_to(raw)).parent.mkdir(parents=True, exist_ok=True)
-        if file.suffix != ".jpg":
-            place.write_bytes(file.read_bytes())
-            continue
-        light = np.asarray(Image.open(file).convert("RGB")) / 255
-        pixels = 255 * light**1.5 * (0.45, 0.5, 0.6) + rng.normal(0, 2, light.shape)
-        Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8)).save(place, quality=95)
-    return copy
+def _raw(data: Path, name: str, work: Path) -> Path:
+    if name == "Quiet":
+        streets = shards(data, "B", work)
+        return quiet({split: labelled(streets, split) for split in ("train", "test")}, work / "raw" / name)
+    return dimmed(data / SETS[name], work / "raw" / name) if name == "DimMall" else data / SETS[name]
 
 
 def labelled(data: str, split: str) -> LabelledImages:
@@ -86,18 +79,22 @@ def stored_counter(model: str, work: Path) -> Counter:
 def true_errors(counter: Counter, data: str, split: str) -> dict[str, float]:
     """Of the whole test split, or of images spread evenly over the train split."""
     images = spread(labelled(data, split), MAX_TRAIN_IMAGES) if split == "train" else labelled(data, split)
-    errors, far = np.zeros((2, len(images)))
+    counts, true, far = np.zeros((3, len(images)))
     for index in range(len(images)):
         image = images.image(index)
         density = counter.density(image)
-        errors[index] = density.sum() - images.count(index)
+        counts[index], true[index] = density.sum(), images.count(index)
         far[index] = density[far_from_heads(density.shape, image.size, images.points(index))].sum()
+    errors = counts - true
     measured = {
         "mae": abs(errors).mean(),
         "rmse": np.sqrt((errors**2).mean()),
         "bias": errors.mean(),
         "far": far.mean(),
     }
+    if calibration := counter.calibration:
+        low, high = np.array([calibration.range(count) for count in counts]).T
+        measured |= {"coverage": 100 * np.mean((low <= true) & (true <= high)), "width": np.mean(high - low)}
     return {"images": len(images)} | {name: round(float(value), 2) for name, value in measured.items()}
 
 

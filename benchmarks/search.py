@@ -15,11 +15,10 @@ from typing import Annotated
 
 import typer
 
-from ifckt_ray import load_counter, run_search
+from ifckt_ray import evaluate, run_search
 from ifckt_ray.cli.arguments import config_from
 from ifckt_ray.commands import demo
 from ifckt_ray.config import load_config
-from ifckt_ray.evaluation.labelled import evaluate
 from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.utils import Location
 
@@ -70,8 +69,7 @@ def main(
         ]
         best = str(folder.trial(min(trials_scored)[1]).root)
         pick, trial = (  # they differ if the unadapted model wins
-            evaluate(load_counter(model), Location.of(str(base.target)), "train").mae
-            for model in (str(folder.root), best)
+            evaluate(model, str(base.target), split="train").mae for model in (str(folder.root), best)
         )
         print(f"| {name} | {steps_trained(folder):,} | {seconds[name] / 60:.1f} | {pick:.2f} | {trial:.2f} |")
 

@@ -42,9 +42,8 @@ def stepper(job: Job, worker: Worker, forward: Forward, precision: str) -> Calla
     (batch,) = worker.batches(objective.batches(), range(1))
 
     def step() -> None:
-        optimizer_step(
-            state, objective.total_loss(forward(objective, batch, 0)), cfg.train.lr, cfg
-        ).item()  # waits for a GPU
+        loss = objective.total_loss(forward(objective, batch, 0))
+        optimizer_step(state, loss, cfg.train.lr, 1, cfg).item()  # waits for a GPU
 
     return step
 

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ifckt_ray.adaptation import run_adaptation as run_adaptation
+    from ifckt_ray.commands.calibrate import calibrate as calibrate
+    from ifckt_ray.commands.evaluate import evaluate as evaluate
     from ifckt_ray.config import Config as Config
     from ifckt_ray.inference.counter import Counter as Counter
     from ifckt_ray.inference.counter import load_counter as load_counter
@@ -25,6 +27,8 @@ _HOMES = {
     "SearchResult": "runs.results",
     "TrainingError": "utils",
     "UserError": "utils",
+    "calibrate": "commands.calibrate",
+    "evaluate": "commands.evaluate",
     "load_counter": "inference.counter",
     "run_adaptation": "adaptation",
     "run_search": "tune.search",

@@ -1,5 +1,7 @@
 """One adaptation, from a config to a model."""
 
+from typing import Any
+
 from ifckt_ray.config import ConfigLike
 from ifckt_ray.engine import candidates
 from ifckt_ray.engine.choice import hand_out
@@ -8,24 +10,28 @@ from ifckt_ray.report import write_report
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import RunResult
 from ifckt_ray.runtime.claiming import claimed_job
+from ifckt_ray.runtime.continuing import open_config
 from ifckt_ray.runtime.preflight import preflight
 from ifckt_ray.utils import TrainingError, log
 
 
-def run_adaptation(cfg: ConfigLike, *, replace: bool = False) -> RunResult:
+def run_adaptation(cfg: ConfigLike | None = None, *, replace: bool = False, **settings: Any) -> RunResult:
     """Train a counter on `source`, adapt it to `target`, and hand out the better of it and the unadapted counter.
 
-    Called again, it resumes. `cfg` is a `Config`, a nested dict, or a YAML file's path or URI. With `replace`, what
-    else the output folder holds is replaced. Raises `UserError` for a mistake in the config or in the data, and
-    `TrainingError` if neither model is usable. Ctrl-C, SIGTERM and a closed terminal save first.
+    Called again, it resumes. `cfg` is a `Config`, a nested dict, a YAML file's path or URI, or a finished run or
+    search; `settings` override its keys. With `replace`, what else the output folder holds is replaced. Raises
+    `UserError` for a mistake in the config or in the data, and `TrainingError` if neither model is usable. Ctrl-C,
+    SIGTERM and a closed terminal save first.
     """
-    with preflight(cfg, RunFolder, replace) as plan, claimed_job(plan) as job:
+    with (
+        preflight(open_config({} if cfg is None else cfg, changes=settings), RunFolder, replace) as plan,
+        claimed_job(plan) as job,
+    ):
         jobs = [job, job.baseline(plan.folder.unadapted)] if job.cfg.adapts and job.cfg.score.unadapted else [job]
         for one in jobs:
             _complete(one, plan.folder, plan.runtime.train)
         result = hand_out(jobs, plan.folder)
         write_report(plan.folder)
-        job.discard_arrays()
     if not result.winner:
         raise TrainingError(f"{result.failure or result.reason} See {result.output}.")
     if len(jobs) > 1 and (result.unadapted_wins or not result.unadapted_score):

@@ -10,7 +10,20 @@ from typing import Annotated, Any
 
 import typer
 
-from ifckt_ray.cli import adapt, demo, doctor, evaluate, export, ingest, inspect, label, predict, report, tune
+from ifckt_ray.cli import (
+    adapt,
+    calibrate,
+    demo,
+    doctor,
+    evaluate,
+    export,
+    ingest,
+    inspect,
+    label,
+    predict,
+    report,
+    tune,
+)
 from ifckt_ray.cli.arguments import config_help
 from ifckt_ray.runs.formats import __version__
 from ifckt_ray.utils import IfcktError, log
@@ -24,7 +37,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (demo, ingest, inspect, doctor, adapt, tune, label, evaluate, predict, export, report):
+for module in (demo, ingest, inspect, doctor, adapt, tune, label, calibrate, evaluate, predict, export, report):
     epilog = config_help() if module in (doctor, adapt, tune) else None
     app.command(module.__name__.rpartition(".")[2], epilog=epilog)(module.command)
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from ifckt_ray.config import Config, load_config
-from ifckt_ray.config.loading import REQUIRED, is_assignment
+from ifckt_ray.config import Config
+from ifckt_ray.config.loading import is_assignment
 from ifckt_ray.config.schema import SETTINGS
 
 
@@ -31,13 +31,17 @@ Options = Annotated[
 ]
 Settings = Annotated[
     list[str] | None,
-    Argument(metavar="[CONFIG.yaml] [KEY=VALUE ...]", help="Such as source=DIR target=DIR output=DIR"),
+    Argument(
+        metavar="[CONFIG.yaml | RUN] [KEY=VALUE ...]",
+        help="Such as source=DIR target=DIR output=DIR. A finished RUN gives its source, settings and stages",
+    ),
 ]
 
 
 def config_help() -> str:
     """List the presets and the common keys. The backspace keeps the help's formatter from joining the lines."""
-    keys = ("source", "target", "output", "preset", "target_validation", "runtime", "workers", "search.trials")
+    keys: tuple[str, ...] = ("source", "target", "output", "preset", "target_labels", "target_validation")
+    keys += ("runtime", "workers", "search.trials")
     presets = "cpu (a laptop), gpu, paper (the printed recipe), smoke (only checks a set-up)"
     lines = [f"  {key:<19}{SETTINGS[key].description.replace('`', '')}" for key in keys]
     return "\n".join([f"Presets: {presets}.\n\n\b\nCommon keys; docs/configuration.md has all:", *lines])
@@ -48,7 +52,9 @@ def options_from(given: list[str] | None) -> dict[str, str]:
 
 
 def config_from(settings: list[str], otherwise: str | None = None) -> Config:
-    """Load the config from the arguments. The first is the file; if it is ``KEY=VALUE``, read `otherwise` instead."""
+    """Load the config from the arguments. The first is its file or a run; if it is ``KEY=VALUE``, `otherwise` is."""
+    from ifckt_ray.runtime.continuing import open_config
+
     if settings and not is_assignment(settings[0]):
-        return load_config(settings[0], settings[1:], REQUIRED)
-    return load_config(otherwise or {}, settings, REQUIRED)
+        return open_config(settings[0], settings[1:])
+    return open_config(otherwise or {}, settings)

@@ -1,6 +1,5 @@
 """``ifckt predict``"""
 
-import json
 import sys
 from contextlib import redirect_stdout
 from typing import Annotated, Literal
@@ -8,6 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from ifckt_ray.cli.arguments import Fps, Json, Model, Replace, Roi
+from ifckt_ray.cli.printing import print_predictions
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.utils import Location, UserError, bullets
 
@@ -34,11 +34,6 @@ def command(
     request = Request(**places, fps=fps, runtime=runtime, replace=replace)
     with redirect_stdout(sys.stderr):  # Ray prints there too
         predictions, failures = predict(Location.of(model), inputs, request)
-    if as_json:
-        rows = [{"path": p, "count": n} | ({} if at is None else {"seconds": at}) for p, n, at in predictions]
-        print(json.dumps(rows, indent=2))
-    else:
-        for path, count, seconds in predictions:
-            print(f"{count:9.1f}  {path}" + ("" if seconds is None else f"  at {seconds:.2f} s"))
+    print_predictions(predictions, as_json)
     if failures:
         raise UserError(bullets("These could not be counted:", failures))

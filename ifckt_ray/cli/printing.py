@@ -1,13 +1,14 @@
 """Prints results to standard output."""
 
 import json
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ifckt_ray.runs.results import RunResult, SearchPlan, SearchResult
 from ifckt_ray.utils import number_of
 
 if TYPE_CHECKING:
     from ifckt_ray.data.manifest import Manifest
+    from ifckt_ray.evaluation.labelled import Evaluation
 
 
 def print_data(manifest: "Manifest", as_json: bool) -> None:
@@ -21,6 +22,37 @@ def print_data(manifest: "Manifest", as_json: bool) -> None:
         regions = f"; {split.regions:,} have a region" if split.regions else ""
         regions += f", and {split.counted:,} heads count" if split.regions and split.labelled else ""
         print(f"{name}: {number_of(split.images, 'image')}, {labels}{regions}")
+
+
+def print_predictions(rows: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(rows, indent=2))
+        return
+    for row in rows:
+        ends = f"  ({row['low']:.1f} to {row['high']:.1f})" if "low" in row else ""
+        print(
+            f"{row['count']:9.1f}{ends}  {row['path']}" + (f"  at {row['seconds']:.2f} s" if "seconds" in row else "")
+        )
+
+
+def print_evaluation(found: "Evaluation", as_json: bool) -> None:
+    if as_json:
+        print(found.model_dump_json(exclude_none=True))
+        return
+    print(f"MAE {found.mae:.2f}, RMSE {found.rmse:.2f}, on {number_of(found.images, 'image')}")
+    if found.scenes:
+        print("The MAE is the mean of the scenes'.")
+    if found.images > 1:
+        print("With 95% confidence, the MAE is from {:.2f} to {:.2f}.".format(*found.mae_interval))
+    print(f"The bias is {found.bias:+.2f} people an image.")
+    if found.level and found.coverage is not None:
+        print(f"The {100 * found.level:g}% range holds {found.coverage:.0%} of the true counts.")
+    if found.left_out:
+        print(f"Left out: {number_of(found.left_out, 'frame')} that trained, chose or calibrated the model.")
+    if len(found.cameras) > 1:
+        print(f"\n{'Images':>7}{'MAE':>9}{'Bias':>9}  Camera")
+        for name, camera in found.cameras.items():
+            print(f"{camera.images:>7}{camera.mae:>9.2f}{camera.bias:>+9.2f}  {name}")
 
 
 def print_plan(plan: SearchPlan, as_json: bool) -> None:
@@ -51,6 +83,10 @@ def print_result(result: RunResult | SearchResult, as_json: bool) -> None:
     scores = {"adapted": result.adapted_score, "unadapted": result.unadapted_score}
     listed = ", ".join(f"{name} {score.value:.3f}" for name, score in scores.items() if score)
     print(f"Score:  {listed} ({result.evidence()}; lower is better)")
+    if result.trained_frames:
+        print(f"Labels: {number_of(result.trained_frames, 'labelled target frame')} trained the model")
+    if result.calibration and result.score:
+        print(f"Range:  {result.calibration.describe(result.calibration.factor * result.score.target_mean_count)}")
     print(f"Model:  {result.model_path}")
     if result.seconds_per_frame is not None:
         enlarged = f", enlarged up to {result.scale:g} times" if result.scale > 1 else ""

@@ -1,1 +1,1 @@
-"""What the demo, doctor and predict commands do. `cli` only parses their arguments and prints their results."""
+"""What the commands do, other than training and ingesting."""

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from ifckt_ray.config import load_config
 from ifckt_ray.data.synthetic import DAY, FAR_DUSK, write_scenes
-from ifckt_ray.evaluation.labelled import Errors, evaluate
+from ifckt_ray.evaluation.frames import count_frames, labelled_images
+from ifckt_ray.evaluation.labelled import Evaluation, summarise
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.model.file import read_model
 from ifckt_ray.runs.folder import SearchFolder
@@ -36,9 +37,9 @@ RECIPE = {
 
 class Demo(NamedTuple):
     search: SearchResult
-    errors: Errors
+    errors: Evaluation
     """The errors on the target's test split, which the search never reads."""
-    unadapted: Errors
+    unadapted: Evaluation
 
 
 def run_demo(output: PathLike | None = None, replace: bool = False) -> Demo:
@@ -48,7 +49,9 @@ def run_demo(output: PathLike | None = None, replace: bool = False) -> Demo:
     paths = write_data(folder, replace)
     search = run_search(RECIPE | paths | {"output": str(folder)} | _on_this_node(), replace=replace)
     models = Location(search.model_path), SearchFolder(folder).unadapted.model
-    return Demo(search, *(evaluate(Counter(read_model(one).network), Location(paths["target"])) for one in models))
+    with labelled_images(Location(paths["target"]), ["test"], None, None) as (split, images):
+        counted = [count_frames(Counter(read_model(model).network), images, split, ()) for model in models]
+    return Demo(search, *(summarise(frames, None, 0) for frames, _ in counted))
 
 
 def write_data(folder: Location, replace: bool = False) -> dict[str, str]:

@@ -10,7 +10,7 @@ from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.data.shards import Images
 from ifckt_ray.runs.folder import folder_at
 from ifckt_ray.runtime.preflight import preflight
-from ifckt_ray.runtime.run_data import DataSets
+from ifckt_ray.runtime.run_data import DATA_SETS, DataSets
 from ifckt_ray.utils import Location, UserError, log
 
 
@@ -42,8 +42,8 @@ def diagnose(cfg: Config, start_node: bool, replace: bool = False) -> Diagnosis:
 
 def _ingested(cfg: Config, data_sets: DataSets) -> dict[str, Images]:
     return {
-        role: Images.of(Location.of(getattr(cfg, role)), *data.splits.values())
-        for role, data in data_sets.items()
+        key: Images.of(Location.of(cfg.paths(*DATA_SETS)[key]), next(iter(data.splits.values())))
+        for key, data in data_sets.items()
         if isinstance(data, Manifest)
     }
 

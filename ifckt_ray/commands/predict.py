@@ -4,14 +4,14 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.data.video import is_video
 from ifckt_ray.inference.counter import Counter, best_device
 from ifckt_ray.inference.inputs import Input, Inputs, find_inputs
 from ifckt_ray.inference.pictures import Pictures
-from ifckt_ray.inference.predict import End, Frame, Predictor, Task
+from ifckt_ray.inference.predict import End, Frame, Predictor, Row, Task, row
 from ifckt_ray.inference.table import Counts, Table
 from ifckt_ray.model.file import StoredModel, open_model
 from ifckt_ray.runs.lease import lease
@@ -21,13 +21,6 @@ from ifckt_ray.utils import Location, Update, UserError, bullets, log, number_of
 
 LARGE_JOB = 1000
 """The number of images from which a job may use a cluster. A video counts as a quarter of this."""
-
-
-class Prediction(NamedTuple):
-    path: str
-    people: float
-    seconds: float | None
-    """The time in the video, if this is a video's frame."""
 
 
 @dataclass(frozen=True)
@@ -43,19 +36,22 @@ class Request:
     replace: bool = False
 
 
-def predict(model: Location, given: Sequence[str], request: Request) -> tuple[list[Prediction], list[str]]:
+def predict(model: Location, given: Sequence[str], request: Request) -> tuple[list[Row], list[str]]:
     """Count the inputs. Return the predictions, and a message for each input that could not be read."""
     stored, inputs = open_model(model), find_inputs(given, request.roi)
     if not inputs.files:
         raise UserError(bullets("Nothing can be counted:", inputs.failures))
     pictures = Pictures(request.maps, request.overlays, settings=mark_of("predict", stored.sha256, request.roi))
     drawn, lost = pictures.check(inputs.files, request.replace), list[UserError]()
+    calibration = stored.network.spec.calibration
     with ExitStack() as held:
         counts = Counts()
         if table := request.csv:
             check_place(table, filter(None, [find_model(model), request.roi, *(one.file for one in inputs.files)]))
             held.enter_context(lease(table.parent, lost.append, table.name))
-            counts = Table(table, mark_of("predict", pictures.settings, request.fps), inputs, request.replace)
+            counts = Table(
+                table, mark_of("predict", pictures.settings, request.fps), inputs, request.replace, calibration
+            )
         held.callback(lambda: None if lost else counts.close())
         for region in dict.fromkeys(one.region for one in inputs.files if one.region):
             log.info(f"Counting only within {region.origin}")
@@ -65,7 +61,7 @@ def predict(model: Location, given: Sequence[str], request: Request) -> tuple[li
         events = held.enter_context(closing(_count(stored, tasks, Predictor(request.fps, pictures), request.runtime)))
         ends = _collect(events, inputs, counts, lost)
     predictions = [
-        Prediction(one.path, people, seconds)
+        row(one.path, people, seconds, calibration)
         for one, end in zip(inputs.files, ends, strict=True)
         if (counted := counts.files.get(one.real.uri)) and counted.stamp == end.stamp
         for seconds, people in sorted(counted.people.items())

@@ -6,6 +6,7 @@ from typing import Any
 from ifckt_ray.config.schema import Config
 
 FINE_TUNING = {"train.warmup_lr": 3e-4, "train.lr": 2e-4, "train.clip_norm": 100, "data.views": None, "data.zoom": 1.3}
+FINE_TUNING |= {"train.critic_lr": 1e-4}
 """What an encoder that trains needs, in place of the values that suit a frozen one."""
 
 

@@ -5,7 +5,7 @@ Precedence, lowest first: the schema's defaults, the preset, the file, the comma
 
 import difflib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -22,14 +22,17 @@ _SECTIONS = {key.partition(".")[0] for key in DEFAULTS if "." in key}
 _SYMBOLS = {"γ": "gamma", "λ": "lambda"}
 
 
-def load_config(given: ConfigLike, assignments: Sequence[str] = (), required: Sequence[str] = ()) -> Config:
-    """Combine a config with ``KEY=VALUE`` assignments. The `required` keys must end up with a value."""
+def load_config(
+    given: ConfigLike, assignments: Sequence[str] = (), required: Sequence[str] = (), changes: Mapping[str, Any] = {}
+) -> Config:
+    """Combine a config with `changes` and ``KEY=VALUE`` assignments. The `required` keys must end up with a value."""
     if isinstance(given, Config):
         settings = given.given()
     else:
         settings = flatten(given if isinstance(given, Mapping) else read_document(Location.of(given)))
+    settings |= flatten(changes)
     problems = []
-    for assignment in assignments:
+    for assignment in _rejoined(assignments):
         key, equals, text = assignment.partition("=")
         if equals:
             settings[key] = _value(key, text)
@@ -40,6 +43,15 @@ def load_config(given: ConfigLike, assignments: Sequence[str] = (), required: Se
     if problems:
         raise UserError(bullets("The config has mistakes:", problems))
     return Config.model_validate(nest(_known(settings)))
+
+
+def _rejoined(assignments: Sequence[str]) -> Iterator[str]:
+    """Join a list that the shell split at its spaces, as it does ``source=[a, b]``."""
+    words = iter(assignments)
+    for word in words:
+        while word.partition("=")[2].startswith("[") and word.endswith(",") and (following := next(words, None)):
+            word = f"{word} {following}"
+        yield word
 
 
 def is_assignment(argument: str) -> bool:
@@ -59,7 +71,8 @@ def find_problems(settings: Mapping[str, Any]) -> list[str]:
         Config.model_validate(nest(_known(settings)))
     except ValidationError as error:
         for found in error.errors():
-            key = ".".join(part for part in found["loc"] if isinstance(part, str))
+            names = [".".join(map(str, found["loc"][:length])) for length in (2, 1)]
+            key = next((name for name in names if name in DEFAULTS), names[0])
             problems.append(f"{key}: {found['msg'].removeprefix('Input ')}, not {found['input']!r}")
     return problems
 
@@ -88,4 +101,6 @@ def _value(key: str, text: str) -> Any:
     """Parse a command-line value. Only lists and ``null`` are YAML; the rest stays text, so any path is safe."""
     if isinstance(DEFAULTS.get(key), list):
         return parse(text if text.startswith("[") else f"[{text}]", key)
+    if key in ("source", "target") and text.startswith("[") and text.endswith("]") and not os.path.exists(text):
+        return parse(text, key)
     return None if text == "null" else text

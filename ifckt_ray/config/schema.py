@@ -1,6 +1,7 @@
 """Every config key, with its default, what it affects and its meaning. The defaults are the `cpu` preset."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Annotated, Any, Literal, Self, get_args
@@ -31,6 +32,7 @@ DINOV2, RESNET18 = "vit_small_patch14_reg4_dinov2.lvd142m", "resnet18.a1_in1k"
 Preset = Literal["paper", "gpu", "cpu", "smoke"]
 PathText = Annotated[str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v)]
 OptionalPath = Annotated[PathText | None, AfterValidator(lambda path: path or None)]
+Paths = Annotated[PathText | tuple[PathText, ...] | None, AfterValidator(lambda paths: _simplest(paths))]
 EncoderName = Annotated[str, Field(pattern=r"^[\w.\-]+(\+[\w.\-]+)*$")]
 """A timm name, or several joined by ``+``."""
 EncoderStrides = Annotated[tuple[Annotated[int, Field(ge=4, le=32)], ...], Field(min_length=1)]
@@ -39,6 +41,17 @@ Scales = Annotated[int, Field(ge=1, le=6)]
 Rounds = Annotated[int, Field(ge=1, le=16)]
 Factor = Annotated[float, Field(le=1e30)]
 """A number that multiplies float32 tensors, which overflow not far above this limit."""
+
+
+def _simplest(paths: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+    several = tuple(dict.fromkeys(filter(None, [paths] if isinstance(paths, str) else paths or ())))
+    return several if len(several) > 1 else next(iter(several), None)
+
+
+def numbered_paths(key: str, paths: str | Sequence[str] | None) -> dict[str, str]:
+    """Name each path of a setting: ``source``, then ``source-2``, and so on."""
+    listed = [paths] if isinstance(paths, str) else paths or ()
+    return {key if number == 1 else f"{key}-{number}": path for number, path in enumerate(listed, 1)}
 
 
 class Section(BaseModel):
@@ -163,11 +176,13 @@ class Train(Section):
     optimizer: Literal["adam", "sgd"] = setting("adam", WARM_UP, "For the counter; the critics use Adam")
     warmup_lr: Factor = setting(2e-3, WARM_UP, "The counter's learning rate in the warm-up", gt=0)
     lr: Factor = setting(5e-4, STAGE_I, "The counter's learning rate in stages I and II", gt=0, also="learning_rate")
-    critic_lr: Factor = setting(1e-4, ADAPTING_I, "The learning rate of the discriminators and MINE", gt=0)
+    critic_lr: Factor = setting(3e-3, ADAPTING_I, "The learning rate of the discriminators and MINE", gt=0)
     schedule: Literal["cosine", "constant"] = setting(
         "cosine", WARM_UP, "Of the counter's rate within each stage; `cosine` ramps up first"
     )
-    clip_norm: Factor | None = setting(1.0, WARM_UP, "Largest norm of the counter's gradient", gt=0)
+    clip_norm: Factor | None = setting(
+        1.0, WARM_UP, "Largest norm of the counter's gradient; 20 times this in stage II with teachers", gt=0
+    )
     dropout: float = setting(0.1, WARM_UP, "Share of the decoder's input channels that each crop loses", ge=0, lt=1)
     precision: Literal["auto", "fp32"] = setting(
         "auto",
@@ -197,8 +212,13 @@ class Config(Section):
     """The settings of a run or a search. Keys that are not given come from `preset`, then the defaults."""
 
     preset: Preset | None = setting(None, NOTHING, "By default `gpu` where there are GPUs, else `cpu`")
-    source: OptionalPath = setting(None, PATH, "Labelled data: a raw folder or an ingested data set", also="dataset")
-    target: OptionalPath = setting(None, PATH, "Images to adapt to; labels are never read")
+    source: Paths = setting(
+        None, PATH, "Labelled data: a raw folder or an ingested data set, or a list of them", also="dataset"
+    )
+    target: Paths = setting(None, PATH, "Images to adapt to, or a list of such sets; labels are never read")
+    target_labels: OptionalPath = setting(
+        None, PATH, "Target frames with points. `train` frames train; `val` frames choose and calibrate", also="labels"
+    )
     target_validation: OptionalPath = setting(
         None, PATH, "A few labelled target images. They choose the model, and train nothing", also="val validation"
     )
@@ -238,6 +258,10 @@ class Config(Section):
     def taught(self) -> bool:
         """Whether the teachers choose the counter's scale and its pseudo-labels. Otherwise they only judge it."""
         return self.adapts and self.method.repaired and bool(self.teacher.encoders)
+
+    def paths(self, *keys: str) -> dict[str, str]:
+        """Return the paths that these settings hold, as `numbered_paths` names them."""
+        return {name: path for key in keys for name, path in numbered_paths(key, getattr(self, key)).items()}
 
     def flat(self) -> dict[str, Any]:
         """Return every setting by its dotted key, as a JSON value."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from ifckt_ray.config.schema import STRIDE, Data
 from ifckt_ray.data.augment import View, blank_outside
-from ifckt_ray.data.images import cap_factor, resized
+from ifckt_ray.data.images import cap_factor, fingerprint, resized
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.runs.arrays import NO_STORE, ArrayStore
 
@@ -22,7 +22,8 @@ Row = dict[str, np.ndarray]
 Stream = Callable[[Callable[[int], Row], range], Iterator[Row]]
 """An ordered ``map`` that the runtime provides. It loads rows on threads or on Ray Data."""
 
-_SOURCE, _TARGET = 0, 1
+_SOURCE, _TARGET, _LABELLED_TARGET = 0, 1, 2
+VIEWS_PER_LABELLED_FRAME = 12
 SOURCE_VIEWS_PER_TARGET_VIEW = 6
 SAMPLED_VIEWS = 4
 """Where every crop is new, this many stand for an image when it is ranked."""
@@ -57,7 +58,7 @@ class Crops:
 
         def load() -> Row:
             index = int(_order(0, self.domain, 0, len(self.images))[number % len(self.images)])
-            return self._cut(index, [np.random.default_rng([self.domain, number])])[0]
+            return self._cut(index, [np.random.default_rng([self.domain, *self._seed(number, index)])])[0]
 
         drawn = self.settings.model_dump(exclude={"views", "crops_per_image", "fps"})
         return self.store.within(self.domain, drawn, self.stride, self.scale, len(self.images)).get(number, load)
@@ -70,6 +71,9 @@ class Crops:
             rows = list(self._new(places, seed))
         return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
 
+    def _seed(self, number: int, index: int) -> list[int]:
+        return [number]
+
     def _new(self, places: Sequence[int], seed: int) -> Iterator[Row]:
         each, count = self.settings.crops_per_image, len(self.images)
         within_epoch = (divmod(place, each * count) for place in places)
@@ -80,7 +84,7 @@ class Crops:
     def _cut(self, index: int, generators: Sequence[np.random.Generator]) -> list[Row]:
         """Decode an image once, and cut a crop for each generator."""
         image, images = self.images.image(index), self.images
-        views = [View.draw(image, self.settings, rng, self.domain == _TARGET, self.scale) for rng in generators]
+        views = [View.draw(image, self.settings, rng, self.domain != _SOURCE, self.scale) for rng in generators]
         if not isinstance(images, LabelledImages):
             return [{"images": view.pixels(image), "index": np.array([index])} for view in views]
         points, region, sigma = images.points(index), images.region(index), self.settings.sigma
@@ -88,6 +92,23 @@ class Crops:
         return [
             {"images": view.pixels(seen), "density": view.density(points, sigma, self.stride)[None]} for view in views
         ]
+
+
+class LabelledTargetCrops(Crops):
+    """The crops of target frames that the user has labelled. They are cut like the other crops of the target."""
+
+    @property
+    def domain(self) -> int:
+        return _LABELLED_TARGET
+
+    @property
+    def views(self) -> int | None:
+        most = self.settings.views
+        return most and max(len(self.images), min(most, VIEWS_PER_LABELLED_FRAME * len(self.images)))
+
+    def _seed(self, number: int, index: int) -> list[int]:
+        """A frame keeps its crops, and so their stored features, when the user labels more frames."""
+        return [number // len(self.images), int(fingerprint(self.images.image(index)), 16)]
 
 
 def target_views(source_views: int | None) -> int | None:
@@ -98,7 +119,8 @@ def target_views(source_views: int | None) -> int | None:
 class Batches:
     """Load a worker's part of a batch: `source_images`, `source_density`, `target_images` and `target_index`.
 
-    `target_index` is the index of the image that each target crop comes from. Target labels are never loaded.
+    `target_index` is the index of the image that each target crop comes from. With `target_labels`, there are also
+    `labelled_images` and `labelled_density`.
     """
 
     source: Crops
@@ -106,6 +128,7 @@ class Batches:
     seed: int
     batch_size: int
     slots: range
+    labelled: LabelledTargetCrops | None = None
 
     def __call__(self, step: int) -> Row:
         places = [step * self.batch_size + slot for slot in self.slots]
@@ -113,6 +136,8 @@ class Batches:
         if self.target is not None:
             target = self.target.batch(places, self.seed)
             batch |= {"target_images": target["images"], "target_index": target["index"][:, 0]}
+        if self.labelled is not None:
+            batch |= {f"labelled_{name}": rows for name, rows in self.labelled.batch(places, self.seed).items()}
         return batch
 
 

@@ -1,5 +1,6 @@
 """Decode image files to upright RGB pixels."""
 
+import hashlib
 import io
 from collections.abc import Callable
 from pathlib import PurePosixPath
@@ -115,6 +116,11 @@ def from_array(array: np.ndarray) -> Image.Image:
     if pixels.ndim not in (2, 3) or pixels.shape[2:] not in ((), (3,), (4,)) or not pixels.size:
         raise UserError(f"An image array must be height x width, with 1, 3 or 4 channels last: {array.shape}.")
     return upright_rgb(Image.fromarray(to_8_bits(pixels[..., :3] if pixels.ndim == 3 else pixels)))
+
+
+def fingerprint(image: Image.Image) -> str:
+    """Return a digest of the pixels, which neither the file's name nor its metadata changes."""
+    return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()[:16]
 
 
 def cap_factor(image: Image.Image, max_size: int, scale: float = 1) -> float:

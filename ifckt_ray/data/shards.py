@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, BinaryIO, ClassVar, Self
 
 import numpy as np
@@ -18,11 +19,12 @@ import pyarrow.parquet as pq
 from cachetools import LRUCache, cached
 from PIL import Image
 
-from ifckt_ray.data.images import as_ingested, decode
+from ifckt_ray.data.images import as_ingested, decode, fingerprint
 from ifckt_ray.data.manifest import Shard, Split
 from ifckt_ray.data.region import Region
 from ifckt_ray.data.sample import Sample
 from ifckt_ray.utils import Location, UserError
+from ifckt_ray.utils.prefetch import parallel_map
 from ifckt_ray.utils.storage import as_bytes
 
 SHARD_BYTES = 64 << 20
@@ -126,8 +128,26 @@ class Images:
     def subset(self, indices: np.ndarray) -> Self:
         return replace(self, rows=self.rows[indices])
 
+    def joined(self, *others: Self) -> Self:
+        """Return these images followed by the others'."""
+        parts = self, *others
+        firsts = accumulate((len(part.files) for part in parts), initial=0)
+        return replace(
+            self,
+            files=tuple(file for part in parts for file in part.files),
+            rows=np.concatenate([part.rows + np.array([first, 0]) for part, first in zip(parts, firsts, strict=False)]),
+            has_regions=any(part.has_regions for part in parts),
+            deep=any(part.deep for part in parts),
+        )
+
+    def name(self, index: int) -> str:
+        return str(self._cell(index, "name"))
+
     def image(self, index: int) -> Image.Image:
         return decode(self._cell(index, "image"), str(self.files[self.rows[index, 0]][0]), as_ingested)
+
+    def fingerprints(self) -> list[str]:
+        return list(parallel_map(lambda index: fingerprint(self.image(index)), range(len(self))))
 
     def region(self, index: int) -> Region | None:
         """Return the image's region, if any. Its stored points and count include only people within the region."""
@@ -147,7 +167,7 @@ class Images:
 class LabelledImages(Images):
     """The images of a split that have a label."""
 
-    _COLUMNS = ("count", "points", "region", "scene", "image")
+    _COLUMNS = ("name", "count", "points", "region", "scene", "image")
 
     @staticmethod
     def _rows(shard: Shard) -> Sequence[int]:

@@ -47,7 +47,18 @@ def forget_lost_model(job: Job) -> None:
 def recover(job: Job, winner: RunFolder) -> None:
     """Copy the job's model back from the `winner` folder, if the job's own folder lacks it."""
     if not (job.candidate.finished() and holds_model(job.candidate)) and holds_model(winner):
-        job.candidate.copy_model(winner, winner.result().without_choice())
+        job.candidate.copy_model(winner, winner.result().without_choice(), _uncalibrated(winner))
+
+
+def _uncalibrated(winner: RunFolder) -> bytes | None:
+    """Return the winner's model as its candidate was, or None if they are the same."""
+    from ifckt_ray.model.file import model_bytes, read_model
+
+    if winner.result().calibration is None:
+        return None
+    network, provenance, _ = read_model(winner.model)
+    network.calibrate(None)
+    return model_bytes(network, provenance)
 
 
 def holds_model(folder: RunFolder) -> bool:
@@ -76,7 +87,7 @@ def _judge_again(job: Job) -> None:
         scoring = scoring.model_copy(update={"validation": job.scoring.validation})
         candidate.write_evidence(evidence)
     failure = job.collapse(score, evidence)
-    if (scoring, failure) != (stored.scoring, stored.failure):
+    if (scoring, failure, job.scored_on) != (stored.scoring, stored.failure, stored.scored_on):
         kept = stored.of_training() | {"scoring": scoring}
         candidate.write_result(job.result(stored.steps, stored.seconds, score, failure, **kept))
 

@@ -8,8 +8,9 @@ from scipy import stats
 
 from ifckt_ray.engine.candidates import holds_model
 from ifckt_ray.engine.job import Job
+from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
-from ifckt_ray.runs.results import RunResult, Score, evidence_name
+from ifckt_ray.runs.results import RunResult, Score
 
 CONFIDENCE = 0.95
 FAR_APART = 1.5
@@ -32,16 +33,22 @@ class Choice(NamedTuple):
 def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
     """Choose the usable model with the lower score. Pass None for a job not run.
 
-    Without labels, the adapted model needs a lead that is larger than the noise.
+    Without labels, the adapted model needs a lead that is larger than the noise. Once labels have trained it, it is
+    the likelier to be right, and the unadapted model needs such a lead.
     """
     first, second = (job.usable_score() if job else None for job in (adapted, unadapted))
     if adapted and unadapted and first and second:
         labelled, lead = first.target_mae is not None, second.value - first.value
-        noise = 0 if labelled else _noise(adapted, unadapted)
-        wins = lead >= noise
-        verdict = "Adapting did not help" if lead < 0 else "Adapting is not clearly better"
+        noise = 0 if labelled and not adapted.trained_frames else _noise(adapted, unadapted)
+        wins = lead >= (-noise if labelled else noise)
+        verdicts = {
+            (True, True): "Adapting scores better",
+            (True, False): "Adapting is not clearly worse",
+            (False, True): "Adapting is not clearly better",
+            (False, False): "Adapting did not help",
+        }
         reason = (
-            f"{'Adapting scores better' if wins else verdict}: by {evidence_name(labelled)}, the adapted model has "
+            f"{verdicts[wins, lead >= 0]}: by {adapted.candidate.result().evidence()}, the adapted model has "
             f"{first.value:.3f} against the unadapted model's {second.value:.3f}; lower is better."
         )
         if 0 < noise < math.inf:
@@ -56,16 +63,22 @@ def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
 
 def _noise(adapted: Job, unadapted: Job) -> float:
     """Return the lead that chance exceeds once in twenty times: a paired t-test over the scored target images."""
-    first, second = (job.candidate.evidence() for job in (adapted, unadapted))
-    if not (first and second and first.frame_scores and second.frame_scores):
+    first, second = (_frame_scores(job.candidate.evidence()) for job in (adapted, unadapted))
+    if not (first and second):
         return 0  # version 1 of the format has only the score
-    leads = np.subtract(second.frame_scores, first.frame_scores)
+    leads = np.subtract(second, first)
     return float(stats.t.ppf(CONFIDENCE, len(leads) - 1) * stats.sem(leads)) if len(leads) > 1 else math.inf
+
+
+def _frame_scores(evidence: Evidence | None) -> list[float]:
+    if evidence is None:
+        return []
+    return [abs(predicted - true) for predicted, true in evidence.target_counts] or evidence.frame_scores
 
 
 def _far_apart(adapted: Score, unadapted: Score) -> str:
     fewer, more = sorted([adapted.target_mean_count, unadapted.target_mean_count])
-    if more <= FAR_APART * fewer + 1:
+    if more <= FAR_APART * fewer + 1 or adapted.target_mae is not None:
         return ""
     return (
         f" The two differ widely: the adapted model counts {adapted.target_mean_count:.1f} people in an average frame, "
@@ -75,19 +88,25 @@ def _far_apart(adapted: Score, unadapted: Score) -> str:
 
 def hand_out(jobs: list[Job], folder: RunFolder) -> RunResult:
     """Copy the winner to the top of the folder. Keep the model that is already there if no score has changed."""
+    from ifckt_ray.engine.provenance import publish  # timm takes seconds to import
+
     by_kind = {job.cfg.adapts: job for job in jobs}
     choice = choose(by_kind.get(True), by_kind.get(False))
     if choice.winner and folder.finished() and holds_model(folder):
         stored = folder.result()
         scores = {stored.score, stored.adapted_score, stored.unadapted_score} - {None}
-        if stored.winner and scores == {choice.adapted_score, choice.unadapted_score} - {None}:
+        if (
+            stored.winner
+            and stored.scored_on == jobs[0].scored_on
+            and scores == {choice.adapted_score, choice.unadapted_score} - {None}
+        ):
             return stored
     own = jobs[0].candidate.result()
     result = (choice.winner.candidate.result() if choice.winner else own).model_copy(
         update=choice.fields() | own.model_dump(include={"steps", "reused_steps", "seconds"})
     )
     if choice.winner:
-        folder.copy_model(choice.winner.candidate, result)
+        publish(choice.winner, folder, result)
     else:
         folder.write_result(result)
         folder.model.remove()

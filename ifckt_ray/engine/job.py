@@ -12,6 +12,7 @@ from ifckt_ray.data.batches import target_views
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.evaluation.guard import collapse_failure
 from ifckt_ray.runs.arrays import ArrayStore
+from ifckt_ray.runs.claim import content_key
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import RunResult, Score, Scoring
@@ -43,7 +44,7 @@ class Job:
     """The source's mean count, which the constant baseline predicts for every image."""
     target: Images
     target_validation: LabelledImages | None
-    """Read only to score a finished model."""
+    """Read only to score a finished model. It includes the `val` frames of `target_labels`."""
     contents: dict[str, str]
     """Digests of the training files. They identify the experiment in an output folder, and are part of cache keys."""
     regions_digest: str
@@ -52,6 +53,13 @@ class Job:
     """The folder of the stage cache."""
     arrays_folder: Location
     """Where crops, frozen features and pseudo-labels are kept, if crops are reused."""
+    names: dict[str, str]
+    """The names of the source and the target, for the model file."""
+    target_labels: LabelledImages | None = None
+    """The labelled target frames that stage II trains on."""
+    scored_on: str = "target_validation"
+    """What `target_validation` holds, in words."""
+    calibrates: bool = False
     milestones: Sequence[Milestone] = ()
     should_continue: Callable[[Milestone, float | None], bool] | None = None
     """Called with the score at each milestone; False prunes the trial. The score is None for a collapsed model."""
@@ -59,6 +67,17 @@ class Job:
     @property
     def scoring(self) -> Scoring:
         return Scoring(images=self.cfg.score.images, regions=self.regions_digest, validation=self.validation_digest)
+
+    @property
+    def trained_frames(self) -> int:
+        """The number of labelled target frames that train this job's model."""
+        learns = self.cfg.adapts and steps_of(self.cfg)[StageId.ENHANCEMENT]
+        return len(self.target_labels) if self.target_labels and learns else 0
+
+    def digests(self, role: str) -> list[str | None]:
+        """Return the digests of the images and the labels of each data set of one setting."""
+        keys = (content_key(key, part) for key in self.cfg.paths(role) for part in ("images", "labels"))
+        return [self.contents.get(key) for key in keys]
 
     def split_source(self) -> tuple[LabelledImages, LabelledImages]:
         return split_source(self.source, self.cfg.data.val_share)
@@ -82,11 +101,6 @@ class Job:
         """Return the number of target images that only the score sees. The teachers' labels for them train nothing."""
         held = len(self.target) // TARGET_IMAGES_PER_HELD if self.cfg.teacher.encoders else 0
         return min(held, MAX_VALIDATION_IMAGES) if held >= MIN_HELD else 0
-
-    def discard_arrays(self) -> None:
-        """Delete the stored arrays, which take gigabytes, unless they are in a cache that other runs share."""
-        if not self.cfg.cache:
-            ArrayStore(self.arrays_folder).clear()
 
     def baseline(self, folder: RunFolder) -> "Job":
         """Return the job of the unadapted baseline: the `no-adapt` variant, trained for as many steps."""
@@ -124,6 +138,8 @@ class Job:
             variant=self.cfg.method.variant,
             winner=None if failure or not score else "adapted" if self.cfg.adapts else "unadapted",
             target_labels_used=self.target_validation is not None,
+            scored_on=self.scored_on,
+            trained_frames=self.trained_frames,
             steps=steps,
             seconds=seconds,
             score=score,

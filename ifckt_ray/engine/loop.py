@@ -53,7 +53,8 @@ class Trainer:
 
         for batch in worker.batches(batches, range(state.step, stage.steps.stop)):
             terms = {name: weight * term for name, term in forward(batch, state.step).items()}
-            gradient_norm = optimizer_step(state, objective.total_loss(terms), stage.rate(state.step), cfg)
+            loss, rate = objective.total_loss(terms), stage.rate(state.step)
+            gradient_norm = optimizer_step(state, loss, rate, objective.clip_factor, cfg)
             state.step += 1
 
             self.metrics.add(stage.name, terms | {"gradient_norm": gradient_norm})
@@ -85,13 +86,13 @@ class Trainer:
         return None
 
 
-def optimizer_step(state: TrainState, loss: Tensor, rate: float, cfg: Config) -> Tensor:
+def optimizer_step(state: TrainState, loss: Tensor, rate: float, clip_factor: float, cfg: Config) -> Tensor:
     """Update the counter and its critics from one backward pass, and return the norm of the counter's gradient.
 
     Adversarial losses reverse the counter's gradient, so one loss trains both sides: see `losses.reverse`.
     """
     loss.backward()
-    norm = nn.utils.clip_grad_norm_(state.network.parameters(), cfg.train.clip_norm or math.inf)
+    norm = nn.utils.clip_grad_norm_(state.network.parameters(), clip_factor * (cfg.train.clip_norm or math.inf))
     state.optimizer.param_groups[0]["lr"] = rate
     for optimizer in (state.optimizer, state.critic_optimizer):
         optimizer.step()

@@ -24,6 +24,9 @@ NEARBY = 3
 CROWD = 5
 """How crowded a place is, is measured over squares of this many cells."""
 MAX_GAIN = 4
+NOBODY, SOMEBODY = 0.2, 0.5
+"""A patch that holds under the first of these numbers of people is empty. From the second on, it is occupied."""
+MAX_COMPLETION = 1.25
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ class Teachers:
         return self.second.device
 
     def __call__(self, images: Tensor) -> Tensor:
-        return combine(*self.maps(images))
+        scale = self.spec.density_scale
+        return whole_people(combine(*self.maps(images)) / scale) * scale
 
     def maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Return each teacher's density."""
@@ -85,6 +89,17 @@ def combine(first: Tensor, second: Tensor) -> Tensor:
     """
     ratio = nearby(second) / nearby(first).clamp(min=1e-9)
     return first * ratio.clamp(1, MAX_GAIN)
+
+
+def whole_people(density: Tensor) -> Tensor:
+    """Move each patch that holds less than one person towards nobody, or towards one.
+
+    That removes the haze over empty ground, and completes a doubtful person. Crowds stay as they are.
+    """
+    squares = F.avg_pool2d(density, CROWD, 1, CROWD // 2, divisor_override=1)
+    people = F.max_pool2d(squares, NEARBY, 1, NEARBY // 2)  # so that a person's fringe goes with their centre
+    occupied = ((people - NOBODY) / (SOMEBODY - NOBODY)).clamp(0, 1)
+    return density * occupied / people.clamp(1 / MAX_COMPLETION, 1)
 
 
 def disagreement(first: Tensor, second: Tensor) -> Tensor:

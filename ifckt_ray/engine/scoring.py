@@ -55,12 +55,14 @@ def score_model(network: Network, judge: Teachers | Network | None, job: Job, wo
     validation: list[Count] = []
     if job.target_validation is not None:
         images = WholeImages(job.target_validation, job.cfg.data.max_size)
-        validation = worker.map_images("scoring on target_validation", images, partial(_count, as_counter(network)))
+        validation = worker.map_images(
+            "scoring on target_validation", images, partial(count_labelled, as_counter(network))
+        )
     evidence = Evidence(source_counts=source, target_counts=validation, frame_scores=frames.tolist())
     return score.validated(validation), evidence
 
 
-def _count(counter: Counter, row: Row) -> Count:
+def count_labelled(counter: Counter, row: Row) -> Count:
     return Count(counter.count(row["image"], row.get("region")), row["count"].item())
 
 
@@ -72,7 +74,7 @@ def _by_teachers(network: Network, teachers: Teachers, job: Job, worker: Worker)
         return TargetCounts([counter.count(row["image"], inside) for counter in counters], int(inside.sum()))
 
     held = WholeImages(job.split_source()[1], max_size)
-    source = worker.map_images("scoring on the source", held, partial(_count, as_counter(network, scale=1)))
+    source = worker.map_images("scoring on the source", held, partial(count_labelled, as_counter(network, scale=1)))
     target = worker.map_images("scoring on the target", WholeImages(job.scored_target(), max_size), on_target)
     return source, score_by_teachers(source, target, job.source_mean)
 
@@ -88,7 +90,9 @@ def _by_consistency(network: Network, warmup_network: Network, job: Job, worker:
         return cells * torch.tensor(within, device=worker.device)
 
     def on_source(row: Row) -> tuple[Count, np.ndarray]:
-        return _count(counter, row), features(row["image"], row.get("region")).cpu().numpy().sum((1, 2), np.float64)
+        return count_labelled(counter, row), features(row["image"], row.get("region")).cpu().numpy().sum(
+            (1, 2), np.float64
+        )
 
     def on_target(row: Row) -> TargetCounts:
         image, inside = Image.fromarray(row["image"]), row.get("region", np.ones(row["image"].shape[:2], bool))

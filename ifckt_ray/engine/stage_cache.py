@@ -10,7 +10,7 @@ from ifckt_ray.config.stages import settings_until, steps_of
 from ifckt_ray.engine.job import Job
 from ifckt_ray.model.encoder import has_layer_norm, published_name
 from ifckt_ray.runs.checkpoints import read_state
-from ifckt_ray.runs.claim import content_key
+from ifckt_ray.runs.claim import role_of
 from ifckt_ray.runs.formats import STAGE
 from ifckt_ray.runs.migrations import BEFORE_TEACHERS
 from ifckt_ray.utils import Location
@@ -26,9 +26,8 @@ def cached_stages(job: Job) -> list[StageId]:
 
 def stage_file(stage: StageId, job: Job) -> Location:
     reads_target = stage != StageId.WARM_UP and job.cfg.adapts
-    contents = {
-        name: digest for name, digest in job.contents.items() if reads_target or name != content_key("target", "images")
-    }
+    unread = ("target_labels",) if reads_target else ("target_labels", "target")
+    contents = {name: digest for name, digest in job.contents.items() if role_of(name) not in unread}
     if job.source.deep or (reads_target and job.target.deep):  # older cached stages decoded these files differently
         contents["deep images"] = "scaled by their range"
     key = json.dumps(

@@ -7,18 +7,18 @@ import torch
 
 from ifckt_ray.config import StageId
 from ifckt_ray.engine.distributed import Worker
+from ifckt_ray.engine.gain import fit_gain
 from ifckt_ray.engine.gallery import heat_maps, ranked_images, seconds_per_frame
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.loop import Trainer
+from ifckt_ray.engine.provenance import provenance
 from ifckt_ray.engine.scoring import score_model
 from ifckt_ray.engine.stage_cache import find_stage
 from ifckt_ray.engine.teaching import prepare_teachers
-from ifckt_ray.model.file import Provenance, read_model, save_model
+from ifckt_ray.model.file import read_model, save_model
 from ifckt_ray.model.network import Network
 from ifckt_ray.runs.checkpoints import Checkpoints
-from ifckt_ray.runs.formats import __version__
-from ifckt_ray.runs.results import Score
-from ifckt_ray.utils import Location, TrainingError
+from ifckt_ray.utils import TrainingError
 from ifckt_ray.utils.errors import OUT_OF_MEMORY
 
 
@@ -38,6 +38,7 @@ def _train_and_score(job: Job, worker: Worker) -> None:
     state = trainer.state
     try:
         if not (pruned := trainer.train()):
+            fit_gain(state.network, job, worker)
             score, evidence = score_model(state.network, state.teachers or state.warmup_network, job, worker)
             failure = job.collapse(score, evidence)
     except TrainingError as error:
@@ -45,19 +46,11 @@ def _train_and_score(job: Job, worker: Worker) -> None:
     if worker.is_main:
         facts: dict[str, Any] = {"reused_steps": state.reused_steps, "stopped": pruned and str(pruned)}
         if score:
-            save_model(state.network, _provenance(job, score), job.candidate.model)
+            save_model(state.network, provenance(job, score), job.candidate.model)
             pictures = heat_maps(state.network, job) | ranked_images(state.objective_state.get("confident"), job)
             job.candidate.write_evidence(evidence.model_copy(update=pictures))
             facts |= {"scale": state.network.spec.scale, "seconds_per_frame": seconds_per_frame(state.network, job)}
         job.candidate.write_result(job.result(state.step, trainer.metrics.seconds(), score, failure, **facts))
-
-
-def _provenance(job: Job, score: Score) -> Provenance:
-    cfg = job.cfg
-    source, target = (Location.of(str(path)).name for path in (cfg.source, cfg.target))
-    return Provenance(
-        preset=cfg.preset, variant=cfg.method.variant, release=__version__, source=source, target=target, score=score
-    )
 
 
 def _score_again(job: Job, worker: Worker) -> None:

@@ -1,60 +1,102 @@
-"""MAE and RMSE on a labelled split. True counts come from the labels, never from sums of maps."""
+"""Errors against labels, and how far a sample of frames pins them down."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from tempfile import TemporaryDirectory
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import BaseModel, Field
 
-from ifckt_ray.data.ingest.raw import RawData
-from ifckt_ray.data.ingest.writer import open_data, write_data_set
-from ifckt_ray.data.shards import LabelledImages
-from ifckt_ray.inference.counter import Counter
-from ifckt_ray.utils import Location, Update, UserError, log, progress
+from ifckt_ray.evaluation.frames import Frame
+from ifckt_ray.runs.calibration import Calibration
+
+RESAMPLES = 2000
+INTERVAL = 0.95
 
 
 class Errors(NamedTuple):
     images: int
     mae: float
-    """With `scenes`, the unweighted mean of the scenes' MAEs."""
     rmse: float
     """The paper calls this MSE."""
+    bias: float
+    """The mean signed error. It is negative if the model counts too few."""
+
+
+class CameraErrors(BaseModel):
+    images: int
+    mae: float
+    bias: float
+
+
+class Evaluation(BaseModel):
+    """What `evaluate` returns. Errors are in people an image."""
+
+    images: int
+    mae: float
+    """With `scenes`, the unweighted mean of the scenes' MAEs."""
+    rmse: float
+    bias: float
+    mae_interval: tuple[float, float]
+    """A 95% bootstrap interval, which takes the frames to be independent."""
+    cameras: dict[str, CameraErrors]
     scenes: dict[str, float] | None = None
     """The MAE of each scene, if the data set is scored by scene."""
+    left_out: int
+    """The number of frames that were not counted, because their labels trained, chose or calibrated the model."""
+    level: float | None = None
+    coverage: float | None = None
+    """The share of true counts within a calibrated model's range. It should be about `level`."""
+    rows: list[dict[str, str | int | float]] = Field(exclude=True, repr=False)
+    """A row a frame, as in the CSV table."""
 
 
 def count_errors(predicted: np.ndarray, true: np.ndarray) -> Errors:
     errors = np.asarray(predicted, dtype=np.float64) - true
-    return Errors(len(errors), float(np.abs(errors).mean()), float(np.sqrt(np.square(errors).mean())))
+    mae, rmse = np.abs(errors).mean(), np.sqrt(np.square(errors).mean())
+    return Errors(len(errors), float(mae), float(rmse), float(errors.mean()))
 
 
-def evaluate(
-    counter: Counter, data: Location, split: str | None = None, options: Mapping[str, str] | None = None
-) -> Errors:
-    """Return the counter's errors on `split`. The default is `test`, or the only split if there is just one."""
-    by_scene: dict[str | None, list[tuple[float, int]]] = {}
-    with _labelled_images(data, split, options) as images, progress() as show:
-        for index in range(len(images)):
-            predicted = counter.count(images.image(index), images.region(index))
-            by_scene.setdefault(images.scene(index), []).append((predicted, images.count(index)))
-            show(Update("Evaluating", index + 1, len(images)))
-    errors = count_errors(*np.concatenate(list(by_scene.values())).T)
-    scenes = {scene: count_errors(*np.array(counts).T).mae for scene, counts in by_scene.items() if scene}
-    return errors._replace(mae=float(np.mean(list(scenes.values()))), scenes=scenes) if scenes else errors
+def summarise(frames: Sequence[Frame], calibration: Calibration | None, left_out: int) -> Evaluation:
+    by_scene = _grouped(frames, "scene")
+    scenes = {scene: _errors(group).mae for scene, group in by_scene.items()}
+    ranges = [calibration.range(frame.predicted) for frame in frames] if calibration else []
+    covered = [low <= frame.true <= high for frame, (low, high) in zip(frames, ranges, strict=False)]
+    rows = [
+        {"path": one.name, "camera": one.camera, "true": one.true, "count": one.predicted}
+        | {"error": one.predicted - one.true}
+        | (dict(zip(("low", "high"), ranges[place], strict=True)) if ranges else {})
+        for place, one in enumerate(frames)
+    ]
+    return Evaluation.model_validate(
+        _errors(frames)._asdict()
+        | {
+            "mae": np.mean(list(scenes.values())),
+            "mae_interval": _interval(list(by_scene.values())),
+            "cameras": {name: _errors(group)._asdict() for name, group in _grouped(frames, "camera").items()},
+            "scenes": {scene: mae for scene, mae in scenes.items() if scene} or None,
+            "left_out": left_out,
+            "level": calibration and calibration.level,
+            "coverage": np.mean(covered) if covered else None,
+            "rows": rows,
+        }
+    )
 
 
-@contextmanager
-def _labelled_images(root: Location, split: str | None, options: Mapping[str, str] | None) -> Iterator[LabelledImages]:
-    data = open_data(root, options=options)
-    chosen = split or (next(iter(data.splits)) if len(data.splits) == 1 else "test")
-    if chosen not in data.splits:
-        raise UserError(f"{root} has no {chosen} split. Choose with --split: {', '.join(data.splits)}.")
-    with TemporaryDirectory() as scratch:
-        shards = Location.of(scratch) if isinstance(data, RawData) else root
-        manifest = write_data_set(data.only([chosen]), shards) if isinstance(data, RawData) else data
-        if not manifest.splits[chosen].labelled:
-            raise UserError(f"{root} has no labels in its {chosen} split. To count without them, use predict.")
-        extent = "within their regions" if manifest.splits[chosen].regions else "whole"
-        log.info(" ".join([f"Counting the {chosen} images {extent}.", *map("=".join, manifest.options.items())]))
-        yield LabelledImages.of(shards, manifest.splits[chosen])
+def _errors(frames: Sequence[Frame]) -> Errors:
+    return count_errors(*np.array([(frame.predicted, frame.true) for frame in frames]).T)
+
+
+def _grouped(frames: Sequence[Frame], field: str) -> dict[str, list[Frame]]:
+    groups = defaultdict(list)
+    for frame in frames:
+        groups[getattr(frame, field) or ""].append(frame)
+    return groups
+
+
+def _interval(scenes: Sequence[Sequence[Frame]]) -> list[float]:
+    """Draw each scene's frames again with replacement, many times, and return the middle of the MAEs."""
+    rng = np.random.default_rng(0)
+    errors = [np.array([abs(frame.predicted - frame.true) for frame in scene]) for scene in scenes]
+    maes = [np.mean([rng.choice(scene, len(scene)).mean() for scene in errors]) for _ in range(RESAMPLES)]
+    return list(np.quantile(maes, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2]))

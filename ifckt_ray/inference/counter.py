@@ -1,16 +1,25 @@
 """A trained model, ready to count images of any size."""
 
+import math
+import os
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import torch
 from cachetools import TTLCache
 from PIL import Image
 
+from ifckt_ray.config.schema import FPS
 from ifckt_ray.data.depth import UnknownWhite
 from ifckt_ray.data.images import cap_factor, decode, from_array, resized, upright_rgb
 from ifckt_ray.data.region import Region, RegionFinder
 from ifckt_ray.inference.density import Density, Predicts
+from ifckt_ray.inference.inputs import find_inputs
+from ifckt_ray.inference.pictures import Pictures
+from ifckt_ray.inference.predict import Frame, Predictor, Row, Task, row
 from ifckt_ray.model.file import open_model
-from ifckt_ray.utils import Location, PathLike, UserError, log
+from ifckt_ray.runs.calibration import Calibration
+from ifckt_ray.utils import Location, PathLike, UserError, bullets, log
 
 ImageLike = PathLike | Image.Image | np.ndarray
 RegionLike = PathLike | np.ndarray | Region | None
@@ -45,6 +54,35 @@ class Counter:
         within = 1 if roi is None else _as_region(roi).cells(picture.size)
         pixels = torch.from_numpy(np.array(picture)).to(self._device)
         return (self._density(pixels).cpu().numpy() * within).astype(np.float32)
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """The correction that counts include, and their range; None unless the model is calibrated."""
+        return self._spec.calibration
+
+    def predict(
+        self, inputs: PathLike | Iterable[PathLike], roi: PathLike | None = None, fps: float = FPS
+    ) -> Iterator[Row]:
+        """Yield the rows of ``ifckt predict`` for images, videos and folders, as dicts.
+
+        A row has `path` and `count`; `seconds` in a video; and `low` and `high` if the model is calibrated. Inputs that
+        cannot be read raise one `UserError`, after the last row.
+        """
+        given = [os.fspath(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+        if not 0 < fps < math.inf:
+            raise UserError(f"fps: it must be above 0, not {fps}.")
+        if not given:
+            return
+        found = find_inputs(given, None if roi is None else Location.of(roi))
+        predictor, failures = Predictor(fps, Pictures(None, None, "")), found.failures
+        for number, one in enumerate(found.files):
+            for event in predictor(self, Task(number, one)):
+                if isinstance(event, Frame):
+                    yield row(one.path, event.people, event.seconds, self.calibration)
+                elif event.failure:
+                    failures.append(event.failure)
+        if failures:
+            raise UserError(bullets("These could not be counted:", failures))
 
     def _region_of(self, file: Location) -> Region | None:
         try:

@@ -45,7 +45,7 @@ class Density(nn.Module):
         density = self.network(image[None])[0, 0] / spec.density_scale * _has_contrast(image.float(), spec)
         # The last row and column of cells may reach past the image, where nobody can be.
         down, across = (_filled(length, spec.stride, image.device) for length in image.shape[:2])
-        return density * down[:, None] * across
+        return density * down[:, None] * across * spec.factor
 
 
 def _has_contrast(pixels: Tensor, spec: Spec) -> Tensor:

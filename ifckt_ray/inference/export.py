@@ -64,7 +64,9 @@ def export(model: Location, file: Location, replace: bool = False) -> float:
     counter = _Outputs(stored.network).eval().requires_grad_(False)
     spec = stored.network.spec
     facts = {"max_size": spec.max_size, "scale": spec.scale, "sha256": stored.sha256, "mark": mark}
-    content = _converted(counter, facts | stored.provenance.model_dump(exclude_none=True))
+    facts |= spec.model_dump(include={"calibration"}, exclude_none=True)
+    made = stored.provenance.model_dump(exclude={"trained_on", "judged_on", "mark"}, exclude_none=True)
+    content = _converted(counter, facts | made)
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     differences = []
     for image in map(_sample, (*CHECKED_SIZES, (spec.max_size * 5 // 4, 120))):

@@ -2,18 +2,33 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from PIL import Image
 
 from ifckt_ray.data.images import decode
+from ifckt_ray.data.region import Region
 from ifckt_ray.data.video import frames, is_video
-from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.pictures import Pictures
+from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import Location, UserError
+
+Row = dict[str, Any]
+
+
+def row(path: str, people: float, seconds: float | None, calibration: Calibration | None) -> Row:
+    """Return what `predict` reports of one frame, without the fields that do not apply."""
+    ends = dict(zip(("low", "high"), calibration.range(people), strict=True)) if calibration else {}
+    return {"path": path, "count": people} | ({} if seconds is None else {"seconds": seconds}) | ends
+
+
+class Counts(Protocol):
+    """A `Counter`."""
+
+    def density(self, image: Image.Image, roi: Region | None) -> np.ndarray: ...
 
 
 class Task(NamedTuple):
@@ -49,7 +64,7 @@ class Predictor:
     fps: float
     pictures: Pictures
 
-    def __call__(self, counter: Counter, task: Task) -> Iterator[Frame | End]:
+    def __call__(self, counter: Counts, task: Task) -> Iterator[Frame | End]:
         one, stamp = task.input, None
         try:
             stamp = self._stamp(one)

@@ -14,13 +14,14 @@ from typing import Any
 
 from ifckt_ray.data.video import is_video
 from ifckt_ray.inference.inputs import Input, Inputs
+from ifckt_ray.inference.predict import row
+from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.runs.formats import MALFORMED, RECEIPT
-from ifckt_ray.runs.outputs import not_ours
+from ifckt_ray.runs.outputs import not_ours, receipt_of
 from ifckt_ray.runs.tables import csv_lines
 from ifckt_ray.utils import Location
 from ifckt_ray.utils.storage import as_bytes
 
-COLUMNS = ("path", "count", "seconds")
 WRITING_SHARE = 0.1
 """S3 cannot append, so there the whole table is rewritten at intervals, using this fraction of the running time."""
 
@@ -64,10 +65,13 @@ class Counts:
 
 
 class Table(Counts):
-    def __init__(self, file: Location, settings: str, inputs: Inputs, replace: bool) -> None:
+    def __init__(
+        self, file: Location, settings: str, inputs: Inputs, replace: bool, calibration: Calibration | None = None
+    ) -> None:
         """Resume an earlier table with these inputs and `settings`. Overwriting any other file needs `replace`."""
         super().__init__()
-        self._file, self._receipt = file, file.parent / f".{file.name}.receipt"
+        self._file, self._receipt = file, receipt_of(file)
+        self._calibration = calibration
         self._head, self._inputs = RECEIPT.stamp({"settings": settings}), inputs
         self._lines: list[Line] = []
         self._appending, self._due = False, 0.0
@@ -77,7 +81,7 @@ class Table(Counts):
                 raise not_ours(file)
             self.files, self._lines = {}, []
         files = [*self.files, *(one.real.uri for one in inputs.files)]
-        self._width = 3 if any(map(is_video, files)) else 2
+        self._timed = any(map(is_video, files))
 
     def record(self, line: Line) -> None:
         earlier = self.files.get(line["file"])
@@ -88,7 +92,7 @@ class Table(Counts):
         self._lines.append(line)
         if self._appending:
             self._receipt.append(_json_lines([line]))
-            self._file.append(self._csv([line] if is_row else [], self._width))
+            self._file.append(self._csv([line] if is_row else [], self._timed))
         elif time.monotonic() >= self._due:
             start = time.monotonic()
             self._write()
@@ -104,7 +108,7 @@ class Table(Counts):
 
     def _write(self) -> None:
         self._receipt.write(_json_lines([self._head, *self._lines]))
-        self._file.write(csv_lines([COLUMNS[: self._width]]) + self._csv(self._current(), self._width))
+        self._file.write(csv_lines([self._columns(self._timed)]) + self._csv(self._current(), self._timed))
 
     def _current(self) -> Iterable[Line]:
         for file, counted in self.files.items():
@@ -124,14 +128,19 @@ class Table(Counts):
         self._lines = lines[1:]
         for line in self._lines:
             super().record(line)
-        written = "".join(csv_lines([COLUMNS[:width]]) + self._csv(self._lines, width) for width in (2, 3))
+        written = "".join(csv_lines([self._columns(timed)]) + self._csv(self._lines, timed) for timed in (False, True))
         known, (*rows, cut) = set(as_bytes(written).split(b"\n")), content.split(b"\n")
-        unedited = known.issuperset(rows) and any(row.startswith(cut) for row in known)
+        unedited = known.issuperset(rows) and any(whole.startswith(cut) for whole in known)
         return unedited and self._inputs.include(map(Location, self.files))
 
-    @staticmethod
-    def _csv(lines: Iterable[Line], width: int) -> str:
-        return csv_lines([line[column] for column in COLUMNS[:width]] for line in lines if not line.get("whole"))
+    def _columns(self, timed: bool) -> list[str]:
+        return list(row("", 0, 0 if timed else None, self._calibration))
+
+    def _csv(self, lines: Iterable[Line], timed: bool) -> str:
+        counted = (line for line in lines if not line.get("whole"))
+        rows = (row(line["path"], line["count"], line["seconds"], self._calibration) for line in counted)
+        columns = self._columns(timed)
+        return csv_lines([one.get(column) for column in columns] for one in rows)
 
 
 def _json_lines(lines: Iterable[Line]) -> str:

@@ -32,6 +32,12 @@ class Provenance(BaseModel):
     target: str | None = None
     score: Score | None = None
     """The score at the end of training."""
+    trained_on: list[str] = []
+    """The fingerprints of the images whose labels trained it."""
+    judged_on: list[str] = []
+    """Those of the images whose labels chose or calibrated it."""
+    mark: str | None = None
+    """By this, `calibrate` knows its own output."""
 
 
 class StoredModel(NamedTuple):
@@ -42,10 +48,14 @@ class StoredModel(NamedTuple):
 
 
 def save_model(network: Network, provenance: Provenance, file: Location) -> None:
+    file.write(model_bytes(network, provenance))
+
+
+def model_bytes(network: Network, provenance: Provenance) -> bytes:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
     spec = network.spec.model_dump()
     content = {"spec": spec, "provenance": provenance.model_dump(), "sha256": _checksum(tensors, spec)}
-    file.write(safetensors.torch.save(tensors, {"ifckt": json.dumps(MODEL.stamp(content))}))
+    return safetensors.torch.save(tensors, {"ifckt": json.dumps(MODEL.stamp(content))})
 
 
 def read_model(file: Location) -> StoredModel:

@@ -19,6 +19,7 @@ from ifckt_ray.model.frozen import FrozenEncoder
 from ifckt_ray.model.graph import RelationGraph
 from ifckt_ray.model.spec import Spec
 from ifckt_ray.runs.arrays import ArrayStore
+from ifckt_ray.runs.calibration import Calibration
 
 
 class Features(NamedTuple):
@@ -82,6 +83,9 @@ class Network(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.mean.device
+
+    def calibrate(self, calibration: Calibration | None) -> None:
+        self.spec = self.spec.model_copy(update={"calibration": calibration})
 
     def keep_features_in(self, store: ArrayStore) -> None:
         for part in self.encoder.parts if isinstance(self.encoder, FrozenEncoder) else ():

@@ -10,6 +10,7 @@ from ifckt_ray.config import Config
 from ifckt_ray.config.schema import FROZEN_STRIDE, RESNET18, STRIDE, EncoderName, EncoderStrides, Rounds, Scales, Width
 from ifckt_ray.model.encoder import has_layer_norm
 from ifckt_ray.model.frozen import is_transformer
+from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.utils import UserError
 
 
@@ -32,12 +33,19 @@ class Spec(BaseModel):
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
     density_scale: float = Field(gt=0)
+    gain: float = Field(1, gt=0)
+    """Densities are multiplied by this, so that the total fits the labelled target frames that trained it."""
+    calibration: Calibration | None = None
     flat_cells: int = Field(5, ge=1)
     flat_levels: int = Field(3, ge=0)
     """Nobody is counted in a square of `flat_cells` whose colours all lie within this many levels."""
     tile: int = Field(1024, ge=STRIDE, multiple_of=STRIDE)
     tile_margin: int = Field(256, ge=0, multiple_of=STRIDE)
     """Pixels of context around a tile. It and `tile` are multiples of the coarsest scale, to keep that grid aligned."""
+
+    @property
+    def factor(self) -> float:
+        return self.gain * (self.calibration.factor if self.calibration else 1)
 
     @property
     def stride(self) -> int:

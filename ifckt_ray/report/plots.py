@@ -42,7 +42,10 @@ def losses(rows: list[dict[str, Any]]) -> Figures:
 def errors(after: Evidence, before: Evidence | None) -> Figures:
     """Plot predicted against true counts, for each data set that has labels."""
     figures = {}
-    for field, caption in (("target_counts", "target_validation"), ("source_counts", "The source's validation slice")):
+    for field, caption in (
+        ("target_counts", "Labelled target frames"),
+        ("source_counts", "The source's validation slice"),
+    ):
         if getattr(after, field):
             axes = _axes("true count", "predicted")
             axes.axline((0, 0), slope=1, color="#cccccc", zorder=0)

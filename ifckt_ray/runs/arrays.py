@@ -4,7 +4,6 @@ A file's name is a digest of all that determines its content. So runs can share 
 """
 
 import hashlib
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -39,12 +38,6 @@ class ArrayStore:
         arrays = {name: np.ascontiguousarray(array) for name, array in compute().items()}
         file.write(safetensors.numpy.save(arrays))
         return arrays
-
-    def clear(self) -> None:
-        if self.root:
-            for name in self.root.files(deep=False):
-                if re.fullmatch(r"[0-9a-f]{32}\.safetensors", name):
-                    (self.root / name).remove()
 
 
 NO_STORE = ArrayStore()

@@ -1,5 +1,6 @@
 """``run.json``: which experiment an output folder holds, and whether a config is still that experiment."""
 
+import re
 from typing import Any
 
 from pydantic import BaseModel
@@ -17,6 +18,12 @@ _VALIDATION = "target_validation's images and labels"
 def content_key(data_set: str, part: str) -> str:
     """Return the key under which claims and cache keys hold the digest of a data set's images or labels."""
     return f"the {data_set}'s {part}"
+
+
+def role_of(key: str) -> str | None:
+    """Return the setting whose data set a `content_key` describes: ``source`` for the images of ``source-2``."""
+    found = re.fullmatch(r"the (\w+)(-\d+)?'s \w+", key)
+    return found and found[1]
 
 
 class Claim(BaseModel):
@@ -47,10 +54,10 @@ class Claim(BaseModel):
             return [f"preset: was {before['preset']}, now {cfg.preset}. To resume it, add preset={before['preset']}"]
         return [f"{key}: was {before[key]}, now {now[key]}" for key in changed]
 
-    def changed_contents(self, contents: dict[str, Any], cfg: Config) -> list[str]:
+    def changed_contents(self, contents: dict[str, Any]) -> list[str]:
         """Describe each digest, or the search space, that differs from the experiment's."""
         keys = sorted({*self.experiment, *contents} - {*SETTINGS, _VALIDATION})
-        hints = {SEARCH_SPACE: f". To resume it, give --space {cfg.output}/space.yaml"}
+        hints = {SEARCH_SPACE: ". To resume it, give no --space"}
         return [f"{key} changed{hints.get(key, '')}" for key in keys if self.experiment.get(key) != contents.get(key)]
 
     def knows_images(self, data_set: str, sha256: str) -> bool:

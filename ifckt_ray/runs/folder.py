@@ -131,12 +131,12 @@ class RunFolder(Folder):
     def write_evidence(self, evidence: Evidence) -> None:
         (self.root / EVIDENCE).write(formats.EVIDENCE.dumps(evidence.model_dump()))
 
-    def copy_model(self, other: "RunFolder", result: RunResult) -> None:
-        """Copy another folder's model and evidence. The result marks the copy complete, so it is written last."""
+    def copy_model(self, other: "RunFolder", result: RunResult, model: bytes | None = None) -> None:
+        """Copy another folder's evidence and its model, or `model`. The result marks the copy complete, so is last."""
         self.remove_result()
-        for name in (MODEL, EVIDENCE):
+        for name, content in ((MODEL, model), (EVIDENCE, None)):
             if (other.root / name).is_file():
-                (self.root / name).write((other.root / name).read())
+                (self.root / name).write(content or (other.root / name).read())
             else:
                 (self.root / name).remove()
         self.write_result(result)

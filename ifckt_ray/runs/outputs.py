@@ -20,6 +20,10 @@ def carries(file: Location, mark: str) -> bool:
     return mark.encode() in file.read()
 
 
+def receipt_of(table: Location) -> Location:
+    return table.parent / f".{table.name}.receipt"
+
+
 def check_place(file: Location, inputs: Iterable[Location] = ()) -> None:
     """Refuse an output that even ``--replace`` cannot write: a folder, a device, or one of the command's inputs."""
     file.parent.check_writable()

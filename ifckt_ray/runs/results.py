@@ -5,14 +5,11 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.runs.formats import RUN_RESULT, SEARCH_RESULT, Format
 
 INCONSISTENCY_WEIGHT = 4
 """The weight of `target_inconsistency`, which varies between models about a quarter as much as the two errors."""
-
-
-def evidence_name(labels_used: bool) -> str:
-    return "the MAE on target_validation" if labels_used else "the label-free score"
 
 
 class Scoring(BaseModel):
@@ -35,9 +32,9 @@ class Score(BaseModel):
 
     value: float
     made_of: str
-    """`value` in terms of the fields below: label-free, unless the user gave `target_validation`."""
+    """`value` in terms of the fields below: label-free, unless the user gave labelled target frames."""
     target_mae: float | None = None
-    """The mean absolute error on `target_validation`."""
+    """The mean absolute error on those frames, before any calibration."""
     source_error: float
     """`source_mae` over the mean true count of the source's validation slice."""
     target_error: float | None = None
@@ -82,7 +79,12 @@ class Result(BaseModel):
     reason: str = ""
     """Why it won, if there was a choice."""
     target_labels_used: bool
-    """Whether the scores come from `target_validation`. Target labels are never used for training."""
+    """Whether the scores come from labelled target frames."""
+    scored_on: str = "target_validation"
+    """Which frames those are, in words."""
+    trained_frames: int = 0
+    """The number of frames of `target_labels` that trained the model."""
+    calibration: Calibration | None = None
     adapted_score: Score | None = None
     """The score of the best adapted model; None if none was trained, or all failed."""
     unadapted_score: Score | None = None
@@ -97,7 +99,7 @@ class Result(BaseModel):
         return self.format.dumps(self.model_dump(mode="json"))
 
     def evidence(self) -> str:
-        return evidence_name(self.target_labels_used)
+        return f"the MAE on {self.scored_on}" if self.target_labels_used else "the label-free score"
 
     def verdict(self) -> str:
         """Return a message that says which model is the result, and why."""
@@ -132,7 +134,7 @@ class RunResult(Result):
     def without_choice(self) -> Self:
         """Return a copy without the fields that compare this model with another."""
         choice = {"reason": "", "adapted_score": None, "unadapted_score": None, "unadapted_wins": False}
-        return self.model_copy(update=choice)
+        return self.model_copy(update=choice | {"calibration": None})
 
 
 class Trial(BaseModel):

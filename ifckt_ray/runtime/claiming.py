@@ -10,8 +10,10 @@ from ifckt_ray.engine.job import Job
 from ifckt_ray.runs import claim as keys
 from ifckt_ray.runs.folder import STAGES, RunFolder, SearchFolder
 from ifckt_ray.runs.lease import lease
+from ifckt_ray.runtime.continuing import name_of
+from ifckt_ray.runtime.labelled_frames import labelled_frames
 from ifckt_ray.runtime.preflight import Plan
-from ifckt_ray.runtime.run_data import RunData
+from ifckt_ray.runtime.run_data import RunData, joined
 from ifckt_ray.utils import Location, UserError, would_replace
 from ifckt_ray.utils.errors import is_out_of_memory
 
@@ -26,18 +28,22 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
     cfg, folder, run = plan.cfg, plan.folder, RunFolder(plan.folder.root)
     resumed = folder.resumed_claim(cfg, plan.replace)  # check again: another command may have just held the lease
     data = RunData(cfg, plan.data, folder, resumed, plan.replace)
-    source, target = data.source(), data.target(unfinished=bool(resumed) and _has_work_left(plan))
-    contents = source.digests | target.digests
+    unfinished = bool(resumed) and _has_work_left(plan)
+    sources = [data.source(key) for key in cfg.paths("source")]
+    targets = [data.target(key, unfinished) for key in cfg.paths("target")]
+    labels = data.labels() if cfg.target_labels else {}
+    trained = [*sources, *targets, *([labels["train"]] if "train" in labels else [])]
+    contents = {name: digest for shards in trained for name, digest in shards.digests.items()}
     weights = Location.of(path) if (path := cfg.init or cfg.model.weights_file) else None
     if weights:
         contents[keys.STARTING_WEIGHTS] = hashlib.sha256(weights.read()).hexdigest()[:16]
     if cfg.init and cfg.model.weights_file and cfg.teacher.encoders:
         contents["the teachers' weights"] = hashlib.sha256(Location.of(cfg.model.weights).read()).hexdigest()[:16]
     experiment = contents | ({keys.SEARCH_SPACE: search_space} if search_space else {})
-    changed = resumed.changed_contents(experiment, cfg) if resumed else []
+    changed = resumed.changed_contents(experiment) if resumed else []
     if changed and not plan.replace:
         raise would_replace(f"{folder.root} holds a different {folder.kind}.", changed)
-    validation = data.validation() if cfg.target_validation else None
+    labelled = labelled_frames(cfg, labels, data.validation() if cfg.target_validation else None)
     if plan.replace and (changed or not resumed):
         if weights and weights.real() in map(Location.real, folder.files_in_the_way()):
             raise UserError(f"{weights} is what this {folder.kind} starts from. Copy it out of {folder.root} first.")
@@ -48,13 +54,13 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
         cfg=cfg,
         folder=run,
         candidate=run.adapted if cfg.adapts else run.unadapted,
-        source=LabelledImages.of(source.root, source.split),
-        source_mean=source.split.counted / source.split.labelled,
-        target=Images.of(target.root, target.split),
-        target_validation=LabelledImages.of(validation.root, validation.split) if validation else None,
+        source=joined(LabelledImages, sources),
+        source_mean=sum(one.split.counted for one in sources) / sum(one.split.labelled for one in sources),
+        target=joined(Images, targets),
         contents=contents,
-        regions_digest=target.split.regions_sha256[:16],
-        validation_digest=validation.split.images_sha256[:8] + validation.split.labels_sha256[:8] if validation else "",
+        regions_digest="+".join(filter(None, (one.split.regions_sha256[:16] for one in targets))),
+        names={role: ", ".join(map(name_of, cfg.paths(role).values())) for role in ("source", "target")},
+        **labelled._asdict(),
         stage_cache=stage_cache,
         arrays_folder=stage_cache / "arrays",
     )
@@ -69,4 +75,5 @@ def _has_work_left(plan: Plan[Any]) -> bool:
     if trials is not None and len(trials) < plan.cfg.search.trials:
         return True
     retries = any(map(is_out_of_memory, [result.reason, *(trial.failure for trial in trials or ())]))
-    return retries or not result.winner or bool(plan.cfg.target_validation and not result.target_labels_used)
+    has_labels = bool(plan.cfg.target_validation or plan.cfg.target_labels)
+    return retries or not result.winner or (has_labels and not result.target_labels_used)

@@ -57,12 +57,11 @@ def check_paths(cfg: Config) -> dict[str, Any]:
     checks: dict[str, Callable[[Location], Any]] = {"output": Location.check_writable, "init": find_model}
     checks["cache"] = Location.check_writable
     found, problems = {}, []
-    for key in (*DATA_SETS, *checks):
-        if path := getattr(cfg, key):
-            try:
-                found[key] = open_split(key, cfg) if key in DATA_SETS else checks[key](Location.of(path))
-            except UserError as error:
-                problems.append(f"{key}: {error}")
+    for key, path in cfg.paths(*DATA_SETS, *checks).items():
+        try:
+            found[key] = checks[key](Location.of(path)) if key in checks else open_split(key, cfg)
+        except UserError as error:
+            problems.append(f"{key.partition('-')[0]}: {error}")
     if problems:
         raise UserError(bullets("The config has mistakes:", problems))
     return found
@@ -73,17 +72,21 @@ def resolve(cfg: Config, found: dict[str, Any], folder: F, runtime: Runtime, rep
     paths = {key: value for key, value in cfg.flat().items() if SETTINGS[key].affects.path}
     paths |= {"model.weights": cfg.model.weights_file, "init": found.get("init")}
     by_hardware = cfg.preset is None
-    cfg = cfg.changed({key: str(Location.of(str(path))) for key, path in paths.items() if path})
+    cfg = cfg.changed({key: _absolute(path) for key, path in paths.items() if path})
     cfg = cfg.changed({"preset": cfg.preset or _choose_preset(cfg, folder, runtime)})
     cfg = _inherited(cfg, folder, replace)
     if cfg.teacher.encoders:  # now, so that a search over the warm-up's length has the same teachers throughout
         cfg = cfg.changed({"teacher.steps": teacher_steps(cfg)})
-    data = {key: found[key] for key in DATA_SETS if key in found}
+    data = {key: found[key] for key in cfg.paths(*DATA_SETS)}
     folder.resumed_claim(cfg, replace)
     check_copy_places(cfg, [key for key in data if isinstance(data[key], RawData)], folder, replace)
     if cfg.gpus_per_worker is None:
         cfg = cfg.changed({"gpus_per_worker": 1 if runtime.has_gpus() else 0})
     return Plan(cfg, data, folder, runtime, replace, by_hardware)
+
+
+def _absolute(paths: object) -> str | list[str]:
+    return [str(Location.of(path)) for path in paths] if isinstance(paths, list) else str(Location.of(str(paths)))
 
 
 def _inherited(cfg: Config, folder: Folder, replace: bool) -> Config:

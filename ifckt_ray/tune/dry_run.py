@@ -1,6 +1,6 @@
 """``--dry-run``: lists what a search would train, and where. It runs the search's checks, and writes nothing."""
 
-from ifckt_ray.config import Config, ConfigLike, StageId
+from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.stages import steps_of
 from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.runs.results import PlannedStage, SearchPlan
@@ -9,8 +9,8 @@ from ifckt_ray.tune import pruning, sharing
 from ifckt_ray.tune.space import Space, SpaceLike
 
 
-def plan_search(cfg: ConfigLike, space: SpaceLike = None, replace: bool = False) -> SearchPlan:
-    searched = Space.load(space)
+def plan_search(cfg: Config, space: SpaceLike = None, replace: bool = False) -> SearchPlan:
+    searched = Space.of_search(space, cfg, replace)
     with preflight(cfg, SearchFolder, replace, searched.extremes) as plan:
         cfg, extremes = plan.cfg, searched.extremes(plan.cfg)
         resources = plan.runtime.describe(cfg, sharing.max_concurrent(searched, cfg))

@@ -7,9 +7,10 @@ from ifckt_ray.engine import candidates
 from ifckt_ray.engine.candidates import Train
 from ifckt_ray.engine.choice import Choice, choose
 from ifckt_ray.engine.job import Job
+from ifckt_ray.engine.provenance import publish
 from ifckt_ray.report import write_report
 from ifckt_ray.runs.folder import CLAIM, RESULT, TRIALS, RunFolder
-from ifckt_ray.runs.results import RunResult, Score, SearchResult, Trial
+from ifckt_ray.runs.results import Score, SearchResult, Trial
 from ifckt_ray.runs.tables import to_csv
 from ifckt_ray.tune.study import importance, write_study
 from ifckt_ray.tune.trials import TrialStore
@@ -62,13 +63,15 @@ def conclude(store: TrialStore, train: Train) -> SearchResult:
     best = next((trial for trial in trials if trial.number == number), None)
     won = choice.winner.candidate.result().model_copy(update=choice.fields())
     if baseline and best and baseline.usable_score():
-        _copy_run(baseline, folder.best.unadapted, baseline.candidate.result())
+        _copy_records(baseline, folder.best.unadapted)
+        folder.best.unadapted.copy_model(baseline.candidate, baseline.candidate.result())
     else:
         folder.best.unadapted.clear()
-    _copy_run(choice.winner, folder.best, won)
+    _copy_records(choice.winner, folder.best)
+    publish(choice.winner, folder.best, won)
     write_report(folder.best)
     result = SearchResult(
-        **won.model_dump(include={*SearchResult.model_fields} - {"output", "model_path"}),
+        **folder.best.result().model_dump(include={*SearchResult.model_fields} - {"output", "model_path"}),
         output=str(folder.root),
         model_path=str(folder.best.model),
         best_trial=best.number if best else None,
@@ -100,12 +103,11 @@ def _choose(store: TrialStore) -> tuple[int | None, Choice]:
     return next((number for number, job in jobs.items() if job is choice.winner), None), choice
 
 
-def _copy_run(job: Job, copy: RunFolder, result: RunResult) -> None:
-    """Copy a candidate's run folder without checkpoints. If its metrics were deleted, keep those of its copy."""
-    same = copy.finished() and copy.result().score == result.score
+def _copy_records(job: Job, copy: RunFolder) -> None:
+    """Copy a candidate's claim, config and metrics. If its metrics were deleted, keep those of its copy."""
+    same = copy.finished() and copy.result().score == job.candidate.result().score
     copy.remove_result()
     (copy.root / CLAIM).remove()
     copy.claim(job.cfg, job.contents)
     if (rows := job.folder.metrics()) or not same:
         copy.write_metrics(rows)
-    copy.copy_model(job.candidate, result)

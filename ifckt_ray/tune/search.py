@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import optuna
 import yaml
@@ -11,6 +12,7 @@ from ifckt_ray.runs.folder import SPACE, SearchFolder
 from ifckt_ray.runs.results import SearchResult
 from ifckt_ray.runtime import Runtime
 from ifckt_ray.runtime.claiming import claimed_job
+from ifckt_ray.runtime.continuing import open_config
 from ifckt_ray.runtime.preflight import preflight
 from ifckt_ray.tune.outcome import announce, conclude
 from ifckt_ray.tune.reopening import reopen
@@ -20,25 +22,28 @@ from ifckt_ray.tune.trials import TrialStore
 from ifckt_ray.utils import log, number_of
 
 
-def run_search(cfg: ConfigLike, space: SpaceLike = None, *, replace: bool = False) -> SearchResult:
+def run_search(
+    cfg: ConfigLike | None = None, space: SpaceLike = None, *, replace: bool = False, **settings: Any
+) -> SearchResult:
     """Adapt `search.trials` times and keep the model with the best score, which may be the unadapted one.
 
-    `cfg` and `replace` are as for `run_adaptation`. `space` is a dict or a YAML file's path or URI; by default, γ1,
-    γ2, γ3, λ, N and K. Called again, it resumes; with more trials, it continues. Raises `TrainingError` if no model is
-    usable.
+    `cfg`, `replace` and `settings` are as for `run_adaptation`. `space` is a dict or a YAML file's path or URI; by
+    default, γ1, γ2, γ3, λ, N and K. Called again, it resumes; with more trials, it continues. Raises `TrainingError`
+    if no model is usable.
     """
-    searched = Space.load(space)
+    config = open_config({} if cfg is None else cfg, changes=settings)
+    searched = Space.of_search(space, config, replace)
     with (
-        preflight(cfg, SearchFolder, replace, searched.extremes) as plan,
+        preflight(
+            open_config({} if cfg is None else cfg, changes=settings), SearchFolder, replace, searched.extremes
+        ) as plan,
         claimed_job(plan, searched.document()) as job,
         _optuna_quiet(),
     ):
         store = TrialStore(job, plan.folder, searched)
         reopen(store, replace)
         _run_trials(store, plan.runtime)
-        result = conclude(store, plan.runtime.train)
-        job.discard_arrays()
-        return result
+        return conclude(store, plan.runtime.train)
 
 
 def _run_trials(store: TrialStore, runtime: Runtime) -> None:

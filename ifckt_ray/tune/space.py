@@ -7,6 +7,7 @@ method.variant: {choice: [ifckt, ifckt-plus]}
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from itertools import product
@@ -21,6 +22,8 @@ from ifckt_ray.config.documents import flatten, parse, read_document
 from ifckt_ray.config.loading import DEFAULTS, find_problems, unknown_key
 from ifckt_ray.config.schema import SETTINGS
 from ifckt_ray.config.stages import steps_of
+from ifckt_ray.runs.claim import SEARCH_SPACE
+from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.utils import Location, PathLike, UserError, bullets
 
 SpaceLike = Mapping[str, Any] | PathLike | None
@@ -88,6 +91,15 @@ class Space:
         if problems or not dimensions:
             raise UserError(bullets(f"{name} has mistakes:", problems or ["it names no key to search"]))
         return cls(dimensions)
+
+    @classmethod
+    def of_search(cls, given: SpaceLike, cfg: Config, replace: bool) -> Self:
+        """Load the space of a search. Unless one is given, a search that is resumed keeps its own."""
+        if given is None and not replace:
+            with suppress(UserError):  # preflight reports a bad output folder
+                claim = SearchFolder(Location.of(str(cfg.output))).claimed()
+                given = claim.experiment.get(SEARCH_SPACE) if claim else None
+        return cls.load(given)
 
     def document(self) -> dict[str, Any]:
         """Return the space in the form that `load` reads."""

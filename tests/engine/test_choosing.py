@@ -171,10 +171,10 @@ def test_the_unadapted_model_wins_if_the_adapted_one_has_collapsed(again, no_ada
 def short_of_memory(monkeypatch, when):
     optimizer_step = loop.optimizer_step
 
-    def step(state, terms, rate, cfg):
-        if when(cfg):
+    def step(*arguments):
+        if when(arguments[-1]):
             raise torch.OutOfMemoryError
-        return optimizer_step(state, terms, rate, cfg)
+        return optimizer_step(*arguments)
 
     monkeypatch.setattr(loop, "optimizer_step", step)
 

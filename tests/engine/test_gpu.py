@@ -27,7 +27,7 @@ def test_a_step_never_waits_for_the_gpu(smoke, tmp_path, recipe):
     objective = objective_for(job, StageId.ENHANCEMENT, state, place)
     try:
         for step, batch in enumerate(place.batches(batches_of(job, 4), range(3))):
-            norm = loop.optimizer_step(state, objective.total_loss(objective(batch, step)), 1e-3, job.cfg)
+            norm = loop.optimizer_step(state, objective.total_loss(objective(batch, step)), 1e-3, 1, job.cfg)
             torch.cuda.set_sync_debug_mode("error")  # from the second step on: the first sets things up
     finally:
         torch.cuda.set_sync_debug_mode("default")

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from ifckt_ray import Config
-from ifckt_ray.engine.pseudo_labels import Teachers, blend, combine, disagreement
+from ifckt_ray.engine.pseudo_labels import Teachers, blend, combine, disagreement, whole_people
 from ifckt_ray.model.spec import Spec
 
 
@@ -58,3 +58,15 @@ def test_only_frames_that_are_not_enlarged_already_get_an_enlarged_view(scale, g
     first, second = Teachers(Redness(), Redness(), scale).maps(torch.full((2, 64, 96, 3), 255, dtype=torch.uint8))
     assert first.shape == second.shape == (2, 1, 4, 6)
     assert first.sum() / second.sum() == pytest.approx(gain, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("people", "label"), [(0, 0), (0.2, 0), (0.35, 0.21875), (0.6, 0.75), (0.9, 1), (1, 1), (7, 7)]
+)
+def test_less_than_one_person_moves_towards_nobody_or_one(people, label):
+    assert whole_people(spot(people, 5, 5)).sum() == pytest.approx(label, abs=1e-6)
+
+
+def test_haze_is_removed_and_a_person_in_it_stays():
+    haze = torch.full((1, 1, 12, 12), 0.005)
+    assert whole_people(haze).sum() == 0 and whole_people(haze + spot(1))[..., 2, 2] == pytest.approx(1.005)

@@ -9,14 +9,13 @@ import numpy as np
 import pytest
 import torch
 
-from ifckt_ray import load_counter, run_adaptation
+from ifckt_ray import evaluate, load_counter, run_adaptation
 from ifckt_ray.commands import demo
 from ifckt_ray.config import StageId
 from ifckt_ray.data.synthetic import DUSK, write_scenes
 from ifckt_ray.engine import teaching
 from ifckt_ray.engine.stage_cache import stage_file
 from ifckt_ray.engine.state import TrainState
-from ifckt_ray.evaluation.labelled import evaluate
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.utils import Location
 from tests.helpers import TAUGHT, interrupt_at, job_for, metrics, objective_for, picture, same_weights, worker
@@ -31,7 +30,7 @@ def test_adapting_helps_on_the_demos_scenes(tmp_path):
     """With this seed the scale stays at 1, so the whole gain is stage II's."""
     settings = demo.RECIPE | demo.write_data(Location.of(tmp_path)) | {"runtime": "local", "output": tmp_path / "run"}
     result, target = run_adaptation(settings | {"seed": 1}), Location.of(settings["target"])
-    adapted, unadapted = (evaluate(load_counter(tmp_path / "run" / name), target) for name in ("adapted", "unadapted"))
+    adapted, unadapted = (evaluate(tmp_path / "run" / name, str(target)) for name in ("adapted", "unadapted"))
     assert result.winner == "adapted" and adapted.mae < 0.7 * unadapted.mae
 
 
@@ -50,8 +49,8 @@ def test_target_labels_change_nothing(adapt, taught, scenes, tmp_path):
     assert same_weights(unlabelled, taught) and unlabelled.score == taught.score
 
 
-def test_stored_arrays_stay_only_in_a_shared_cache_and_serve_the_next_run(adapt, taught, tmp_path, steps):
-    assert not list(Path(taught.output).glob("stages/arrays/*"))
+def test_stored_arrays_stay_and_serve_the_next_run(adapt, taught, tmp_path, steps):
+    assert list(Path(taught.output).glob("stages/arrays/*"))
     assert not any(
         name.startswith("encoder.") for name in Checkpoints(Location(taught.output)).newest(print)["network"]
     )

@@ -46,7 +46,7 @@ def test_one_worker_equals_local_and_the_callers_ray_is_left_running(head, adapt
 def test_teachers_and_stored_features_on_s3_give_the_local_model(head, adapt, s3):
     with ray.init(head.address):
         result = adapt(TAUGHT | {"runtime": "ray", "output": f"{s3}/run"})
-    assert same_weights(result, adapt(TAUGHT)) and not Location(f"{s3}/run/stages/arrays").files()
+    assert same_weights(result, adapt(TAUGHT)) and Location(f"{s3}/run/stages/arrays").files()
 
 
 def test_a_stream_keeps_its_order_and_shapes_across_plans_that_grow(head):

@@ -13,6 +13,7 @@ train:
   stage2_steps: 1500
   warmup_lr: 1e-3
   lr: 3e-4
+  critic_lr: 3e-4
   log_every: 100
   checkpoint_every: 1000
 score:

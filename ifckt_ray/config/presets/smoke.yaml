@@ -24,6 +24,7 @@ train:
   stage2_steps: 4
   warmup_lr: 1e-3
   lr: 1e-3
+  critic_lr: 1e-4
   clip_norm: 100
   dropout: 0
   precision: fp32

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 import torch
@@ -16,10 +16,11 @@ from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.objectives.losses import DISTANCES
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.model.network import Network
-from ifckt_ray.runs.claim import content_key
+from ifckt_ray.runs.arrays import ArrayStore
 
 Batch = dict[str, Tensor]
 Terms = dict[str, Tensor]
+C = TypeVar("C", bound=Crops)
 
 
 class Objective(nn.Module, ABC):
@@ -30,6 +31,8 @@ class Objective(nn.Module, ABC):
     """
 
     reads_target: ClassVar[bool] = True
+    clip_factor: ClassVar[float] = 1
+    """The gradient is clipped at `train.clip_norm` times this."""
 
     def __init__(self, state: TrainState, job: Job, worker: Worker) -> None:
         super().__init__()
@@ -59,17 +62,20 @@ class Objective(nn.Module, ABC):
     def batches(self) -> Batches:
         """Return the function from a step's number to this worker's share of its batch."""
         size, target = self.cfg.train.batch_size, self.target_crops() if self.reads_target else None
-        source = self._crops("source", self.job.split_source()[0])
+        source = Crops(self.job.split_source()[0], self.cfg.data, self.network.spec.stride, None, self._store("source"))
         return Batches(source, target, self.cfg.seed, size, self.worker.share(size))
 
     def target_crops(self) -> Crops:
-        """With teachers, the crops look as the frames will when they are counted. Blurred ones teach another total."""
-        return self._crops("target", self.job.trained_target(), self.network.spec.scale if self.cfg.taught else None)
+        return self._camera_crops(Crops, self.job.trained_target(), "target")
 
-    def _crops(self, name: str, images: Images, scale: float | None = None) -> Crops:
-        contents = [self.job.contents.get(content_key(name, part)) for part in ("images", "labels")]
-        store = self.job.arrays.within("crops", contents, bool(self.cfg.teacher.encoders) and name == "target")
-        return Crops(images, self.cfg.data, self.network.spec.stride, scale, store)
+    def _camera_crops(self, kind: type[C], images: Images, role: str) -> C:
+        """With teachers, the crops look as the frames will when they are counted. Blurred ones teach another total."""
+        spec = self.network.spec
+        return kind(images, self.cfg.data, spec.stride, spec.scale if self.cfg.taught else None, self._store(role))
+
+    def _store(self, role: str) -> ArrayStore:
+        holds_back = bool(self.cfg.teacher.encoders) and role == "target"
+        return self.job.arrays.within("crops", self.job.digests(role), holds_back)
 
     def decode(self, features: Tensor, step: int) -> Tensor:
         """Return the densities of this worker's crops, or of several sets of them, with channel dropout.

@@ -1,12 +1,13 @@
 """Stage II as printed, Eq. 16-21: rank the target, then learn from a teacher's maps. Stage I's losses stay on."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ifckt_ray.data.batches import Row, WholeImages
+from ifckt_ray.data.batches import Batches, LabelledTargetCrops, Row, WholeImages
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.objectives import losses
@@ -26,7 +27,13 @@ class Enhancement(Alignment):
         self.confident, self.uncertain = _mean_over(confident), _mean_over(~confident)
 
     def loss_weights(self) -> dict[str, float]:
-        return super().loss_weights() | {"pseudo_label": 1.0, "pseudo_adversarial": self.cfg.method.gamma3}
+        own = {"pseudo_label": 1.0, "pseudo_adversarial": self.cfg.method.gamma3, "target_density": 1.0}
+        return super().loss_weights() | own
+
+    def batches(self) -> Batches:
+        frames = self.job.target_labels
+        labelled = None if frames is None else self._camera_crops(LabelledTargetCrops, frames, "target_labels")
+        return replace(super().batches(), labelled=labelled)
 
     def build_teacher(self) -> Teacher:
         return self.saved_network("teacher").forward
@@ -34,6 +41,10 @@ class Enhancement(Alignment):
     def forward(self, batch: Batch, step: int) -> Terms:
         terms, p_t = self.align(batch, step)
         pseudo, index = self.teacher(batch["target_images"]), batch["target_index"]
+        if "labelled_images" in batch:  # not in the paper: L_den on the frames of `target_labels`
+            predicted = self.decode(self.network.features(batch["labelled_images"]), step)
+            true = batch["labelled_density"] * self.network.spec.density_scale
+            terms["target_density"] = losses.density_loss(self.distance, predicted, true)
         return terms | {
             "pseudo_label": losses.pseudo_label_loss(self.distance, p_t, pseudo, self.confident[index]),
             "pseudo_adversarial": losses.pseudo_adversarial_loss(self.d_spe, p_t, pseudo, self.uncertain[index]),

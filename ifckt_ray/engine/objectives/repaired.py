@@ -26,14 +26,18 @@ class RepairedAlignment(Alignment):
 
 class RepairedEnhancement(RepairedAlignment, Enhancement):
     def loss_weights(self) -> dict[str, float]:
-        return super().loss_weights() | {"pseudo_label": 8.0}
+        return super().loss_weights() | {"pseudo_label": 8.0, "target_density": 8.0}
 
 
 class TaughtEnhancement(RepairedEnhancement):
     """Stage II with two teachers in place of the stage I model, which the student already equals."""
 
+    clip_factor = 20
+    """Clipping every step would weight the largest errors down, and leave the student's total off the teachers'."""
+
     def loss_weights(self) -> dict[str, float]:
-        return super().loss_weights() | {"pseudo_label": 4.0}
+        """Where the user's labels and the teachers differ, the labels must win."""
+        return super().loss_weights() | {"pseudo_label": 4.0 if self.job.target_labels is None else 1.0}
 
     def build_teacher(self) -> Teacher:
         teachers, stride = self.state.teachers, self.network.spec.stride

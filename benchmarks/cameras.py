@@ -1,0 +1,51 @@
+"""Cameras that the public data sets lack, made from their pictures."""
+
+import csv
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ifckt_ray.data.sample import inside
+from ifckt_ray.data.shards import LabelledImages
+
+WINDOW, STEP = (512, 384), 64
+MOST_PEOPLE, FRAMES = 6, 80
+
+
+def dimmed(raw: Path, copy: Path) -> Path:
+    """A made-up dusk: about half as bright, bluer, with crushed shadows and a sensor's noise."""
+    rng = np.random.default_rng(0)
+    for file in sorted(filter(Path.is_file, raw.rglob("*"))):
+        (place := copy / file.relative_to(raw)).parent.mkdir(parents=True, exist_ok=True)
+        if file.suffix != ".jpg":
+            place.write_bytes(file.read_bytes())
+            continue
+        light = np.asarray(Image.open(file).convert("RGB")) / 255
+        pixels = 255 * light**1.5 * (0.45, 0.5, 0.6) + rng.normal(0, 2, light.shape)
+        Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8)).save(place, quality=95)
+    return copy
+
+
+def quiet(splits: dict[str, LabelledImages], copy: Path) -> Path:
+    """Nearly empty streets: the emptiest window of each picture, if it holds few people."""
+    rows: list[tuple[object, ...]] = [("image", "x", "y")]
+    for split, images in splits.items():
+        (copy / split).mkdir(parents=True, exist_ok=True)
+        windows = ((index, *_emptiest(images, index)) for index in range(len(images)))
+        for index, (left, top), heads in [one for one in windows if len(one[2]) <= MOST_PEOPLE][:FRAMES]:
+            name = f"{split}/{index:03}.png"
+            images.image(index).crop((left, top, left + WINDOW[0], top + WINDOW[1])).save(copy / name)
+            rows += [(name, *head) for head in heads.tolist() or [("", "")]]
+    with (copy / "points.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return copy
+
+
+def _emptiest(images: LabelledImages, index: int) -> tuple[tuple[int, ...], np.ndarray]:
+    """Return the window's corner, and the heads in it."""
+    points, size = images.points(index), images.image(index).size
+    corners = product(*(range(0, whole - side + 1, STEP) for whole, side in zip(size, WINDOW, strict=True)))
+    windows = [(corner, (points - corner)[inside(points - corner, WINDOW)]) for corner in corners]
+    return min(windows, key=lambda window: len(window[1]))

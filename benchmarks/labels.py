@@ -1,0 +1,83 @@
+"""What a few labelled target frames are worth. True labels stand in for the user's clicks. Run again, it resumes.
+
+    python -m benchmarks.labels DATA WORK --pair A-Mall --frames 16 --draws 5 --split test
+
+Each row of ``labels.csv`` is the model that ``adapt RUN target_labels=`` hands out, from that many training frames and
+nine validation frames of the target's train split. With 0 frames, it is the run itself, without any label.
+"""
+
+import csv
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import typer
+
+from benchmarks import rows
+from benchmarks.runs import check_pairs, labelled, shared, spread, stored_counter, true_errors
+from ifckt_ray import Counter, run_adaptation
+from ifckt_ray.commands.label.choice import choose_training, draw_frames
+from ifckt_ray.data.shards import LabelledImages
+
+SCORES = Path(__file__).with_name("labels.csv")
+VAL = 9
+POOL = 80
+"""Frames are chosen from this many, spread over the train split, so that draws share most of their features."""
+Choice = Literal["ours", "random"]
+
+
+def chosen(images: LabelledImages, counter: Counter, frames: int, draw: int, choice: Choice) -> dict[str, list[int]]:
+    val, candidates = draw_frames([""] * len(images), frames, VAL, draw)
+    if choice == "random":
+        others = np.setdiff1d(np.arange(len(images)), val)
+        return {"train": np.random.default_rng(draw).permutation(others)[:frames].tolist(), "val": list(val)}
+    counts = [counter.count(images.image(index)) for index in candidates]
+    return {"train": choose_training(candidates, [""] * len(counts), counts, frames), "val": list(val)}
+
+
+def write_labels(images: LabelledImages, splits: dict[str, list[int]], folder: Path) -> None:
+    table: list[Sequence[object]] = [("image", "x", "y")]
+    for split, indices in splits.items():
+        (folder / split).mkdir(parents=True, exist_ok=True)
+        for index in indices:
+            images.image(index).save(folder / (name := f"{split}/{index:04}.png"), compress_level=1)
+            table += [(name, *point) for point in images.points(index).tolist() or [("", "")]]
+    with (folder / "points.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(table)
+
+
+def measure(key: dict[str, Any], data: Path, work: Path) -> dict[str, Any]:
+    settings, place = shared(key["pair"], data, work), work / key["pair"]
+    result = run_adaptation(settings, output=place / "default-0")
+    if key["frames"]:
+        place /= "{choice}-{frames}-{draw}".format(**key)
+        images, counter = spread(labelled(settings["target"], "train"), POOL), stored_counter(result.model_path, work)
+        write_labels(images, chosen(images, counter, key["frames"], key["draw"], key["choice"]), place / "labels")
+        result = run_adaptation(result.output, target_labels=place / "labels", output=place / "run")
+    factor = round(result.calibration.factor, 3) if result.calibration else ""
+    errors = true_errors(stored_counter(result.model_path, work), settings["target"], key["split"])
+    return {"model": result.winner, "factor": factor, "coverage": "", "width": ""} | errors
+
+
+def main(
+    data: Path,
+    work: Path,
+    pair: Annotated[list[str], typer.Option(help="SOURCE-TARGET")] = ["A-B", "A-Mall", "A-Bus"],  # noqa: B006
+    frames: Annotated[list[int], typer.Option(help="Training frames")] = [0, 4, 8, 16, 32],  # noqa: B006
+    draws: int = 5,
+    choice: Choice = "ours",
+    split: Annotated[str, typer.Option(help="Judge ideas on train; test is for published tables")] = "train",
+    scores: Path = SCORES,
+) -> None:
+    """Adapt again with labelled frames, and score the result on the target."""
+    check_pairs(pair)
+    for draw, one_pair, number in product(range(draws), pair, frames):
+        key = {"pair": one_pair, "frames": number, "choice": choice, "draw": draw, "split": split}
+        if (number or not draw) and not rows.holds(scores, key):
+            rows.add(scores, key | measure(key, data, work))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,68 @@
+"""Counts the labelled frames of a data set. True counts come from the labels, never from sums of maps."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from ifckt_ray.data.images import fingerprint
+from ifckt_ray.data.ingest.raw import RawData
+from ifckt_ray.data.ingest.writer import open_data, write_data_set
+from ifckt_ray.data.shards import LabelledImages
+from ifckt_ray.inference.counter import Counter
+from ifckt_ray.utils import Location, Update, UserError, log, progress
+
+
+class Frame(NamedTuple):
+    name: str
+    camera: str
+    scene: str | None
+    """Set if the data set's protocol scores each scene by itself."""
+    fingerprint: str
+    predicted: float
+    true: int
+
+
+@contextmanager
+def labelled_images(
+    root: Location, wanted: Sequence[str], split: str | None, options: Mapping[str, str] | None
+) -> Iterator[tuple[str, LabelledImages]]:
+    """Yield a split's name and labelled images. By default it is the only split, or the first of `wanted`."""
+    data = open_data(root, options=options)
+    offered = list(data.splits) if len(data.splits) == 1 else [name for name in wanted if name in data.splits]
+    chosen = split or next(iter(offered), wanted[0])
+    if chosen not in data.splits:
+        raise UserError(f"{root} has no {chosen} split. Choose with --split: {', '.join(data.splits)}.")
+    with TemporaryDirectory() as scratch:
+        shards = Location.of(scratch) if isinstance(data, RawData) else root
+        manifest = write_data_set(data.only([chosen]), shards) if isinstance(data, RawData) else data
+        if not manifest.splits[chosen].labelled:
+            raise UserError(f"{root} has no labels in its {chosen} split. To count without them, use predict.")
+        extent = "within their regions" if manifest.splits[chosen].regions else "whole"
+        log.info(" ".join([f"Counting the {chosen} images {extent}.", *map("=".join, manifest.options.items())]))
+        yield chosen, LabelledImages.of(shards, manifest.splits[chosen])
+
+
+def count_frames(
+    counter: Counter, images: LabelledImages, split: str, seen: Collection[str]
+) -> tuple[list[Frame], list[str]]:
+    """Return the counted frames, and the names of those left out because their fingerprints are in `seen`."""
+    frames, left_out = [], []
+    with progress() as show:
+        for index in range(len(images)):
+            image, name, scene = images.image(index), images.name(index), images.scene(index)
+            if (content := fingerprint(image)) in seen:
+                left_out.append(name)
+            else:
+                predicted = counter.count(image, images.region(index))
+                frames.append(
+                    Frame(name, scene or _camera(name, split), scene, content, predicted, images.count(index))
+                )
+            show(Update("Counting", index + 1, len(images)))
+    return frames, left_out
+
+
+def _camera(name: str, split: str) -> str:
+    """Return the folder that holds the frame, without the split's own folder. The data set's top folder is ``.``."""
+    return "/".join(part for part in PurePosixPath(name).parent.parts if part.lower() != split) or "."

@@ -1,0 +1,79 @@
+import shutil
+
+import pytest
+
+from ifckt_ray import UserError, run_adaptation, run_search
+from ifckt_ray.config import load_config
+from ifckt_ray.data.synthetic import DAY, write_scenes
+from ifckt_ray.model.file import read_model
+from ifckt_ray.runtime.continuing import open_config
+from ifckt_ray.utils import Location
+from tests.helpers import TAUGHT, job_for, picture, same_weights
+
+
+@pytest.fixture
+def camera(tmp_path):
+    for seed in range(5):
+        picture(tmp_path / f"north/{seed}.png", (96, 80), seed)
+    return tmp_path / "north"
+
+
+def test_the_next_camera_needs_neither_the_raw_source_nor_a_warm_up(scenes, adapt, camera, steps, ifckt, tmp_path):
+    source = shutil.copytree(scenes / "day", tmp_path / "photos")
+    settings = TAUGHT | {"source": source, "method.gamma1": 2}
+    alone = adapt(settings | {"target": camera}, "alone")
+    adapt(settings | {"target_validation": scenes / "dusk"}, "first")
+    shutil.rmtree(source)
+    moved = shutil.move(tmp_path / "first", tmp_path / "moved")
+    steps.clear()
+    found = ifckt("adapt", moved, f"target={camera}", f"output={tmp_path / 'next'}", "--json").json()
+    assert steps == list(range(4, 12)) and not found["target_labels_used"]
+    assert same_weights(run_adaptation(tmp_path / "next/config.yaml"), alone)
+    made = read_model(Location.of(found["model_path"])).provenance
+    assert (made.source, made.target) == ("photos", "north")
+
+
+def test_a_search_gives_the_values_of_its_best_trial(smoke, camera, tmp_path):
+    space = {"train.lr": {"log_float": [1e-4, 1e-2]}}
+    search = run_search(smoke, space, output=tmp_path / "search", search={"trials": 3, "early_stopping": False})
+    cfg = open_config(search.output, changes={"target": camera, "output": tmp_path / "next"})
+    assert cfg.train.lr == search.best_values["train.lr"] and run_adaptation(cfg).reused_steps == 4
+
+
+def test_an_unfinished_run_and_a_missing_output_are_refused(smoke, finished, tmp_path):
+    job_for(smoke | {"output": tmp_path / "run"})
+    with pytest.raises(UserError, match="has not finished"):
+        run_adaptation(tmp_path / "run", output=tmp_path / "next")
+    with pytest.raises(UserError, match="output: missing"):
+        run_adaptation(finished.output)
+
+
+@pytest.mark.parametrize(
+    ("words", "paths"),
+    [
+        (["source=[a,007]"], ("a", "007")),
+        (["source=[a,", "s3://b/c,", "d]"], ("a", "s3://b/c", "d")),
+        (["source=[a, a]"], "a"),
+        (["source=[2024] photos"], "[2024] photos"),
+        (["source=a,b"], "a,b"),
+    ],
+)
+def test_lists_on_the_command_line(words, paths):
+    assert load_config({}, words).source == paths
+
+
+def test_several_sources_and_targets_each_in_its_own_layout(smoke, adapt, camera, steps, tmp_path):
+    write_scenes(Location.of(tmp_path / "more"), DAY, {"train": 4}, seed=9)
+    lists = {"source": [smoke["source"], tmp_path / "more"], "target": [camera, smoke["target"]]}
+    job = job_for(smoke | lists | {"output": tmp_path / "run"})
+    assert (len(job.source), len(job.target), job.target.image(4).size) == (16, 13, (96, 80))
+    assert len(set(job.target.fingerprints())) == 13
+    assert job.source_mean == sum(map(job.source.count, range(16))) / 16
+    first = adapt(lists)
+    steps.clear()
+    assert same_weights(adapt(lists), first) and not steps
+    assert run_adaptation(first.output, target=[smoke["target"], camera], output=tmp_path / "next").reused_steps == 4
+    with pytest.raises(UserError, match="source-2's images changed"):
+        adapt(lists | {"source": smoke["source"]})
+    with pytest.raises(UserError, match=r"source: .*gone"):
+        adapt({"source": [smoke["source"], tmp_path / "gone"]}, "other")
