@@ -2,8 +2,8 @@
 
     python -m benchmarks.selection DATA WORK --pair A-Mall
 
-No trial is stopped early, so that all have a model. Their true errors are added to ``selection.csv``, and the
-comparison is printed at the end. Run again, it resumes.
+The true error of each trial that has a model is added to ``selection.csv``, and the comparison is printed at the end.
+With ``--no-early-stopping``, every trial has one. Run again, it resumes.
 """
 
 from collections.abc import Sequence
@@ -23,9 +23,9 @@ from ifckt_ray.utils import Location
 TRIALS = Path(__file__).with_name("selection.csv")
 
 
-def collect(pair: str, split: str, trials: int, data: Path, work: Path, file: Path) -> None:
+def collect(pair: str, split: str, trials: int, early_stopping: bool, data: Path, work: Path, file: Path) -> None:
     folder = SearchFolder(Location.of(work / pair / "search"))
-    search = {"output": str(folder.root), "search.trials": trials, "search.early_stopping": False}
+    search = {"output": str(folder.root), "search.trials": trials, "search.early_stopping": early_stopping}
     settings: Settings = shared(pair, data, work) | search | {"score.unadapted": False}
     for trial in run_search(settings).trials:
         key = {"pair": pair, "split": split, "trial": trial.number}
@@ -49,12 +49,13 @@ def main(
     pair: Annotated[list[str], typer.Option(help="SOURCE-TARGET, of A, B, Mall and Bus")] = PAIRS,
     split: Annotated[str, typer.Option(help="Of the true errors. Choose a score on train")] = "train",
     trials: int = 12,
+    early_stopping: bool = True,
     file: Path = TRIALS,
 ) -> None:
     """Search on each pair, and judge every trial by the target's labels."""
     check_pairs(pair)
     for one in pair:
-        collect(one, split, trials, data, work, file)
+        collect(one, split, trials, early_stopping, data, work, file)
         print(one, comparison([row for row in rows.read(file) if (row["pair"], row["split"]) == (one, split)]))
 
 

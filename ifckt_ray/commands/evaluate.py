@@ -6,6 +6,7 @@ from ifckt_ray.evaluation.frames import count_frames, labelled_images
 from ifckt_ray.evaluation.labelled import Evaluation, summarise
 from ifckt_ray.inference.counter import Counter, best_device
 from ifckt_ray.model.file import open_model
+from ifckt_ray.runs.models import find_model
 from ifckt_ray.runs.outputs import check_place, mark_of, not_ours, receipt_of
 from ifckt_ray.runs.tables import to_csv
 from ifckt_ray.utils import Location, PathLike, UserError, log, number_of, some_of
@@ -30,7 +31,7 @@ def evaluate(
     table = None if csv is None else Location.of(csv)
     settings = mark_of("evaluate", stored.sha256, root.real(), split, options, include_seen)
     if table:
-        _check_table(table, settings, replace)
+        _check_table(table, settings, replace, find_model(Location.of(model)), root)
     seen = set() if include_seen else {*stored.provenance.trained_on, *stored.provenance.judged_on}
     with labelled_images(root, ["test"], split, options) as (chosen, images):
         frames, left_out = count_frames(Counter(stored.network.to(best_device())), images, chosen, seen)
@@ -49,12 +50,13 @@ def evaluate(
     return evaluation
 
 
-def _check_table(table: Location, settings: str, replace: bool) -> None:
-    check_place(table)
-    if not replace and table.is_file() and table.read(limit=1):
-        receipt = receipt_of(table)
-        if not receipt.is_file() or receipt.read() != _receipt(table, settings).encode():
-            raise not_ours(table)
+def _check_table(table: Location, settings: str, replace: bool, model: Location, data: Location) -> None:
+    receipt = receipt_of(table)
+    is_data = data.real() in table.real().above() and not receipt.is_file()
+    check_place(table, [model, data, *([table] if is_data else [])])
+    in_the_way = not replace and table.is_file() and table.read(limit=1)
+    if in_the_way and not (receipt.is_file() and receipt.read() == _receipt(table, settings).encode()):
+        raise not_ours(table)
 
 
 def _receipt(table: Location, settings: str) -> str:

@@ -47,13 +47,17 @@ def publish(job: Job, folder: RunFolder, result: RunResult) -> None:
         folder.copy_model(job.candidate, result)
         return
     network, made, _ = read_model(job.candidate.model)
-    counts = evidence.target_counts if (evidence := job.candidate.evidence()) else []
+    judges, trained = job.target_validation.fingerprints(), set(made.trained_on)
     if job.calibrates:
+        pairs = zip(judges, evidence.target_counts if (evidence := job.candidate.evidence()) else [], strict=False)
+        counts = [pair for frame, pair in pairs if frame not in trained]
+        if seen := len(trained.intersection(judges)):
+            log.warning(f"Left out of the range: {number_of(seen, 'val frame')} that the source or init trained on.")
         if level := next((level for level in LEVELS if frames_needed(level) <= len(counts)), None):
             network.calibrate(fit(counts, level))
         if level != LEVEL:
             missing = number_of(frames_needed(LEVEL) - len(counts), "more val frame")
             log.warning(f"For an error range of {LEVEL:.0%}, label {missing}.")
-    made = made.model_copy(update={"judged_on": sorted({*made.judged_on, *job.target_validation.fingerprints()})})
+    made = made.model_copy(update={"judged_on": sorted({*made.judged_on, *judges})})
     result = result.model_copy(update={"calibration": network.spec.calibration})
     folder.copy_model(job.candidate, result, model_bytes(network, made))

@@ -192,3 +192,10 @@ def folder_at(root: Location) -> RunFolder | SearchFolder:
     """Return a `SearchFolder` if a search has claimed `root`, and otherwise a `RunFolder`."""
     claim = RunFolder(root).claimed()
     return SearchFolder(root) if claim and claim.job == SearchFolder.kind else RunFolder(root)
+
+
+def owner_of(root: Location) -> Location:
+    """Return the run or search that holds the stages and data of `root`, which may be its ``best/`` or a trial."""
+    parent = root.parent.parent if root.parent.name == "trials" else root.parent
+    is_part = (root.name in _FOLDERS or root.parent.name == "trials") and (parent / CLAIM).is_file()
+    return owner_of(parent) if is_part else root

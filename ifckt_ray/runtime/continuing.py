@@ -1,4 +1,4 @@
-"""Lets a finished run or search stand in a config's place, so that its source, settings and stages serve again."""
+"""Lets a run or search stand in a config's place, so that its source, settings and stages serve again."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,33 +9,51 @@ from ifckt_ray.config.loading import REQUIRED
 from ifckt_ray.config.schema import SETTINGS, numbered_paths
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.runs.claim import Claim
-from ifckt_ray.runs.folder import CLAIM, CONFIG, STAGES, RunFolder, SearchFolder, open_folder
-from ifckt_ray.utils import Location, UserError
+from ifckt_ray.runs.folder import CLAIM, CONFIG, STAGES, RunFolder, SearchFolder, open_folder, owner_of
+from ifckt_ray.runtime.run_data import Shards
+from ifckt_ray.utils import Location, UserError, log
 
 _OF_ONE_CAMERA = ("target_labels", "target_validation")
 
 
 def open_config(given: ConfigLike, assignments: Sequence[str] = (), changes: Mapping[str, Any] = {}) -> Config:
     """Load a config as `load_config` does, or take it from the folder of a run or search."""
-    if not isinstance(given, Config | Mapping) and (Location.of(given).reachable() / CLAIM).is_file():
-        new_camera = "target" in {*changes, *(assignment.partition("=")[0] for assignment in assignments)}
-        given = _settings(open_folder(Location.of(given))) | dict.fromkeys(_OF_ONE_CAMERA if new_camera else ())
-    return load_config(given, assignments, REQUIRED, changes)
+    if isinstance(given, Config | Mapping) or not (Location.of(given).reachable() / CLAIM).is_file():
+        return load_config(given, assignments, REQUIRED, changes)
+    changed = {*flatten(changes), *(assignment.partition("=")[0] for assignment in assignments)}
+    settings = _settings(open_folder(Location.of(given)), changed)
+    cfg = load_config(settings, assignments, REQUIRED, changes)
+    if cfg.preset != settings["preset"]:
+        raise UserError(
+            f"preset: {given} has the settings and stages of {settings['preset']}. "
+            f"For {cfg.preset}, leave that folder out, and give source= and target=."
+        )
+    return cfg
 
 
-def _settings(folder: RunFolder | SearchFolder) -> dict[str, Any]:
-    claim = folder.claimed()
-    if claim is None or not folder.finished():
-        raise UserError(f"{folder.root} has not finished. Run its command again to resume it.")
+def _settings(folder: RunFolder | SearchFolder, changed: set[str]) -> dict[str, Any]:
+    claim, owner = folder.claimed(), owner_of(folder.root)
+    assert claim is not None
     latest = flatten(read_document(folder.root / CONFIG)) if (folder.root / CONFIG).is_file() else {}
     settings = {key: value for key, value in (claim.experiment | latest).items() if key in SETTINGS}
     if isinstance(folder, SearchFolder):
-        scored = [(trial.score.value, trial) for trial in folder.result().trials if trial.score and not trial.failure]
-        settings |= min(scored, key=lambda pair: pair[0])[1].values if scored else {}
-    for role in ("source", "target"):
+        settings |= _best_values(folder)
+    if "target" in changed:
+        settings |= dict.fromkeys(_OF_ONE_CAMERA)
+    if settings["gpus_per_worker"] in (0, 1):  # the hardware chose that, and may be other hardware now
+        del settings["gpus_per_worker"]
+    for role in ("source",) if "data.fps" in changed else ("source", "target"):
         paths = numbered_paths(role, settings[role])
-        settings[role] = [_as_trained_on(folder.root, claim, key) or path for key, path in paths.items()]
-    return settings | {"output": None, "cache": settings["cache"] or str(folder.root / STAGES)}
+        settings[role] = [_as_trained_on(owner, claim, key) or path for key, path in paths.items()]
+    return settings | {"output": None, "cache": settings["cache"] or str(owner / STAGES)}
+
+
+def _best_values(search: SearchFolder) -> dict[str, Any]:
+    if not search.finished():
+        log.warning(f"{search.root} has not finished, so it gives its config's own values, and not its best trial's.")
+        return {}
+    scored = [(trial.score.value, trial) for trial in search.result().trials if trial.score and not trial.failure]
+    return min(scored, key=lambda pair: pair[0])[1].values if scored else {}
 
 
 def _as_trained_on(root: Location, claim: Claim, key: str) -> str | None:
@@ -43,7 +61,7 @@ def _as_trained_on(root: Location, claim: Claim, key: str) -> str | None:
     copy = root / f"data/{key}"
     manifest = Manifest.find(copy)
     split = manifest.splits.get("train") if manifest else None
-    return str(copy) if split and claim.knows_images(key, split.images_sha256) else None
+    return str(copy) if split and Shards(key, copy, split).digests.items() <= claim.experiment.items() else None
 
 
 def name_of(path: str) -> str:

@@ -43,7 +43,7 @@ def labelled_frames(cfg: Config, labels: dict[str, Shards], validation: Shards |
     if labels:
         frames = _held_out(frames, train)
     digest = "+".join(map(_digest, parts.values()))
-    return LabelledFrames(train, frames, digest, " and ".join(parts), calibrates="val" in labels)
+    return LabelledFrames(train, frames, digest, " and ".join(parts), calibrates=bool(labels))
 
 
 def _digest(shards: Shards) -> str:
@@ -56,6 +56,6 @@ def _held_out(frames: LabelledImages, train: LabelledImages | None) -> LabelledI
     if both := [frames.name(index) for index, content in enumerate(contents) if content in trained]:
         raise UserError(
             f"target_labels: its train frames include {number_of(len(both), 'picture')} that should only judge the "
-            f"model ({some_of(both, 3)}). Keep each in one place."
+            f"model ({some_of(both, 3)}). Keep each in one place, or set target_validation=null."
         )
     return frames.subset(np.sort(np.unique(contents, return_index=True)[1]))

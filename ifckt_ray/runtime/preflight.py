@@ -62,6 +62,9 @@ def check_paths(cfg: Config) -> dict[str, Any]:
             found[key] = checks[key](Location.of(path)) if key in checks else open_split(key, cfg)
         except UserError as error:
             problems.append(f"{key.partition('-')[0]}: {error}")
+    for key in ("source", "target") if not problems else ():
+        places = [Location.of(path).real() for path in cfg.paths(key).values()]
+        problems += [f"{key}: {place} is given twice. Keep one." for place in {*places} if places.count(place) > 1]
     if problems:
         raise UserError(bullets("The config has mistakes:", problems))
     return found

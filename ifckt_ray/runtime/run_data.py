@@ -1,6 +1,7 @@
 """The data sets of a run. Raw folders are ingested into the output's ``data/``, where every worker can reach them."""
 
 import dataclasses
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -161,7 +162,8 @@ class RunData:
         digests = Shards(key, Location.of(path), train).digests if train else {}
         if self.resumed and not self.replace and not digests.items() <= self.resumed.experiment.items():
             root, kind = self.folder.root, self.folder.kind
-            cure = f"To keep it and reuse its stages: ifckt adapt {root} {key}={path} output=NEW"
+            command = shlex.join(["ifckt", "adapt" if kind == "run" else "tune", str(root), f"{key}={path}"])
+            cure = f"To keep it and reuse its stages: {command} output=NEW"
             raise would_replace(f"{root} holds a {kind} that did not train on these labels.", [cure])
         root, manifest = self._ingested(key)
         return {name: Shards(key, root, split) for name, split in manifest.splits.items() if split.labelled}

@@ -7,7 +7,6 @@ from ifckt_ray.engine import candidates
 from ifckt_ray.engine.candidates import Train
 from ifckt_ray.engine.choice import Choice, choose
 from ifckt_ray.engine.job import Job
-from ifckt_ray.engine.provenance import publish
 from ifckt_ray.report import write_report
 from ifckt_ray.runs.folder import CLAIM, RESULT, TRIALS, RunFolder
 from ifckt_ray.runs.results import Score, SearchResult, Trial
@@ -42,6 +41,8 @@ def write_table(store: TrialStore) -> list[Trial]:
 
 def conclude(store: TrialStore, train: Train) -> SearchResult:
     """Choose among the trials and the unadapted model, and copy the winner to ``best/``."""
+    from ifckt_ray.engine.provenance import publish  # timm takes seconds to import
+
     folder, baseline = store.folder, store.baseline()
     if baseline:
         candidates.forget_lost_model(baseline)

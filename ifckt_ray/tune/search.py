@@ -34,9 +34,7 @@ def run_search(
     config = open_config({} if cfg is None else cfg, changes=settings)
     searched = Space.of_search(space, config, replace)
     with (
-        preflight(
-            open_config({} if cfg is None else cfg, changes=settings), SearchFolder, replace, searched.extremes
-        ) as plan,
+        preflight(config, SearchFolder, replace, searched.extremes) as plan,
         claimed_job(plan, searched.document()) as job,
         _optuna_quiet(),
     ):

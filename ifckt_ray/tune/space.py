@@ -97,7 +97,7 @@ class Space:
         """Load the space of a search. Unless one is given, a search that is resumed keeps its own."""
         if given is None and not replace:
             with suppress(UserError):  # preflight reports a bad output folder
-                claim = SearchFolder(Location.of(str(cfg.output))).claimed()
+                claim = SearchFolder(Location.of(str(cfg.output)).reachable()).claimed()
                 given = claim.experiment.get(SEARCH_SPACE) if claim else None
         return cls.load(given)
 

@@ -123,3 +123,9 @@ def test_evaluate_knows_seen_frames_by_their_pixels(finished, calibrated, scenes
     assert "renamed.bmp" in ifckt("evaluate", model, frames).err
     assert "--include-seen" in ifckt("evaluate", model, used).refusal()
     assert evaluate(model, used, include_seen=True).images == 9
+
+
+def test_evaluate_never_replaces_its_labels_or_its_model(calibrated, ifckt):
+    frames, model, _ = calibrated
+    for file in (frames / "counts.csv", model):
+        assert "inputs" in ifckt("evaluate", model, frames, "--csv", file, "--replace").refusal()

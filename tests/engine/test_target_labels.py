@@ -141,3 +141,9 @@ def test_the_total_fits_the_frames_that_trained(with_labels, labels):
     found = evaluate(model, labels, split="train", include_seen=True)
     gain, counted = read_model(Location.of(model / "model.safetensors")).network.spec.gain, found.rows
     assert gain != 1 and gain == pytest.approx(shrunk_ratio([(row["count"] / gain, row["true"]) for row in counted]))
+
+
+def test_target_validation_calibrates_beside_labels_but_not_with_frames_of_the_source(smoke, labels, adapt, tmp_path):
+    train = edited(labels, tmp_path / "a", lambda row: row.startswith("train"))
+    assert adapt({"target_labels": train, "target_validation": labels}).calibration.frames == 9
+    assert adapt({"target_labels": train, "target_validation": smoke["source"]}, "seen").calibration is None

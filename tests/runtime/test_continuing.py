@@ -40,10 +40,34 @@ def test_a_search_gives_the_values_of_its_best_trial(smoke, camera, tmp_path):
     assert cfg.train.lr == search.best_values["train.lr"] and run_adaptation(cfg).reused_steps == 4
 
 
-def test_an_unfinished_run_and_a_missing_output_are_refused(smoke, finished, tmp_path):
+def test_the_parts_of_a_search_use_its_stages_and_copies(smoke, camera, tmp_path):
+    search = run_search(smoke, target=camera, output=tmp_path / "search")
+    for part in ("", "/best", "/trials/001"):
+        cfg = open_config(search.output + part, ["output=next"])
+        assert (cfg.cache, cfg.target) == (f"{search.output}/stages", f"{search.output}/data/target")
+    assert open_config(search.output, ["output=next", "data.fps=5"]).target == str(camera)
+
+
+def test_a_resumed_search_keeps_its_space(smoke, tmp_path):
+    run_search(smoke, {"method.K": {"int": [1, 2]}}, output=tmp_path, search={"trials": 1})
+    assert [list(trial.values) for trial in run_search(smoke, output=tmp_path).trials] == [["method.K"]] * 2
+
+
+def test_a_copy_with_outdated_labels_is_not_taken(scenes, smoke, adapt, tmp_path):
+    source = shutil.copytree(scenes / "day", tmp_path / "photos")
+    (source / "points.csv").write_text("\n".join((source / "points.csv").read_text().splitlines()[:-1]))
+    first = adapt({"source": source})
+    run_adaptation(smoke, output=first.output, replace=True)
+    assert open_config(first.output, ["output=next"]).source == smoke["source"]
+
+
+def test_an_unfinished_run_serves_too_and_mistakes_are_refused(smoke, finished, adapt, camera, tmp_path):
     job_for(smoke | {"output": tmp_path / "run"})
-    with pytest.raises(UserError, match="has not finished"):
-        run_adaptation(tmp_path / "run", output=tmp_path / "next")
+    assert same_weights(run_adaptation(tmp_path / "run", output=tmp_path / "next"), finished)
+    with pytest.raises(UserError, match="stages of smoke"):
+        run_adaptation(finished.output, preset="cpu", output=tmp_path / "cpu")
+    with pytest.raises(UserError, match="north is given twice"):
+        adapt({"target": [camera, f"{camera}/", smoke["target"]]}, "twice")
     with pytest.raises(UserError, match="output: missing"):
         run_adaptation(finished.output)
 

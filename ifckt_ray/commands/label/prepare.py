@@ -19,7 +19,7 @@ from ifckt_ray.data.region import RegionFinder
 from ifckt_ray.data.sample import Sample
 from ifckt_ray.inference.counter import Counter, best_device
 from ifckt_ray.model.file import StoredModel, open_model
-from ifckt_ray.runs.folder import folder_at
+from ifckt_ray.runs.folder import folder_at, owner_of
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import Location, Update, UserError, log, number_of, progress
 
@@ -110,6 +110,6 @@ def _count(model: StoredModel, samples: Mapping[int, Sample]) -> dict[int, _Map]
 
 def _next_command(model: Location, out: Location) -> str:
     """Return the command that adapts the model's run again. A model file that lies in no run leaves ``RUN`` open."""
-    run = model.parent if model.is_file() else model
+    run = owner_of(model.parent if model.is_file() else model)
     name = str(run) if folder_at(run).claimed() else "RUN"
     return shlex.join(["ifckt", "adapt", name, f"target_labels={out}", f"output={name}-labelled"])
