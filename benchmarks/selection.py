@@ -3,7 +3,7 @@
     python -m benchmarks.selection DATA WORK --pair A-Mall
 
 The true error of each trial that has a model is added to ``selection.csv``, and the comparison is printed at the end.
-With ``--no-early-stopping``, every trial has one. Run again, it resumes.
+Run again, it resumes.
 """
 
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ def main(
     pair: Annotated[list[str], typer.Option(help="SOURCE-TARGET, of A, B, Mall and Bus")] = PAIRS,
     split: Annotated[str, typer.Option(help="Of the true errors. Choose a score on train")] = "train",
     trials: int = 12,
-    early_stopping: bool = True,
+    early_stopping: bool = False,
     file: Path = TRIALS,
 ) -> None:
     """Search on each pair, and judge every trial by the target's labels."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 
-from benchmarks import accuracy, paper_tables, rows, runs, selection
+from benchmarks import accuracy, labels, paper_tables, rows, runs, selection
 from ifckt_ray.config import load_config
 from tests.layouts import WRITERS
 
@@ -38,6 +38,18 @@ def test_the_selection_study_records_each_trials_true_error(ifckt, scenes, tmp_p
     _, second = rows.read(tmp_path / "trials.csv")
     true = ifckt("evaluate", tmp_path / "A-B/search/trials/001", scenes / "dusk", "--json").json()
     assert float(second["mae"]) == pytest.approx(true["mae"], abs=0.005)
+
+
+@pytest.mark.parametrize("choice", ["ours", "random"])
+def test_the_labels_study_scores_the_calibrated_model(choice, ifckt, scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "SETS", {"A": "day", "B": "dusk"})
+    monkeypatch.setitem(runs.COMMON, "preset", "smoke")
+    monkeypatch.setattr(labels, "VAL", 4)
+    labels.main(scenes, tmp_path, ["A-B"], [0, 2], 1, choice, "test", tmp_path / "labels.csv")
+    none, two = rows.read(tmp_path / "labels.csv")
+    true = ifckt("evaluate", tmp_path / f"A-B/{choice}-2-0/run", scenes / "dusk", "--json").json()
+    assert [float(two["mae"]), float(two["coverage"])] == pytest.approx([true["mae"], 100 * true["coverage"]], abs=0.01)
+    assert none["coverage"] == "" and list(none) == list(two)
 
 
 def test_a_score_is_judged_by_the_true_errors():

@@ -205,7 +205,7 @@ class Search(Section):
     hours: float | None = setting(None, NOTHING, "A command starts no trial after this long", gt=0, also="timeout")
     concurrent: int | None = setting(None, NOTHING, "Trials at a time; by default, as many as fit", ge=1)
     shared_stages: bool = setting(True, NOTHING, "Trials share stages; if false, each trains from the start")
-    early_stopping: bool = setting(True, NOTHING, "Stop trials that score behind the others on the way")
+    early_stopping: bool = setting(False, NOTHING, "Stop trials that score behind the others on the way")
 
 
 class Config(Section):

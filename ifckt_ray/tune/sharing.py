@@ -1,7 +1,7 @@
 """How trials share stages: which stages all have in common, and whose stage I a trial continues."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.stages import first_stage
@@ -40,10 +40,13 @@ def max_concurrent(space: Space, cfg: Config) -> int:
     return exploring_trials(cfg) if has_two_phases(space, cfg) else cfg.search.trials
 
 
-def choose_parent(records: Sequence[Record], space: Space, cfg: Config, time_spent: float) -> int | None:
+def choose_parent(
+    records: Sequence[Record], final: Mapping[int, float], space: Space, cfg: Config, time_spent: float
+) -> int | None:
     """Return the trial whose stage I the next one continues; None while exploring, or if no stage I has a score.
 
-    The best third of the stage I models (at most `MAX_PARENTS`) take turns. `time_spent` is a share of `search.hours`.
+    The best third of the stage I models (at most `MAX_PARENTS`) take turns. With teachers, stage I's own score says
+    little, so they are ranked by their trials' `final` scores. `time_spent` is a share of `search.hours`.
     """
     continued = sum(record.parent is not None for record in records)
     exploring = len(records) - continued < exploring_trials(cfg) and time_spent < EXPLORING
@@ -55,5 +58,7 @@ def choose_parent(records: Sequence[Record], space: Space, cfg: Config, time_spe
         for milestone in after_stage_one(space.configure(cfg, record.params))
         if (verdict := record.milestones.get(str(milestone))) and verdict.score is not None
     )
+    if cfg.taught:
+        ranked = sorted((final[number], number) for _, number in ranked if final.get(number, math.inf) < math.inf)
     best = ranked[: min(max(1, len(ranked) // 3), MAX_PARENTS)]
     return best[continued % len(best)][1] if best else None

@@ -74,7 +74,8 @@ class TrialStore:
             self.space.suggest(trial)  # tells Optuna the values that it was enqueued with
             return {"number": trial.number}
         cfg, records = self.base.cfg, self.records.all()
-        parent = sharing.choose_parent(records, self.space, cfg, self.time_spent())
+        final = {number: self.objective(number) for number in self.ended()}
+        parent = sharing.choose_parent(records, final, self.space, cfg, self.time_spent())
         if parent is None:
             params = self.space.suggest(trial)
         else:

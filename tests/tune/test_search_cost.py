@@ -17,7 +17,7 @@ from ifckt_ray.tune.records import Record, Records, Verdict
 from ifckt_ray.tune.sharing import choose_parent
 from ifckt_ray.tune.space import Space
 from ifckt_ray.utils import Location
-from tests.helpers import assignments, same_weights
+from tests.helpers import TAUGHT, assignments, same_weights
 
 STAGE_ONE_KEYS = [f"method.{key}" for key in ("gamma1", "gamma2", "N", "K")]
 END_OF_STAGE_ONE = "stage I, step 8"
@@ -121,8 +121,10 @@ def test_exploring_ends_with_two_thirds_of_the_trials_or_of_the_hours_and_return
     cfg, space = Config(preset="smoke").changed({"search.trials": 6}), Space.load(None)
     scored = [{END_OF_STAGE_ONE: Verdict(score=score, goes_on=True)} for score in (3, None, 1, 2)]
     records = [Record(params={}, milestones=milestones) for milestones in scored]
-    assert [choose_parent(records[:n], space, cfg, time_spent=0) for n in (3, 4)] == [None, 2]
-    assert choose_parent(records[:2], space, cfg, time_spent=0.7) == 0
+    assert [choose_parent(records[:n], {}, space, cfg, time_spent=0) for n in (3, 4)] == [None, 2]
+    assert choose_parent(records[:2], {}, space, cfg, time_spent=0.7) == 0
+    taught, final = cfg.changed(TAUGHT), {0: 0.3, 1: 0.1, 2: math.inf}
+    assert [choose_parent(records[:4], ended, space, taught, time_spent=0) for ended in (final, {})] == [1, None]
     assert choose_parent(records, space, cfg.changed({"search.trials": 9}), time_spent=0) is None
     assert choose_parent([Record(params={})] * 5, space, cfg, time_spent=math.inf) is None
 

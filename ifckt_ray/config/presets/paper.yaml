@@ -37,3 +37,5 @@ train:
   checkpoint_every: 2000
 score:
   images: 128
+search:
+  early_stopping: true

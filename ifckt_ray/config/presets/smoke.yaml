@@ -35,3 +35,4 @@ score:
   guard: false
 search:
   trials: 2
+  early_stopping: true
