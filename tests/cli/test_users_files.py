@@ -40,8 +40,11 @@ WRITERS = {
         ["out/a.csv", "out/0001.npy", "out/0002.overlay.jpg"],
     ),
     "report": ("report out", ["out/report.html"]),
+    "evaluate": ("evaluate {model} {scenes}/dusk --csv out/a.csv", ["out/a.csv"]),
+    "calibrate": ("calibrate {model} {scenes}/dusk out/a.safetensors --level 0.8", ["out/a.safetensors"]),
+    "label": ("label {model} {scenes}/dusk out --frames 2", ["out/label.html"]),
 }
-READERS = {"doctor", "evaluate"}
+READERS = {"doctor"}
 
 
 @pytest.fixture(scope="module")

@@ -9,10 +9,12 @@ from ifckt_ray.engine.choice import choose
 from ifckt_ray.runs.evidence import Evidence
 
 
-def candidate(name, frames, people=50, target_mae=None):
+def candidate(name, frames, people=50, target_mae=None, trained_frames=0):
     score = SimpleNamespace(value=np.mean(frames), target_mae=target_mae, target_mean_count=people)
-    evidence = Evidence(source_counts=[], frame_scores=frames)
-    return SimpleNamespace(name=name, usable_score=lambda: score, candidate=SimpleNamespace(evidence=lambda: evidence))
+    counts = [(error, 0) for error in frames] if target_mae else []
+    evidence = Evidence(source_counts=[], frame_scores=[] if counts else frames, target_counts=counts)
+    folder = SimpleNamespace(evidence=lambda: evidence, result=lambda: SimpleNamespace(evidence=lambda: "the score"))
+    return SimpleNamespace(name=name, usable_score=lambda: score, candidate=folder, trained_frames=trained_frames)
 
 
 @pytest.mark.parametrize(
@@ -26,6 +28,15 @@ def candidate(name, frames, people=50, target_mae=None):
 def test_a_lead_must_be_larger_than_its_noise_over_the_frames(adapted, winner, said):
     choice = choose(candidate("adapted", adapted), candidate("unadapted", [1, 2, 3, 4]))
     assert choice.winner.name == winner and said in choice.reason
+
+
+@pytest.mark.parametrize(
+    ("errors", "trained", "winner"),
+    [([0.1, 3.5, 2.5, 4.4], 16, "adapted"), ([0.1, 3.5, 2.5, 4.4], 0, "unadapted"), ([2, 3.1, 4, 5], 16, "unadapted")],
+)
+def test_a_model_that_labels_trained_loses_only_clearly(errors, trained, winner):
+    adapted = candidate("adapted", errors, target_mae=np.mean(errors), trained_frames=trained)
+    assert choose(adapted, candidate("unadapted", [1, 2, 3, 4], target_mae=2.5)).winner.name == winner
 
 
 def test_one_frame_shows_nothing_unless_it_has_a_label():

@@ -258,7 +258,9 @@ def test_a_search_without_its_trials_keeps_its_best(both, smoke, favouring, tmp_
 
 def test_labels_give_the_score_train_nothing_and_are_declared(ifckt, adapt, finished, scenes):
     result = adapt({"target_validation": scenes / "dusk"})
-    true = ifckt("evaluate", result.output, scenes / "dusk", "--split", "train", "--json").json()["mae"]
+    command = "evaluate", result.output, scenes / "dusk", "--split", "train", "--json"
+    assert "would flatter" in ifckt(*command).refusal()
+    true = ifckt(*command, "--include-seen").json()["mae"]
     assert result.score.value == result.score.target_mae == pytest.approx(true) and same_weights(result, finished)
     stored = json.loads(Path(result.output, "result.json").read_text())
     assert stored["target_labels_used"] and stored["score"]["made_of"] == "target_mae"

@@ -105,9 +105,10 @@ def test_evaluate_scores_the_test_split_against_numbers_of_points(ifckt, finishe
     errors = np.array([counter.count(file) for file in sorted(scenes.glob("dusk/test/*"))]) - true
     expected = {"images": 3, "mae": np.abs(errors).mean(), "rmse": np.sqrt(np.square(errors).mean())}
     for data in (smoke["target"], scenes / "dusk"):
-        assert ifckt("evaluate", finished.output, data, "--json").json() == pytest.approx(expected, rel=1e-3)
+        found = ifckt("evaluate", finished.output, data, "--json").json()
+        assert {name: found[name] for name in expected} == pytest.approx(expected, rel=1e-3)
     assert ifckt("evaluate", finished.output, scenes / "dusk", "--split", "train", "--json").json()["images"] == 8
-    assert ifckt("evaluate", finished.output, scenes / "day", "--json").json()["images"] == 12
+    assert ifckt("evaluate", finished.output, scenes / "day", "--include-seen", "--json").json()["images"] == 12
 
 
 def test_evaluate_explains_what_is_missing(ifckt, finished, scenes, tmp_path):

@@ -145,7 +145,7 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
         formats.DATA_SET: lambda: Manifest.find(search.root / "data/source"),
         formats.MODEL: lambda: load_counter(str(trial.model)),
         formats.CHECKPOINT: lambda: Checkpoints(trial.root).newest(print),
-        formats.STAGE: lambda: read_state(Location.of(next(tmp_path.glob("search/stages/*"))), formats.STAGE, print),
+        formats.STAGE: lambda: read_state(Location.of(next(tmp_path.glob("search/stages/*.pt"))), formats.STAGE, print),
         formats.FOLDER: trial.claimed,
         formats.LEASE: lease(trial.root, print).__enter__,
         formats.EVIDENCE: trial.evidence,

@@ -123,9 +123,9 @@ def test_exploring_ends_with_two_thirds_of_the_trials_or_of_the_hours_and_return
     records = [Record(params={}, milestones=milestones) for milestones in scored]
     assert [choose_parent(records[:n], {}, space, cfg, time_spent=0) for n in (3, 4)] == [None, 2]
     assert choose_parent(records[:2], {}, space, cfg, time_spent=0.7) == 0
-    taught, final = cfg.changed(TAUGHT), {0: 0.3, 1: 0.1, 2: math.inf}
-    assert [choose_parent(records[:4], ended, space, taught, time_spent=0) for ended in (final, {})] == [1, None]
-    assert choose_parent(records, space, cfg.changed({"search.trials": 9}), time_spent=0) is None
+    taught, final = cfg.changed(TAUGHT), {0: 0.3, 2: math.inf, 3: 0.1}
+    assert [choose_parent(records[:4], ended, space, taught, time_spent=0) for ended in (final, {})] == [3, None]
+    assert choose_parent(records, {}, space, cfg.changed({"search.trials": 9}), time_spent=0) is None
     assert choose_parent([Record(params={})] * 5, space, cfg, time_spent=math.inf) is None
 
 
