@@ -6,7 +6,11 @@
 #     AWS_ACCESS_KEY_ID=... AWS_SECRET_ACCESS_KEY=... AWS_ENDPOINT_URL=https://storage.googleapis.com
 #     AWS_REQUEST_CHECKSUM_CALCULATION=when_required AWS_RESPONSE_CHECKSUM_VALIDATION=when_required
 # - the service accounts ifckt-head and ifckt-worker, both with roles/secretmanager.secretAccessor on that secret;
-#   the head also with roles/compute.instanceAdmin.v1, and with roles/iam.serviceAccountUser on the worker.
+#   the head also with roles/compute.instanceAdmin.v1, and with roles/iam.serviceAccountUser on the worker;
+# - the service account ray-autoscaler-sa-v1, DISABLED. The launcher always grants that name the whole project's compute and
+#   storage admin roles, and creates it if it is missing. No node here uses it:
+#     gcloud iam service-accounts create ray-autoscaler-sa-v1 --project MY-PROJECT
+#     gcloud iam service-accounts disable ray-autoscaler-sa-v1@MY-PROJECT.iam.gserviceaccount.com
 cluster_name: ifckt
 max_workers: 8
 idle_timeout_minutes: 10

@@ -1,6 +1,9 @@
 # Machines of your own, with the same Python (3.11 or later) and NVIDIA's driver 580 or later. See docs/cluster.md.
 # Fill in the addresses, MY-USER and MY-BUCKET, and in the clone run: ray up cluster/local.yaml
 #
+# The launcher copies its SSH key to the head, so give it one that opens these machines alone:
+#     ssh-keygen -t ed25519 -N '' -f ~/.ssh/ifckt-cluster; and for each machine, ssh-copy-id -i ~/.ssh/ifckt-cluster MY-USER@ADDRESS
+#
 # Ray listens on each machine's address: keep them on a private network, or let a firewall admit only SSH and each other.
 # Each machine reaches S3 by its own AWS profile. With a disk that all share, use paths on it instead.
 cluster_name: ifckt
@@ -12,7 +15,7 @@ provider:
   worker_ips: [192.0.2.11, 192.0.2.12]
 auth:
   ssh_user: MY-USER
-  ssh_private_key: ~/.ssh/id_ed25519
+  ssh_private_key: ~/.ssh/ifckt-cluster
 
 file_mounts:
   ~/ifckt-ray/cluster: ./cluster

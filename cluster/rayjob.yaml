@@ -1,4 +1,5 @@
 # One search on a cluster of its own, for KubeRay 1.6 or later. Fill in MY-REGISTRY and MY-BUCKET. See docs/cluster.md.
+# First apply service-account.yaml.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -17,6 +18,7 @@ spec:
       rayStartParams: {num-cpus: "0"}
       template:
         spec:
+          serviceAccountName: ifckt
           restartPolicy: Never
           containers:
             - name: head
@@ -33,6 +35,7 @@ spec:
         rayStartParams: {}
         template:
           spec:
+            serviceAccountName: ifckt
             restartPolicy: Never
             # Add a nodeSelector and a toleration for your spot pool.
             tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]

@@ -1,5 +1,6 @@
 """One adaptation, from a config to a model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ifckt_ray.config import ConfigLike
@@ -15,18 +16,18 @@ from ifckt_ray.runtime.preflight import preflight
 from ifckt_ray.utils import TrainingError, log
 
 
-def run_adaptation(cfg: ConfigLike | None = None, *, replace: bool = False, **settings: Any) -> RunResult:
+def run_adaptation(
+    cfg: ConfigLike | None = None, *, replace: bool = False, callbacks: Sequence[Any] = (), **settings: Any
+) -> RunResult:
     """Train a counter on `source`, adapt it to `target`, and hand out the better of it and the unadapted counter.
 
     Called again, it resumes. `cfg` is a `Config`, a nested dict, a YAML file's path or URI, or a finished run or
     search; `settings` override its keys. With `replace`, what else the output folder holds is replaced. Raises
     `UserError` for a mistake in the config or in the data, and `TrainingError` if neither model is usable. Ctrl-C,
-    SIGTERM and a closed terminal save first.
+    SIGTERM and a closed terminal save first. `callbacks` are Ray Tune's, which see each of the two models as a trial.
     """
-    with (
-        preflight(open_config({} if cfg is None else cfg, changes=settings), RunFolder, replace) as plan,
-        claimed_job(plan) as job,
-    ):
+    config = open_config({} if cfg is None else cfg, changes=settings)
+    with preflight(config, RunFolder, replace, callbacks=callbacks) as plan, claimed_job(plan) as job:
         jobs = [job, job.baseline(plan.folder.unadapted)] if job.cfg.adapts and job.cfg.score.unadapted else [job]
         for one in jobs:
             _complete(one, plan.folder, plan.runtime.train)

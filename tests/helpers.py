@@ -20,6 +20,7 @@ from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.engine import loop
 from ifckt_ray.engine.distributed import Worker
+from ifckt_ray.engine.metrics import SPEED
 from ifckt_ray.engine.objectives import recipe_of
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.runs.folder import RunFolder
@@ -124,7 +125,10 @@ def same_weights(first, second):
 
 def metrics(result):
     """Without the clock."""
-    return [row | {"seconds": 0} for row in RunFolder(Location.of(result.output)).metrics()]
+    return [
+        {name: value for name, value in row.items() if name not in SPEED} | {"seconds": 0}
+        for row in RunFolder(Location.of(result.output)).metrics()
+    ]
 
 
 def contents(folder):

@@ -61,6 +61,8 @@ class Probe:
         findings += [_attempt("writes the output", _write, self.marker), _attempt("has the weights", _build, self.cfg)]
         if self.cfg.cache:
             findings += [_attempt("writes the cache", Location.check_writable, Location.of(self.cfg.cache))]
+        if self.cfg.gpus_per_worker and _working_gpus():
+            findings += [_attempt("fits a step on the GPU", _try_step, self.cfg)]
         return _working_gpus(), findings
 
 
@@ -92,9 +94,18 @@ def _build(cfg: Config) -> None:
         initial_network(one)
 
 
-def _working_gpus() -> int:
-    """Count the GPUs that torch can compute on. The count is 0 if the NVIDIA driver is too old for this torch."""
+def _try_step(cfg: Config) -> None:
     import torch
 
-    devices = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
-    return sum(bool(torch.ones(1, device=f"cuda:{number}").sum()) for number in devices)
+    from ifckt_ray.engine.memory import check_largest_step
+
+    check_largest_step(cfg, torch.device("cuda"))
+
+
+def _working_gpus() -> int:
+    """Count the GPUs that torch can compute on."""
+    import torch
+
+    from ifckt_ray.model.devices import gpu_problem
+
+    return sum(not gpu_problem(f"cuda:{number}") for number in range(torch.cuda.device_count()))

@@ -168,6 +168,9 @@ class Data(Section):
 
 class Train(Section):
     batch_size: int = setting(8, WARM_UP, "Crops a step from each domain, over all workers", ge=1)
+    micro_batch: int | None = setting(
+        None, NOTHING, "Most crops a domain in one pass of a worker; by default all, or as many as fit its GPU", ge=1
+    )
     warmup_steps: int = setting(
         1200, WARM_UP, "Steps on the source alone, before stage I", ge=0, also="epochs steps iterations"
     )
@@ -187,7 +190,8 @@ class Train(Section):
     precision: Literal["auto", "fp32"] = setting(
         "auto",
         WARM_UP,
-        "`auto` trains in bfloat16 on GPUs that have it, CPUs with AMX and AMD's since Zen 4",
+        "`auto` trains in bfloat16 on GPUs that have it, CPUs with AMX and AMD's since Zen 4. Other GPUs run a "
+        "frozen encoder in float16",
         also="amp fp16 bf16",
     )
     log_every: int = setting(20, NOTHING, "Steps between rows of `metrics.jsonl`", ge=1)
@@ -203,7 +207,10 @@ class ScoreSection(Section):
 class Search(Section):
     trials: int = setting(12, NOTHING, "Trials in all", ge=1, also="n_trials num_samples")
     hours: float | None = setting(None, NOTHING, "A command starts no trial after this long", gt=0, also="timeout")
-    concurrent: int | None = setting(None, NOTHING, "Trials at a time; by default, as many as fit", ge=1)
+    concurrent: int | None = setting(
+        None, NOTHING, "Trials at a time; by default as many as fit, and as leave the sampler something to learn", ge=1
+    )
+    sampler: Literal["tpe", "gp", "random"] = setting("tpe", NOTHING, "Optuna's TPE, Gaussian process or random draws")
     shared_stages: bool = setting(True, NOTHING, "Trials share stages; if false, each trains from the start")
     early_stopping: bool = setting(False, NOTHING, "Stop trials that score behind the others on the way")
 

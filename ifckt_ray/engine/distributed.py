@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import torch
@@ -34,6 +35,8 @@ class Worker:
     world_size: int = 1
     stopping: Callable[[], bool] = lambda: False
     """Returns whether the driver has asked to save and stop. Once true, it stays true."""
+    kept: dict[object, Any] = field(default_factory=dict)
+    """What one job leaves for the next on the same worker."""
 
     @property
     def is_main(self) -> bool:
@@ -62,6 +65,10 @@ class Worker:
         rows = self.stream(load, steps)
         for batch in prefetch(tensors, rows, threads=1, ahead=2) if pins else map(tensors, rows):
             yield {name: tensor.to(self.device, non_blocking=True) for name, tensor in batch.items()}
+
+    def accumulating(self, module: nn.Module) -> AbstractContextManager[None]:
+        """Return a context in which a backward pass through `parallel`'s module adds gradients, and sends none."""
+        return module.no_sync() if isinstance(module, DistributedDataParallel) else nullcontext()
 
     def parallel(self, module: nn.Module) -> nn.Module:
         """Wrap `module` in DDP if there are several ranks. Buffers are not synced: no step reads one that differs."""

@@ -60,6 +60,8 @@ class Job:
     scored_on: str = "target_validation"
     """What `target_validation` holds, in words."""
     calibrates: bool = False
+    largest: Config | None = None
+    """In a search, the settings whose step takes the most memory."""
     milestones: Sequence[Milestone] = ()
     should_continue: Callable[[Milestone, float | None], bool] | None = None
     """Called with the score at each milestone; False prunes the trial. The score is None for a collapsed model."""

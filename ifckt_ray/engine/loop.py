@@ -2,13 +2,17 @@
 
 import math
 
+import torch
 from torch import Tensor, nn
 
 from ifckt_ray.config import Config
+from ifckt_ray.data.batches import Batches
 from ifckt_ray.engine.checkpointing import CheckpointManager
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job, Milestone
+from ifckt_ray.engine.memory import crops_that_fit, parts
 from ifckt_ray.engine.metrics import MetricsLogger
+from ifckt_ray.engine.objectives.base import Batch, Objective, Terms
 from ifckt_ray.engine.pseudo_labels import Teachers
 from ifckt_ray.engine.scoring import score_model
 from ifckt_ray.engine.stages import Stage, schedule
@@ -47,13 +51,21 @@ class Trainer:
         if state.step == stage.steps.start:
             state.objective_state.clear()
         objective = stage.objective(state, self.job, worker).train()
-        forward, batches = worker.parallel(objective), objective.batches()
-        # DDP averages workers as equals. If the batch does not divide evenly, this makes every crop count once.
-        weight = len(batches.slots) * worker.world_size / cfg.train.batch_size
+        batches = objective.batches()
+        crops, forward = self.crops_at_a_time(objective, batches), worker.parallel(objective)
 
-        for batch in worker.batches(batches, range(state.step, stage.steps.stop)):
-            terms = {name: weight * term for name, term in forward(batch, state.step).items()}
-            loss, rate = objective.total_loss(terms), stage.rate(state.step)
+        def terms_of(part: Batch, slots: range) -> Terms:
+            # DDP averages workers as equals. This weight makes every crop count once, however the batch is divided.
+            objective.slots, weight = slots, len(slots) * worker.world_size / cfg.train.batch_size
+            return {name: weight * term for name, term in forward(part, state.step).items()}
+
+        for batch in self.metrics.timed(worker.batches(batches, range(state.step, stage.steps.stop))):
+            *earlier, last = parts(batch, batches.slots, crops)
+            for part in earlier:
+                with worker.accumulating(forward):
+                    objective.total_loss(terms := terms_of(*part)).backward()
+                self.metrics.add(stage.name, terms)
+            loss, rate = objective.total_loss(terms := terms_of(*last)), stage.rate(state.step)
             gradient_norm = optimizer_step(state, loss, rate, objective.clip_factor, cfg)
             state.step += 1
 
@@ -72,6 +84,17 @@ class Trainer:
                 return pruned
         worker.broadcast_buffers(state.network)
         return None
+
+    def crops_at_a_time(self, objective: Objective, batches: Batches) -> int:
+        """Return how many crops of a domain go through the network together. On a GPU, it is as many as fit."""
+        cfg, device, step = self.job.cfg, self.worker.device, self.state.step
+        if cfg.model.train_batch_norm:  # its statistics are those of the whole batch
+            return len(batches.slots)
+        crops = min(len(batches.slots), cfg.train.micro_batch or cfg.train.batch_size)
+        if device.type != "cuda":
+            return crops
+        batch = {name: torch.tensor(array, device=device) for name, array in batches(step).items()}
+        return crops_that_fit(objective, batch, crops, step)
 
     def validate(self) -> Milestone | None:
         """If this step is one of a search's milestones, score the model. Return the milestone if it is pruned."""

@@ -3,7 +3,8 @@
 import math
 import time
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -14,18 +15,31 @@ from ifckt_ray.engine.state import TrainState
 from ifckt_ray.utils import TrainingError
 from ifckt_ray.utils.errors import NEW_SETTINGS
 
+T = TypeVar("T")
+SPEED = ("crops_per_second", "data_wait", "gpu_gib")
+"""The fields of a row that depend on the machine, as `seconds` does."""
+
 
 class MetricsLogger:
     def __init__(self, state: TrainState, job: Job, worker: Worker) -> None:
         self._state, self._folder, self._worker = state, job.folder, worker
         self._pending: dict[str, list[Tensor]] = defaultdict(list)
         self._stage, self._clock = "", time.monotonic()
+        self._batch_size, self._steps, self._waited, self._since = job.cfg.train.batch_size, 0, 0.0, self._clock
         self.rows: list[dict[str, Any]] = []
         self.note = ""
         """The latest loss, for the progress bar."""
 
+    def timed(self, batches: Iterator[T]) -> Iterator[T]:
+        """Yield a stage's batches. Count them as steps, and add up the time spent waiting for them."""
+        self._since = asked = time.monotonic()
+        for batch in batches:
+            self._steps, self._waited = self._steps + 1, self._waited + time.monotonic() - asked
+            yield batch
+            asked = time.monotonic()
+
     def add(self, stage: str, values: dict[str, Tensor]) -> None:
-        """Collect one step's values. They stay on the device, so that the step does not wait for a GPU."""
+        """Collect the values of a step, or of a part. They stay on the device, so the step does not wait for a GPU."""
         self._stage = stage
         for name, value in values.items():
             self._pending[name].append(value.detach())
@@ -37,7 +51,7 @@ class MetricsLogger:
         """
         if not self._pending:
             return
-        stacked = torch.stack([torch.stack(values).mean() for values in self._pending.values()])
+        stacked = torch.stack([torch.stack(values).sum() / self._steps for values in self._pending.values()])
         means = dict(zip(self._pending, self._worker.mean(stacked).tolist(), strict=True))
         self._pending.clear()
         if broken := [name for name, value in means.items() if not math.isfinite(value)]:
@@ -46,7 +60,18 @@ class MetricsLogger:
                 f"The last good checkpoint is kept. Lower train.lr or train.warmup_lr {NEW_SETTINGS}."
             )
         self.note = f"density loss {means['density']:.3g}" if "density" in means else ""
-        self.write([*self.rows, {"step": self._state.step, "stage": self._stage, "seconds": self.seconds(), **means}])
+        row = {"step": self._state.step, "stage": self._stage, "seconds": self.seconds(), **means, **self._speed()}
+        self.write([*self.rows, row])
+
+    def _speed(self) -> dict[str, float]:
+        """Return, since the last row: the source crops a second of all workers, and this one's wait and peak memory."""
+        device, elapsed = self._worker.device, max(time.monotonic() - self._since, 1e-6)
+        speed = {"crops_per_second": self._steps * self._batch_size / elapsed, "data_wait": self._waited / elapsed}
+        if device.type == "cuda":
+            speed["gpu_gib"] = torch.cuda.max_memory_allocated(device) / 2**30
+            torch.cuda.reset_peak_memory_stats(device)
+        self._steps, self._waited, self._since = 0, 0.0, time.monotonic()
+        return {name: round(value, 3) for name, value in speed.items()}
 
     def write(self, rows: list[dict[str, Any]]) -> None:
         self.rows = rows

@@ -35,10 +35,8 @@ def as_counter(network: Network, scale: float | None = None, store: ArrayStore |
     It holds a copy, since training may continue.
     """
     network = network.frozen_copy()
-    network.mixed_precision, network.spec = (
-        False,
-        network.spec.model_copy(update={"scale": scale or network.spec.scale}),
-    )
+    network.precision = torch.float32
+    network.spec = network.spec.model_copy(update={"scale": scale or network.spec.scale})
     if store is not None:
         network.keep_features_in(store)
     return Counter(network)

@@ -10,6 +10,7 @@ from torch import nn
 from ifckt_ray.config import Config
 from ifckt_ray.engine.pseudo_labels import Teachers
 from ifckt_ray.model.critics import Critics
+from ifckt_ray.model.devices import training_precision
 from ifckt_ray.model.initial import initial_network
 from ifckt_ray.model.network import Network
 
@@ -28,7 +29,7 @@ class TrainState:
                 for name, critic in build(cfg).items():
                     self.critics.add_module(name, critic)
         self.critics.to(device)
-        self.network.mixed_precision = cfg.train.precision == "auto" and _has_bfloat16(device)
+        self.network.precision = training_precision(device) if cfg.train.precision == "auto" else torch.float32
         fused = device.type == "cuda"  # not for SGD, whose fused step fails when parameters join after the warm-up
         self.optimizer = (
             torch.optim.SGD(self.network.parameters(), cfg.train.lr, SGD_MOMENTUM)
@@ -88,11 +89,3 @@ def _load_moments(optimizer: torch.optim.Optimizer, module: nn.Module, saved: di
     names = [name for name, _ in module.named_parameters()]
     by_position = {place: moments for place, name in enumerate(names) if (moments := saved.get(name, saved.get(place)))}
     optimizer.load_state_dict(optimizer.state_dict() | {"state": by_position})
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Return whether bfloat16 is faster than float32 here. It is slower when emulated, or on a Xeon without AMX."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    cpu = torch.cpu.get_capabilities()
-    return bool(cpu.get("amx_bf16") or (cpu.get("avx512_bf16") and "AMD" in cpu.get("cpu_name", "")))

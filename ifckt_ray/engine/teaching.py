@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from statistics import median
+from typing import cast
 
 import numpy as np
 import torch
@@ -32,9 +33,18 @@ SCALE_IMAGES = 8
 
 
 def prepare_teachers(job: Job, worker: Worker) -> Teachers | None:
-    if not job.cfg.teacher.encoders:
+    """Return the job's teachers. If the worker's last job had the same ones, they are ready."""
+    if not (configs := teacher_configs(job.cfg)):
         return None
-    first, second = (_teacher(number, cfg, job, worker) for number, cfg in enumerate(teacher_configs(job.cfg), 1))
+    stages = [stage_file(StageId.WARM_UP, replace(job, cfg=cfg)) for cfg in configs]
+    key = stages, job.digests("target"), job.arrays
+    if worker.kept.get(Teachers, (None,))[0] != key:
+        worker.kept[Teachers] = key, _teachers(configs, job, worker)
+    return cast(Teachers, worker.kept[Teachers][1])
+
+
+def _teachers(configs: list[Config], job: Job, worker: Worker) -> Teachers:
+    first, second = (_teacher(number, cfg, job, worker) for number, cfg in enumerate(configs, 1))
     store = job.arrays
     if store.root:
         weights = (tensor.cpu().numpy() for network in (first, second) for tensor in network.state_dict().values())
@@ -54,7 +64,7 @@ def _teacher(number: int, cfg: Config, job: Job, worker: Worker) -> Network:
     else:
         trainer.train()
     network = trainer.state.network.requires_grad_(False).eval()
-    network.mixed_precision = False
+    network.precision = torch.float32
     return network
 
 

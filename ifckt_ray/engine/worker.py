@@ -11,10 +11,12 @@ from ifckt_ray.engine.gain import fit_gain
 from ifckt_ray.engine.gallery import heat_maps, ranked_images, seconds_per_frame
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.loop import Trainer
+from ifckt_ray.engine.memory import check_largest_step
 from ifckt_ray.engine.provenance import provenance
 from ifckt_ray.engine.scoring import score_model
 from ifckt_ray.engine.stage_cache import find_stage
 from ifckt_ray.engine.teaching import prepare_teachers
+from ifckt_ray.model.devices import float32_math
 from ifckt_ray.model.file import read_model, save_model
 from ifckt_ray.model.network import Network
 from ifckt_ray.runs.checkpoints import Checkpoints
@@ -24,7 +26,8 @@ from ifckt_ray.utils.errors import OUT_OF_MEMORY
 
 def run_worker(job: Job, worker: Worker) -> None:
     try:
-        (_score_again if job.candidate.finished() else _train_and_score)(job, worker)
+        with float32_math(worker.device, tf32=job.cfg.train.precision == "auto"):
+            (_score_again if job.candidate.finished() else _train_and_score)(job, worker)
     except (MemoryError, RuntimeError) as error:  # may hit only this rank, so the runtime must stop the others
         if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
             raise TrainingError(OUT_OF_MEMORY) from None
@@ -33,6 +36,8 @@ def run_worker(job: Job, worker: Worker) -> None:
 
 def _train_and_score(job: Job, worker: Worker) -> None:
     """Train and score the model, and write the result. Divergence or collapse is stored there as a failure."""
+    if worker.device.type == "cuda":
+        check_largest_step(job.largest or job.cfg, worker.device)
     teachers = prepare_teachers(job, worker)
     trainer, score, failure, pruned = Trainer(job, worker, teachers), None, None, None
     state = trainer.state

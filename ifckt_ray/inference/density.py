@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ifckt_ray.config.schema import STRIDE
 from ifckt_ray.inference.resampling import fitted, regrid, resize
 from ifckt_ray.inference.tiling import tiled
+from ifckt_ray.model.devices import float32_math
 from ifckt_ray.model.spec import Spec
 
 
@@ -42,7 +43,8 @@ class Density(nn.Module):
     def _cells(self, image: Tensor) -> Tensor:
         """Return the people in each of the network's own cells."""
         spec = self.network.spec
-        density = self.network(image[None])[0, 0] / spec.density_scale * _has_contrast(image.float(), spec)
+        with float32_math(image.device):
+            density = self.network(image[None])[0, 0] / spec.density_scale * _has_contrast(image.float(), spec)
         # The last row and column of cells may reach past the image, where nobody can be.
         down, across = (_filled(length, spec.stride, image.device) for length in image.shape[:2])
         return density * down[:, None] * across * spec.factor

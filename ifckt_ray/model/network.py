@@ -8,6 +8,7 @@ Shapes: B images, C channels, a map of H x W cells of S x S pixels, where S is t
 """
 
 import copy
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -63,7 +64,8 @@ class Network(nn.Module):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.spec = spec
-        self.mixed_precision = False
+        self.precision = torch.float32
+        """The type that training computes in. float16 serves only a frozen encoder: its gradients would underflow."""
         self.register_buffer("mean", 255 * torch.tensor(spec.mean), persistent=False)
         self.register_buffer("std", 255 * torch.tensor(spec.std), persistent=False)
         self.encoder = (  # E
@@ -112,7 +114,10 @@ class Network(nn.Module):
         return network
 
     def encode(self, images: Tensor) -> Tensor:
-        return self.encoder(images if self.spec.frozen else ((images - self.mean) / self.std).permute(0, 3, 1, 2))
+        if not self.spec.frozen:
+            return self.encoder(((images - self.mean) / self.std).permute(0, 3, 1, 2))
+        with torch.autocast(self.device.type, torch.float16) if self.precision == torch.float16 else nullcontext():
+            return self.encoder(images)
 
     def decouple(self, images: Tensor) -> Features:
         """Extract the domain-specific and domain-invariant features (Eq. 1)."""
@@ -146,7 +151,7 @@ class Network(nn.Module):
 
     def _precision(self) -> torch.autocast:
         """Return the autocast context for all but the decoder. Counts and all inputs of the losses are float32."""
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision)
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == torch.bfloat16)
 
     def graph_is_idle(self) -> bool:
         """Return whether the decoder gets only invariant features: no graph, or an untrained one with a shortcut."""

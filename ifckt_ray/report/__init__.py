@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ifckt_ray.runs.folder import CONFIG, REPORT, RunFolder, SearchFolder
 from ifckt_ray.runs.outputs import check_output
+from ifckt_ray.runs.results import Trial
 from ifckt_ray.utils import Location, UserError
 
 _TEMPLATES = Environment(
@@ -40,6 +41,26 @@ def write_report(folder: RunFolder | SearchFolder, replace: bool = True) -> Loca
         "repeat": shlex.join(["ifckt", "adapt", str(run.root / CONFIG), f"output={folder.root}-again"]),
     }
     if isinstance(folder, SearchFolder):
-        page |= {"scores": plots.scores(page["result"]), "effects": plots.effects(page["result"])}
+        search = folder.result()
+        page["search_figures"] = plots.scores(search.trials, search.unadapted_score)
+        page["search_figures"] |= plots.effects(search.trials, search.importance)
     file.write(_TEMPLATES.get_template(f"{folder.kind}.html").render(page))
+    return file
+
+
+def write_interim_report(folder: SearchFolder, trials: list[Trial], left: int, replace: bool = True) -> Location:
+    """Write the report of a search that has `left` trials to go, from those that have ended."""
+    from ifckt_ray.report import plots
+
+    check_output(file := folder.root / REPORT, "<title>IF-CKT ", replace)
+    unadapted = folder.unadapted.result().score if folder.unadapted.finished() else None
+    usable = [(trial.score.value, trial.number) for trial in trials if trial.score and not trial.failure]
+    page = {
+        "trials": trials,
+        "left": left,
+        "best": min(usable, default=None),
+        "unadapted": unadapted,
+        "search_figures": plots.scores(trials, unadapted) | plots.effects(trials, {}),
+    }
+    file.write(_TEMPLATES.get_template("interim.html").render(page))
     return file

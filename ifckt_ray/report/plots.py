@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from ifckt_ray.runs.evidence import Evidence
-from ifckt_ray.runs.results import SearchResult, Trial
+from ifckt_ray.runs.results import Score, Trial
 from ifckt_ray.runs.tensorboard import NOT_SCALARS
 
 Figures = dict[str, str]
@@ -29,9 +29,9 @@ def losses(rows: list[dict[str, Any]]) -> Figures:
         axes = _axes("step")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         for stage, group in stages:
-            if name in group[0]:
+            if logged := [row for row in group if name in row]:
                 colour = STAGE_COLOURS[min(stage.count("I"), 2)]  # by the stage's Roman numeral
-                steps, values = [row["step"] for row in group], [row[name] for row in group]
+                steps, values = [row["step"] for row in logged], [row[name] for row in logged]
                 axes.plot(steps, values, ".-", color=colour, markersize=3, label=stage)
         if not figures:
             axes.legend(frameon=False)
@@ -61,28 +61,26 @@ def errors(after: Evidence, before: Evidence | None) -> Figures:
     return figures
 
 
-def scores(search: SearchResult) -> Figures:
+def scores(trials: list[Trial], unadapted: Score | None) -> Figures:
     """Plot each trial's score, and the best so far, against the total training time up to that trial's end."""
-    minutes = accumulate(trial.seconds / 60 for trial in search.trials)
-    scored = [
-        (at, score) for at, trial in zip(minutes, search.trials, strict=True) if (score := _score(trial)) is not None
-    ]
+    minutes = accumulate(trial.seconds / 60 for trial in trials)
+    scored = [(at, score) for at, trial in zip(minutes, trials, strict=True) if (score := _score(trial)) is not None]
     if not scored:
         return {}
     (times, values), axes = zip(*scored, strict=True), _axes("minutes of training", "score")
     axes.plot(times, values, "o", color=_BLUE)
     axes.step(times, list(accumulate(values, min)), where="post", color=_BLUE, label="best so far")
-    if search.unadapted_score:
-        axes.axhline(search.unadapted_score.value, color=_GREY, linestyle="--", label="unadapted")
+    if unadapted:
+        axes.axhline(unadapted.value, color=_GREY, linestyle="--", label="unadapted")
     axes.legend(frameon=False)
     return {"Scores over time": _data_uri(axes)}
 
 
-def effects(search: SearchResult) -> Figures:
+def effects(trials: list[Trial], importance: dict[str, float]) -> Figures:
     """Plot the scores against the values of each searched key. Trials without a score are crosses along the top."""
-    figures, scored = {}, [_score(trial) for trial in search.trials]
-    for key in search.trials[0].values:
-        values, axes = [trial.values[key] for trial in search.trials], _axes("", "score")
+    figures, scored = {}, [_score(trial) for trial in trials]
+    for key in trials[0].values if trials else ():
+        values, axes = [trial.values[key] for trial in trials], _axes("", "score")
         if not all(type(value) in (int, float) for value in values):
             values = [str(value).replace("$", r"\$") for value in values]
         elif 0 < min(values) < max(values) / _SPANS_DECADES:
@@ -93,7 +91,7 @@ def effects(search: SearchResult) -> Figures:
         axes.plot(values, [float("nan") if score is None else score for score in scored], "o", color=_BLUE)
         others = [value for value, score in zip(values, scored, strict=True) if score is None]
         axes.plot(others, [1] * len(others), "x", color=_GREY, transform=axes.get_xaxis_transform(), clip_on=False)
-        share = f", importance {search.importance[key]:.0%}" if key in search.importance else ""
+        share = f", importance {importance[key]:.0%}" if key in importance else ""
         figures[key + share] = _data_uri(axes)
     return figures
 

@@ -10,8 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
 from ifckt_ray.runs.formats import CHECKPOINT, Format
 from ifckt_ray.utils import Location, UserError
 
@@ -20,10 +18,14 @@ UNREADABLE = (RuntimeError, pickle.UnpicklingError, EOFError, ValueError, OSErro
 
 
 def load_tensors(content: bytes) -> Any:
+    import torch  # not for those who only list checkpoints
+
     return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
 
 
 def write_state(file: Location, kind: Format, state: dict[str, Any]) -> None:
+    import torch
+
     buffer = io.BytesIO()
     torch.save(kind.stamp(state), buffer)
     file.write(buffer.getvalue())
@@ -53,6 +55,10 @@ class Checkpoints:
         write_state(file, CHECKPOINT, state)
         for old in [other for other in self.files() if other.name < file.name][1:]:
             old.remove()
+
+    def remove(self) -> None:
+        for file in self.files():
+            file.remove()
 
     def newest(self, warn: Callable[[str], None]) -> dict[str, Any] | None:
         """Return the newest state that can be read, or None if there is no checkpoint yet."""

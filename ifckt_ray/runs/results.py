@@ -151,6 +151,11 @@ class Trial(BaseModel):
     stopped: str | None
     failure: str | None
 
+    @classmethod
+    def of(cls, result: RunResult, number: int, values: dict[str, Any], parent: int | None) -> Self:
+        facts = result.model_dump(include={"seconds", "score", "stopped", "failure"})
+        return cls(number=number, values=values, parent=parent, steps=result.steps - result.reused_steps, **facts)
+
     def describe(self) -> str:
         return " ".join(f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in self.values.items())
 

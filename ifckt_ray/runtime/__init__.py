@@ -1,6 +1,7 @@
 """Where a job trains, in this process or on Ray, and the checks that come before it."""
 
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ifckt_ray.config import Config
 from ifckt_ray.utils import UserError
@@ -34,8 +35,10 @@ class Runtime(Protocol):
         """Shut down what this runtime itself started."""
 
 
-def open_runtime(cfg: Config) -> Runtime:
+def open_runtime(cfg: Config, callbacks: Sequence[Any] = ()) -> Runtime:
     if cfg.runtime == "local":
+        if callbacks:
+            raise UserError("callbacks: they are Ray Tune's, and runtime=local starts no Ray. Set runtime=ray.")
         from ifckt_ray.runtime.local import LocalRuntime
 
         return LocalRuntime()
@@ -43,4 +46,4 @@ def open_runtime(cfg: Config) -> Runtime:
         from ifckt_ray.runtime.ray.runtime import RayRuntime
     except ImportError as error:
         raise UserError(f"runtime: Ray cannot be imported ({error}). Install it, or set runtime=local.") from None
-    return RayRuntime()
+    return RayRuntime(callbacks)

@@ -1,6 +1,7 @@
 """``runtime=local``: the engine in this process, on one device, with threads to load its batches."""
 
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -8,6 +9,7 @@ from ifckt_ray.config import Config
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.worker import run_worker
+from ifckt_ray.model.devices import require_gpu
 from ifckt_ray.utils import UserError, log, progress
 from ifckt_ray.utils.prefetch import parallel_map
 from ifckt_ray.utils.signals import StopRequest
@@ -17,7 +19,7 @@ stream_on_threads = partial(parallel_map, share=0.5)
 
 class LocalRuntime:
     def __init__(self) -> None:
-        self.stop = StopRequest()
+        self.stop, self._kept = StopRequest(), dict[object, Any]()
 
     def has_gpus(self) -> bool:
         return torch.cuda.is_available()
@@ -28,6 +30,8 @@ class LocalRuntime:
     def check(self, cfg: Config) -> None:
         if cfg.gpus_per_worker and not self.has_gpus():
             raise UserError("gpus_per_worker: this machine has no GPU. Set gpus_per_worker=0.")
+        if cfg.gpus_per_worker:
+            require_gpu()
         if cfg.workers > 1:
             log.info(f"runtime=local is one process: it takes the whole batch of all {cfg.workers} workers.")
 
@@ -39,9 +43,10 @@ class LocalRuntime:
         torch.set_num_threads(job.cfg.cpus_per_worker or threads)
         try:
             with self.stop.on_signals(), progress() as show:
-                run_worker(job, Worker(device, stream_on_threads, show, log.warning, stopping=self.stop.asked))
+                worker = Worker(device, stream_on_threads, show, log.warning, stopping=self.stop.asked, kept=self._kept)
+                run_worker(job, worker)
         finally:
             torch.set_num_threads(threads)
 
     def close(self) -> None:
-        pass
+        self._kept.clear()

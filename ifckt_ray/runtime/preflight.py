@@ -39,12 +39,13 @@ def preflight(
     replace: bool = False,
     extremes: Callable[[Config], Sequence[Config]] = lambda cfg: [cfg],
     check_resources: bool = True,
+    callbacks: Sequence[Any] = (),
 ) -> Iterator[Plan[F]]:
     """Check a config and yield its plan, with the runtime open. A search's `extremes` are checked too."""
     cfg = load_config(given, required=REQUIRED)
     found = check_paths(cfg)
     folder = folder_at(Location.of(str(cfg.output)))
-    with closing(open_runtime(cfg)) as runtime:
+    with closing(open_runtime(cfg, callbacks)) as runtime:
         plan = resolve(cfg, found, folder, runtime, replace)
         check_recipes(extremes(plan.cfg))
         if check_resources:

@@ -26,7 +26,7 @@ def plan_search(cfg: Config, space: SpaceLike = None, replace: bool = False) -> 
         stages.append(PlannedStage(name="unadapted", steps=after_warm_up, times=1, searched=[]))
     return SearchPlan(
         preset=str(cfg.preset),
-        trials=cfg.search.trials,
+        trials=searched.trials(cfg),
         hours=cfg.search.hours,
         early_stopping=pruning.can_stop(cfg),
         stages=stages,
@@ -40,4 +40,4 @@ def _times(stage: StageId, space: Space, cfg: Config) -> int:
         return 1
     inherited = stage != StageId.ENHANCEMENT and sharing.has_two_phases(space, cfg)
     inherited &= bool(pruning.after_stage_one(cfg))
-    return sharing.exploring_trials(cfg) if inherited else cfg.search.trials
+    return sharing.exploring_trials(cfg) if inherited else space.trials(cfg)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from statistics import median
 
 from ifckt_ray.engine import candidates
 from ifckt_ray.engine.candidates import Train
@@ -11,17 +12,22 @@ from ifckt_ray.report import write_report
 from ifckt_ray.runs.folder import CLAIM, RESULT, TRIALS, RunFolder
 from ifckt_ray.runs.results import Score, SearchResult, Trial
 from ifckt_ray.runs.tables import to_csv
-from ifckt_ray.tune.study import importance, write_study
+from ifckt_ray.tune.study import StudyLog, importance
 from ifckt_ray.tune.trials import TrialStore
-from ifckt_ray.utils import TrainingError, bullets, log
+from ifckt_ray.utils import TrainingError, bullets, log, number_of
 
 
-def announce(store: TrialStore, number: int) -> None:
+def announce(store: TrialStore, number: int, at_once: int) -> None:
+    """Say how a trial ended, which is the best so far, and how long the rest will take."""
     trial = store.trial(number)
     verdict = f"scored {trial.score.value:.3f}" if trial.score and not trial.failure else "failed"
     verdict = f"was stopped at {trial.stopped}," if trial.stopped else verdict
     log.info(f"Trial {number} {verdict} with {trial.describe()}. {trial.failure or ''}".rstrip())
-    write_table(store)
+    trials, left = write_table(store), store.remaining()
+    if scored := [(one.score.value, one.number) for one in trials if one.score and not one.failure]:
+        seconds = median(one.seconds for one in trials[1:] or trials) * math.ceil(left / at_once)
+        to_go = f" {number_of(left, 'trial')} to go, in about {number_of(math.ceil(seconds / 60), 'minute')}."
+        log.info("The best so far is {:.3f}, of trial {}.".format(*min(scored)) + (to_go if left else ""))
 
 
 def write_table(store: TrialStore) -> list[Trial]:
@@ -80,7 +86,7 @@ def conclude(store: TrialStore, train: Train) -> SearchResult:
         trials=trials,
         importance=importance(store, trials),
     )
-    write_study(store)
+    StudyLog(store).update_all()
     (folder.root / RESULT).write(result.to_json())
     write_report(folder)
     if baseline and best is None:

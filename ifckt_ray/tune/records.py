@@ -26,6 +26,10 @@ class Record(BaseModel):
     scoring: Scoring | None = None
     """What the milestones were scored on."""
 
+    def scores(self) -> dict[int, float]:
+        """Return the scores on the way, by step. A milestone's name ends with its step."""
+        return {int(name.split()[-1]): one.score for name, one in self.milestones.items() if one.score is not None}
+
 
 @dataclass(frozen=True)
 class Records:

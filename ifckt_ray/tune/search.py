@@ -1,13 +1,16 @@
 """One search, from a config and a space to the best model."""
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import optuna
 import yaml
 
 from ifckt_ray.config import ConfigLike
+from ifckt_ray.engine.job import Job, Milestone
 from ifckt_ray.runs.folder import SPACE, SearchFolder
 from ifckt_ray.runs.results import SearchResult
 from ifckt_ray.runtime import Runtime
@@ -16,29 +19,35 @@ from ifckt_ray.runtime.continuing import open_config
 from ifckt_ray.runtime.preflight import preflight
 from ifckt_ray.tune.outcome import announce, conclude
 from ifckt_ray.tune.reopening import reopen
+from ifckt_ray.tune.sampling import proposals
 from ifckt_ray.tune.space import Space, SpaceLike
-from ifckt_ray.tune.study import sampling_study
+from ifckt_ray.tune.study import StudyLog
 from ifckt_ray.tune.trials import TrialStore
 from ifckt_ray.utils import log, number_of
 
 
 def run_search(
-    cfg: ConfigLike | None = None, space: SpaceLike = None, *, replace: bool = False, **settings: Any
+    cfg: ConfigLike | None = None,
+    space: SpaceLike = None,
+    *,
+    replace: bool = False,
+    callbacks: Sequence[Any] = (),
+    **settings: Any,
 ) -> SearchResult:
     """Adapt `search.trials` times and keep the model with the best score, which may be the unadapted one.
 
-    `cfg`, `replace` and `settings` are as for `run_adaptation`. `space` is a dict or a YAML file's path or URI; by
-    default, γ1, γ2, γ3, λ, N and K. Called again, it resumes; with more trials, it continues. Raises `TrainingError`
-    if no model is usable.
+    `cfg`, `replace`, `callbacks` and `settings` are as for `run_adaptation`. `space` is a dict or a YAML file's path or
+    URI; by default, γ1, γ2, γ3, λ, N and K. Called again, it resumes; with more trials, it continues. Raises
+    `TrainingError` if no model is usable.
     """
     config = open_config({} if cfg is None else cfg, changes=settings)
     searched = Space.of_search(space, config, replace)
     with (
-        preflight(config, SearchFolder, replace, searched.extremes) as plan,
+        preflight(config, SearchFolder, replace, searched.extremes, callbacks=callbacks) as plan,
         claimed_job(plan, searched.document()) as job,
         _optuna_quiet(),
     ):
-        store = TrialStore(job, plan.folder, searched)
+        store = TrialStore(dataclasses.replace(job, largest=searched.largest(job.cfg)), plan.folder, searched)
         reopen(store, replace)
         _run_trials(store, plan.runtime)
         return conclude(store, plan.runtime.train)
@@ -50,6 +59,8 @@ def _run_trials(store: TrialStore, runtime: Runtime) -> None:
     log.info(
         f"Searching in {root}, {cfg.preset} preset: {number_of(len(store.ended()), 'trial')} done, {remaining} to go."
     )
+    if store.space.is_grid and (points := store.space.points()) > cfg.search.trials:
+        log.warning(f"The grid has {points} points, and {cfg.search.trials} will be tried. Set search.trials={points}.")
     if remaining and cfg.runtime == "ray":
         from ifckt_ray.tune.tuner import tune_on_ray
 
@@ -62,15 +73,23 @@ def _run_trials(store: TrialStore, runtime: Runtime) -> None:
 
 
 def _search_locally(store: TrialStore, runtime: Runtime) -> None:
-    study = sampling_study(store)
-    for _ in range(store.remaining()):
-        trial = study.ask()
-        store.propose(trial)
-        log.info(f"Trial {trial.number} starts.")
-        study.tell(trial, store.run(trial.number, runtime.train))
-        announce(store, trial.number)
-        if store.time_spent() >= 1:
-            return
+    study = StudyLog(store)
+    study.update_all()
+    for number in proposals(store):
+        log.info(f"Trial {number} starts.")
+        study.update(number)
+        store.run(number, partial(_train_and_log, runtime, partial(study.update, number)))
+        study.update(number)
+        announce(store, number, at_once=1)
+
+
+def _train_and_log(runtime: Runtime, update_study: Callable[[], None], job: Job) -> None:
+    def should_continue(milestone: Milestone, score: float | None) -> bool:
+        goes_on = not job.should_continue or job.should_continue(milestone, score)
+        update_study()
+        return goes_on
+
+    runtime.train(dataclasses.replace(job, should_continue=should_continue))
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from ifckt_ray.tune.space import Space
 EXPLORING = 2 / 3
 """The share of the budget in which trials sample every value. Later trials sample only stage II's values."""
 MAX_PARENTS = 3
+MAX_RANDOM_TRIALS = 10
 
 
 def keys_by_stage(space: Space, cfg: Config) -> dict[StageId, list[str]]:
@@ -28,16 +29,26 @@ def common_stages(space: Space, cfg: Config) -> list[StageId]:
 
 def has_two_phases(space: Space, cfg: Config) -> bool:
     warm_up, first, second = keys_by_stage(space, cfg).values()
-    return cfg.search.shared_stages and bool(warm_up or first) and bool(second)
+    return cfg.search.shared_stages and bool(warm_up or first) and bool(second) and not space.is_grid
 
 
 def exploring_trials(cfg: Config) -> int:
     return math.ceil(EXPLORING * cfg.search.trials)
 
 
+def random_trials(cfg: Config) -> int:
+    """Return how many trials are drawn before the sampler steers."""
+    return min(max(2, cfg.search.trials // 3), MAX_RANDOM_TRIALS)
+
+
 def max_concurrent(space: Space, cfg: Config) -> int:
-    """Return the most trials that can run at once. Those of the second phase must wait for stage I scores."""
-    return exploring_trials(cfg) if has_two_phases(space, cfg) else cfg.search.trials
+    """Return the most trials that can run at once. Those of the second phase must wait for stage I scores.
+
+    A sampler learns only from trials that have ended. So by default, half of those that it draws in full wait.
+    """
+    most = exploring_trials(cfg) if has_two_phases(space, cfg) else space.trials(cfg)
+    steers = cfg.search.sampler != "random" and not space.is_grid
+    return min(most, max(random_trials(cfg), most // 2)) if steers and not cfg.search.concurrent else most
 
 
 def choose_parent(

@@ -6,14 +6,15 @@ method.variant: {choice: [ifckt, ifckt-plus]}
 """
 
 import json
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from importlib.resources import files
 from itertools import product
 from typing import Any, NamedTuple, Self
 
-from optuna import Trial
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
@@ -30,41 +31,48 @@ SpaceLike = Mapping[str, Any] | PathLike | None
 Params = dict[str, Any]
 """Values as Optuna stores them. It cannot store a list, so a list is JSON text."""
 
-_KINDS = ("float", "log_float", "int", "choice")
+_LISTS, _RANGES = ("choice", "grid"), ("float", "log_float", "int", "log_int")
+_KINDS = _LISTS + _RANGES
+_MEMORY = ("method.N", "method.K", "model.width", "data.crop")
+"""The numbers with which a crop's memory grows."""
 
 
 class Dimension(NamedTuple):
     kind: str
     values: list[Any]
-    """Low and high, or the choices."""
+    """Low, high and perhaps a step, or the choices."""
 
     def distribution(self) -> BaseDistribution:
-        if self.kind == "choice":
+        if self.kind in _LISTS:
             return CategoricalDistribution([_param(value) for value in self.values])
-        if self.kind == "int":
-            return IntDistribution(*self.values)
-        return FloatDistribution(self.values[0], self.values[1], log=self.kind == "log_float")
+        kind: Any = IntDistribution if self.kind.endswith("int") else FloatDistribution
+        return kind(*self.values[:2], log=self.kind.startswith("log"), step=self.step)
 
-    def suggest(self, trial: Trial, key: str) -> Any:
-        if self.kind == "choice":
-            return trial.suggest_categorical(key, [_param(value) for value in self.values])
-        if self.kind == "int":
-            return trial.suggest_int(key, *self.values)
-        return trial.suggest_float(key, *self.values, log=self.kind == "log_float")
+    @property
+    def step(self) -> float | None:
+        return self.values[2] if len(self.values) == 3 else 1 if self.kind.endswith("int") else None
+
+    def points(self) -> float:
+        """Return the number of different values, which is infinite for a range of floats without a step."""
+        if self.kind in _LISTS:
+            return len(self.values)
+        return round((self.values[1] - self.values[0]) / self.step) + 1 if self.step else math.inf
 
     def nearest(self, value: Any) -> Any:
-        if self.kind == "choice":
+        if self.kind in _LISTS:
             return value if value in self.values else self.values[0]
-        low, high = self.values
+        low, high = self.values[:2]
         within = min(max(value, low), high) if isinstance(value, int | float) else low
-        return round(within) if self.kind == "int" else float(within)
+        if self.step:  # in decimals, as Optuna's grid has them
+            within = Decimal(str(low)) + round((within - low) / self.step) * Decimal(str(self.step))
+        return int(within) if self.kind.endswith("int") else float(within)
 
     def probes(self) -> list[Any]:
         """Return the values to validate for the whole dimension: every choice, or both ends and one value between."""
-        if self.kind == "choice":
+        if self.kind in _LISTS:
             return self.values
-        low, high = self.values
-        return [low, min(low + 1, high) if self.kind == "int" else low + (high - low) / 2**0.5, high]
+        low, high = self.values[:2]
+        return [low, min(low + self.step, high) if self.step else low + (high - low) / 2**0.5, high]
 
 
 @dataclass(frozen=True)
@@ -88,6 +96,9 @@ class Space:
                 dimensions[key] = _dimension(key, kind, values) if key in DEFAULTS else _unknown(entry)
             except UserError as error:
                 problems.append(str(error))
+        if cls(dimensions).is_grid:
+            endless = [key for key, dimension in dimensions.items() if dimension.points() == math.inf]
+            problems += [f"{key}: beside a grid, write a grid too, or {{float: [low, high, step]}}" for key in endless]
         if problems or not dimensions:
             raise UserError(bullets(f"{name} has mistakes:", problems or ["it names no key to search"]))
         return cls(dimensions)
@@ -105,14 +116,19 @@ class Space:
         """Return the space in the form that `load` reads."""
         return {key: {kind: values} for key, (kind, values) in self.dimensions.items()}
 
-    def only(self, keys: Iterable[str]) -> Self:
-        return type(self)({key: self.dimensions[key] for key in keys})
+    @property
+    def is_grid(self) -> bool:
+        """Whether every combination of values is tried, once."""
+        return any(dimension.kind == "grid" for dimension in self.dimensions.values())
+
+    def points(self) -> float:
+        return math.prod(dimension.points() for dimension in self.dimensions.values())
+
+    def trials(self, cfg: Config) -> int:
+        return int(min(cfg.search.trials, self.points())) if self.is_grid else cfg.search.trials
 
     def distributions(self) -> dict[str, BaseDistribution]:
         return {key: dimension.distribution() for key, dimension in self.dimensions.items()}
-
-    def suggest(self, trial: Trial) -> Params:
-        return {key: dimension.suggest(trial, key) for key, dimension in self.dimensions.items()}
 
     def first(self, cfg: Config) -> Params:
         """Return the first trial's values: the config's own, or the nearest within the space."""
@@ -123,7 +139,11 @@ class Space:
         return steps_of(self.configure(cfg, self.first(cfg)))
 
     def configure(self, cfg: Config, params: Params) -> Config:
-        return cfg.changed({k: json.loads(v) if isinstance(DEFAULTS[k], list) else v for k, v in params.items()})
+        return cfg.changed(as_values(params))
+
+    def largest(self, cfg: Config) -> Config:
+        """Return the config whose step takes the most memory."""
+        return cfg.changed({key: max(self.dimensions[key].probes()) for key in _MEMORY if key in self.dimensions})
 
     def extremes(self, cfg: Config) -> list[Config]:
         """Return configs to check in place of all trials. Only the encoder and its strides need checking together."""
@@ -133,6 +153,10 @@ class Space:
         changes += [{key: value} for key, values in probes.items() for value in values]
         first = self.configure(cfg, self.first(cfg))
         return [first.changed(change) for change in changes]
+
+
+def as_values(params: Params) -> dict[str, Any]:
+    return {key: json.loads(value) if isinstance(DEFAULTS[key], list) else value for key, value in params.items()}
 
 
 def as_params(values: Mapping[str, Any]) -> Params:
@@ -152,27 +176,33 @@ def _dimension(key: str, kind: str, values: Any) -> Dimension:
     if not SETTINGS[key].searchable:
         raise UserError(f"{key}: cannot be searched, since it must be the same in every trial")
     if kind not in _KINDS or not isinstance(values, list | tuple) or not values:
-        raise UserError(f"{key}: write {{float: [low, high]}}, or log_float or int, or {{choice: [a, b, c]}}")
-    dimension = Dimension(kind, list(values) if kind == "choice" else _bounds(key, kind, values))
+        raise UserError(
+            f"{key}: write {{float: [low, high]}}, log_float, int or log_int, or {{choice: [a, b]}} or grid"
+        )
+    dimension = Dimension(kind, list(values) if kind in _LISTS else _bounds(key, kind, values))
     for value in dimension.probes():
         if problems := find_problems({key: value}):
             raise UserError(problems[0])
-    if kind != "choice":
+    if kind in _RANGES:
         return dimension
     typed = [Config().changed({key: value}).flat()[key] for value in values]
     return Dimension(kind, [value for place, value in enumerate(typed) if value not in typed[:place]])
 
 
 def _bounds(key: str, kind: str, values: Any) -> list[Any]:
+    whole, logarithmic = kind.endswith("int"), kind.startswith("log")
     try:
-        low, high = TypeAdapter(tuple[int, int] if kind == "int" else tuple[FiniteFloat, FiniteFloat]).validate_python(
-            values
-        )
+        numbers: list[Any] = TypeAdapter(list[int] if whole else list[FiniteFloat]).validate_python(values)
     except ValidationError:
-        numbers = "whole numbers" if kind == "int" else "numbers"
-        raise UserError(f"{key}: {kind} takes two {numbers}, [low, high], not {values}") from None
+        numbers = []
+    if len(numbers) not in ((2,) if logarithmic else (2, 3)):
+        form = "[low, high]" if logarithmic else "[low, high], and perhaps a step"
+        raise UserError(f"{key}: {kind} takes two {'whole ' * whole}numbers, {form}, not {values}")
+    low, high, *step = numbers
     if low > high:
         raise UserError(f"{key}: low, {low:g}, is above high, {high:g}")
-    if kind == "log_float" and low <= 0:
-        raise UserError(f"{key}: log_float must start above 0; use float to include it")
-    return [low, high]
+    if logarithmic and low <= 0:
+        raise UserError(f"{key}: {kind} must start above 0; use {kind.removeprefix('log_')} to include it")
+    if step and (step[0] <= 0 or (Decimal(str(high)) - Decimal(str(low))) % Decimal(str(step[0]))):
+        raise UserError(f"{key}: steps of {step[0]:g} do not lead from {low:g} to {high:g}. For values, write choice")
+    return numbers

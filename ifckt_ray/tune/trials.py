@@ -7,17 +7,17 @@ has ended. Optuna's study is rebuilt from these.
 import math
 import time
 from dataclasses import dataclass, field, replace
-
-import optuna
+from typing import Any
 
 from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.stages import STEP_KEYS, steps_of
 from ifckt_ray.engine.candidates import Train, complete, forget_lost_model
 from ifckt_ray.engine.job import Job, Milestone
+from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.runs.folder import STAGES, SearchFolder
 from ifckt_ray.runs.results import Trial
 from ifckt_ray.tune import pruning, sharing
-from ifckt_ray.tune.records import Record, Records
+from ifckt_ray.tune.records import Records
 from ifckt_ray.tune.space import Space
 from ifckt_ray.utils import Location
 
@@ -34,31 +34,31 @@ class TrialStore:
     def records(self) -> Records:
         return Records(self.folder)
 
+    @property
+    def budget(self) -> int:
+        return self.space.trials(self.base.cfg)
+
     def ended(self) -> list[int]:
         return [number for number in self.records.numbers() if self.folder.trial(number).finished()]
 
     def remaining(self) -> int:
         """Return the number of trials left to run. A trial that has started counts even if the budget was lowered."""
-        return max(self.base.cfg.search.trials, len(self.records.numbers())) - len(self.ended())
+        return max(self.budget, len(self.records.numbers())) - len(self.ended())
 
     def time_spent(self) -> float:
         """Return the time that this command has used, as a share of `search.hours`."""
         return (time.time() - self.opened) / 3600 / (self.base.cfg.search.hours or math.inf)
 
+    def values(self, number: int) -> dict[str, Any]:
+        settings = self.job(number).cfg.flat()
+        return {key: settings[key] for key in self.space.dimensions}
+
     def trial(self, number: int) -> Trial:
         """Return the summary of a trial that has ended."""
-        result, settings = self.folder.trial(number).result(), self.job(number).cfg.flat()
-        comparable = result.scoring == self.base.scoring  # not if it has lost its model, and the scoring has changed
-        return Trial(
-            number=number,
-            values={key: settings[key] for key in self.space.dimensions},
-            parent=self.records.read(number).parent,
-            steps=result.steps - result.reused_steps,
-            seconds=result.seconds,
-            score=result.score if comparable else None,
-            stopped=result.stopped,
-            failure=result.failure,
-        )
+        result = self.folder.trial(number).result()
+        if result.scoring != self.base.scoring:  # it has lost its model, and the scoring has changed
+            result = result.model_copy(update={"score": None})
+        return Trial.of(result, number, self.values(number), self.records.read(number).parent)
 
     def score_again(self, train: Train) -> None:
         """Score the ended trials as this command scores new ones, so that the sampler can compare them."""
@@ -68,28 +68,12 @@ class TrialStore:
                 forget_lost_model(job)  # a damaged one cannot be scored
             complete(job, train)
 
-    def propose(self, trial: optuna.Trial) -> dict[str, int]:
-        """Sample a trial's values and record them. Return only its number, which is all that later code needs."""
-        if self.records.holds(trial.number):
-            self.space.suggest(trial)  # tells Optuna the values that it was enqueued with
-            return {"number": trial.number}
-        cfg, records = self.base.cfg, self.records.all()
-        final = {number: self.objective(number) for number in self.ended()}
-        parent = sharing.choose_parent(records, final, self.space, cfg, self.time_spent())
-        if parent is None:
-            params = self.space.suggest(trial)
-        else:
-            own = self.space.only(sharing.keys_by_stage(self.space, cfg)[StageId.ENHANCEMENT])
-            params = records[parent].params | own.suggest(trial)
-        self.records.write(trial.number, Record(params=params, parent=parent, scoring=self.base.scoring))
-        return {"number": trial.number}
-
-    def run(self, number: int, train: Train) -> float:
-        """Train or resume a trial, and return its objective. After trial 0, even a failed one, train the baseline."""
-        complete(self.job(number), train)
-        if number == 0 and (baseline := self.baseline()):
-            complete(baseline, train)
-        return self.objective(number)
+    def run(self, number: int, train: Train) -> None:
+        """Train or resume a trial. After trial 0, even a failed one, train the baseline."""
+        for job in filter(None, [self.job(number), self.baseline() if number == 0 else None]):
+            complete(job, train)
+            if not job.candidate.result().failure:  # only a trial that is tried again needs its checkpoints
+                Checkpoints(job.folder.root).remove()
 
     def baseline(self) -> Job | None:
         """Return the unadapted model's job, if any. It has the config's own values, and the first trial's steps."""
@@ -108,6 +92,7 @@ class TrialStore:
             rest = {"train.stage2_steps": 0} | ({} if StageId.ALIGNMENT in common else {"train.stage1_steps": 0})
             cfg = cfg.changed(rest | {"output": str(folder.root), "score.images": 2, "score.guard": False})
             complete(replace(self.base, cfg=cfg, folder=folder, candidate=folder), train)
+            Checkpoints(folder.root).remove()
 
     def objective(self, number: int) -> float:
         """Return the score, or infinity if failed or pruned. The sampler avoids that, but would ignore a FAIL."""

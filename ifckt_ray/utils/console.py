@@ -110,17 +110,25 @@ def _log(update: Update) -> None:
 
 
 class _Lines:
-    """Shows progress as log lines: one every `SECONDS_BETWEEN_LINES` for each task, and one when it ends."""
+    """Shows progress as log lines: one every `SECONDS_BETWEEN_LINES` for each task, and one when it ends.
+
+    A row of short tasks gets a line as often as one long task would.
+    """
 
     def __init__(self) -> None:
         self._last_line: dict[str, float] = {}
+        self._last_shown = time.monotonic()
 
     def __call__(self, update: Update) -> None:
         now = time.monotonic()
-        waited = now - self._last_line.setdefault(update.task, now)
-        if update.done == update.total or waited >= SECONDS_BETWEEN_LINES:
-            self._last_line[update.task] = now
+        due = now - min(self._last_line.setdefault(update.task, now), self._last_shown) >= SECONDS_BETWEEN_LINES
+        if due or (update.done == update.total and not update.minor):
+            self._last_line[update.task] = self._last_shown = now
+            _log(update._replace(minor=False))
+        elif update.done == update.total:
             _log(update)
+        if update.done == update.total:
+            del self._last_line[update.task]
 
 
 class _Bars:

@@ -6,19 +6,27 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import botocore.exceptions as boto
+from aiobotocore.session import AioSession
+from aiohttp import ClientPayloadError
 from s3fs import S3FileSystem
 
 from ifckt_ray.utils.console import log
 from ifckt_ray.utils.errors import UserError
 
-FAILURES = (boto.BotoCoreError, boto.ClientError)
+FAILURES = (boto.BotoCoreError, boto.ClientError, ClientPayloadError)
 RETRY_SECONDS = 120
 """How long to retry during an outage. botocore and s3fs count attempts instead, and give up within seconds."""
+ROLE_ATTEMPTS = 5
+"""Tries of an instance's metadata service, a second each. botocore tries once, and then has no credentials for good."""
 
 
 class _RetryingS3(S3FileSystem):
     _down_since: float | None = None
     """When the outage began. All threads share it, so that they give up together."""
+
+    async def set_session(self, *arguments: Any, **options: Any) -> Any:
+        self.session: Any = self.session or _session()
+        return await super().set_session(*arguments, **options)
 
     async def _call_s3(self, *arguments: Any, **options: Any) -> Any:
         while True:
@@ -40,15 +48,23 @@ class _RetryingS3(S3FileSystem):
 
 
 def retrying() -> Any:
-    return _client(_RetryingS3, config_kwargs={"retries": {"mode": "standard"}})
+    # One request a file: s3fs tries that again if its body is cut, but never the parts of a concurrent read.
+    return _client(_RetryingS3, max_concurrency=1, config_kwargs={"retries": {"mode": "standard"}})
 
 
 def fail_fast() -> Any:
     """Return a client with short timeouts, which fails within seconds on a wrong endpoint."""
     limits = {"connect_timeout": 4, "read_timeout": 10, "retries": {"total_max_attempts": 1}}
-    client = _client(S3FileSystem, config_kwargs=limits, skip_instance_cache=True)
+    client = _client(S3FileSystem, session=_session(), config_kwargs=limits, skip_instance_cache=True)
     client.retries = 2
     return client
+
+
+def _session() -> AioSession:
+    session = AioSession()
+    if session.get_config_variable("metadata_service_num_attempts") == 1:
+        session.set_config_variable("metadata_service_num_attempts", ROLE_ATTEMPTS)
+    return session
 
 
 def _client(kind: Any, **options: Any) -> Any:

@@ -2,11 +2,14 @@
 
 import json
 import time
+from functools import partial
 
 import pytest
 import ray
+from ray.train.torch import TorchConfig, TorchTrainer
 
 from ifckt_ray import run_search
+from ifckt_ray.runtime.ray import train
 from tests.helpers import assignments
 
 pytestmark = [pytest.mark.ray, pytest.mark.slow]
@@ -16,13 +19,10 @@ def pretending(log):
     """For every Ray process: train on the CPU over gloo, and note the place."""
 
     def hook():
-        from functools import partial
-
         import torch
-        from ray.train.torch import TorchConfig
 
         from ifckt_ray.engine import worker
-        from ifckt_ray.runtime.ray import train
+        from ifckt_ray.runtime.ray import serving
 
         def run_worker(job, rank, real=worker.run_worker):
             start = time.time()
@@ -31,13 +31,15 @@ def pretending(log):
             with open(log, "a") as file:
                 file.write(json.dumps([job.folder.root.name, *place, start, time.time()]) + "\n")
 
-        train._Trainer = partial(train._Trainer, torch_config=TorchConfig(backend="gloo"))
-        train.get_device, worker.run_worker = lambda: torch.device("cpu"), run_worker
+        serving.get_device, worker.run_worker = lambda: torch.device("cpu"), run_worker
 
     return hook
 
 
-def test_trials_and_their_workers_are_placed_as_planned(new_cluster, long, on_s3, s3, tmp_path, capsys, row):
+def test_trials_and_their_workers_are_placed_as_planned(
+    new_cluster, long, on_s3, s3, tmp_path, capsys, row, monkeypatch
+):
+    monkeypatch.setattr(train, "TorchTrainer", partial(TorchTrainer, torch_config=TorchConfig(backend="gloo")))
     two = new_cluster({"num_cpus": 0, "include_dashboard": False}, [{"num_cpus": 3, "num_gpus": 2}] * 2)
     settings = {"runtime": "ray", "output": s3, "workers": 2, "gpus_per_worker": 1, "search.shared_stages": False}
     with ray.init(runtime_env={"worker_process_setup_hook": pretending(str(tmp_path / "log"))}):

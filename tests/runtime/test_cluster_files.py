@@ -26,6 +26,7 @@ from tests.services import CLUSTER
 ROOT = CLUSTER.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 PINS = dict(re.findall(r"(.+)==(.+)", (ROOT / "constraints.txt").read_text()))
+GCP_LAUNCHER = Path(ray.__file__).parent / "autoscaler/_private/gcp/config.py"
 
 
 def read(name):
@@ -62,7 +63,16 @@ def test_the_kuberay_files_share_one_cluster_whose_pods_fit_kubernetes_schema():
     for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"]):
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "pod"}} | group["template"]
         kubernetes_validate.validate(pod, "1.34", strict=True)
+        assert pod["spec"]["serviceAccountName"] == read("service-account")["metadata"]["name"]
         assert pod["spec"]["containers"][0]["image"].endswith(f":{PROJECT['version']}")
+
+
+def test_the_launcher_is_given_no_personal_key_and_no_admin_account():
+    assert not Path(read("local")["auth"]["ssh_private_key"]).name.startswith("id_")
+    for kind in read("gcp")["available_node_types"].values():
+        assert kind["node_config"]["serviceAccounts"][0]["email"].startswith("ifckt-")
+    account = re.search(r'DEFAULT_SERVICE_ACCOUNT_ID = RAY \+ "(.+)" \+ VERSION', GCP_LAUNCHER.read_text())[1]
+    assert f"service-accounts disable ray-autoscaler{account}v1@" in (CLUSTER / "gcp.yaml").read_text()
 
 
 def test_the_pins_agree():

@@ -38,6 +38,8 @@ class Objective(nn.Module, ABC):
         super().__init__()
         self.state, self.job, self.worker, self.cfg = state, job, worker, job.cfg
         self.network, self.distance = state.network, DISTANCES[job.cfg.method.distance]
+        self.slots = worker.share(job.cfg.train.batch_size)
+        """The places in the global batch of the crops that `forward` is given."""
         if state.step >= job.cfg.train.warmup_steps and state.warmup_network is None:
             state.warmup_network = state.network.frozen_copy()
 
@@ -85,7 +87,7 @@ class Objective(nn.Module, ABC):
         if rate := self.cfg.train.dropout:
             size = self.cfg.train.batch_size
             kept = np.random.default_rng([self.cfg.seed, step, 1]).random((size, features.shape[1], 1, 1)) >= rate
-            mask = torch.from_numpy(kept[self.worker.share(size)]).to(features.device, non_blocking=True)
+            mask = torch.from_numpy(kept[self.slots]).to(features.device, non_blocking=True)
             features = features * mask.repeat(len(features) // len(mask), 1, 1, 1) / (1 - rate)
         return self.network.decoder(features)
 

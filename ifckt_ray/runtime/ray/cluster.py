@@ -93,8 +93,3 @@ def possible_nodes() -> list[Node]:
 
 def free() -> Node:
     return Node.of(ray.available_resources())
-
-
-def this_node() -> dict[str, str]:
-    """Return a label selector for the driver's node, which outlives spot workers."""
-    return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}

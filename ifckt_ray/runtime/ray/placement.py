@@ -8,7 +8,7 @@ from ifckt_ray.config import Config
 from ifckt_ray.utils import UserError, number_of
 
 LOADER_CPUS = 1
-"""CPUs that are left free for each run's Ray Data tasks, which otherwise never start."""
+"""CPUs that are left free for each run's Ray Data tasks."""
 
 
 class Node(NamedTuple):
@@ -44,6 +44,11 @@ class Placement(NamedTuple):
         if not self.gpus_per_worker:
             return by_cpus
         return min(by_cpus, int(node.gpus) * math.floor(1 / self.gpus_per_worker + 1e-9))
+
+    def loaders_on(self, node: Node) -> int:
+        """Return how many of Ray Data's tasks a worker may run: its share of the CPUs that its node's workers leave."""
+        workers = max(1, min(self.room_on(node), self.runs * self.workers))
+        return max(1, int(node.cpus // workers) - self.cpus_per_worker)
 
 
 def place(cfg: Config, nodes: Sequence[Node], runs: int) -> Placement:

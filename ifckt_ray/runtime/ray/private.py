@@ -1,5 +1,6 @@
 """Every use of an interface that Ray does not make public. Check these when the pinned release changes."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -17,15 +18,28 @@ def kuberay_config(namespace: str, cluster: str) -> dict[str, Any]:
     return _derive_autoscaling_config_from_ray_cr(resource) if resource["spec"].get("enableInTreeAutoscaling") else {}
 
 
-class WithoutSigintHandler:
-    """Leaves Ctrl-C to `StopRequest`. Ray Train's own handler kills the workers before they save, and exits with 0."""
+def start_data_actors() -> None:
+    """Start Ray Data's detached actors on this node. A worker would start them on its own, which is then never idle."""
+    from ray.data._internal.stats import get_or_create_stats_actor
+    from ray.data._internal.usage import actor, collector
 
-    _controller: Any = None
+    get_or_create_stats_actor()
+    if not collector.usage_collection_disabled():
+        actor.get_or_create_usage_collection_actor()
 
-    def _register_sigint_handler(self, controller: Any) -> None:
-        self._controller = controller
 
-    def abort(self) -> None:
-        if self._controller is not None:
-            with suppress(ray.exceptions.RayActorError):
-                ray.get(self._controller.abort.remote())
+def controller_callback(tell: Callable[[Any], object]) -> Any:
+    """Return a Ray Train callback that calls `tell` with the run's controller, which `abort` takes."""
+    from ray.train.v2._internal.execution.callback import ControllerCallback
+
+    class Tells(ControllerCallback):
+        def after_controller_start(self, train_run_context: Any) -> None:
+            tell(ray.get_runtime_context().current_actor)
+
+    return Tells()
+
+
+def abort(controller: Any) -> None:
+    """End a run, and free its workers. Ray Train offers that only as its own handler of Ctrl-C."""
+    with suppress(ray.exceptions.RayActorError):
+        ray.get(controller.abort.remote())

@@ -11,8 +11,8 @@ from typing import Any
 import ray
 from ray.exceptions import RayActorError
 
-from ifckt_ray.runtime.ray.cluster import this_node
-from ifckt_ray.utils import Update, log
+from ifckt_ray.runtime.ray.visits import this_node
+from ifckt_ray.utils import Update, log, progress
 from ifckt_ray.utils.console import Show
 from ifckt_ray.utils.signals import StopRequest
 
@@ -37,7 +37,7 @@ class _MessageQueue:
 
 @dataclass
 class Relay:
-    """The workers' side of the message queue."""
+    """A handle of the message queue. `prefix` starts each message."""
 
     queue: Any
     prefix: str = ""
@@ -61,28 +61,35 @@ class Relay:
                 self._stopping = ray.get(self.queue.stopping.remote())
         return self._stopping
 
+    @contextmanager
+    def displayed(self, stop: StopRequest) -> Iterator[None]:
+        """In the driver: show the messages, and pass a stop request on, until the block ends."""
+        ended = threading.Event()
+
+        def display(show: Show) -> None:
+            last = False
+            while not last:
+                last = ended.wait(SECONDS_BETWEEN_CALLS)
+                for message in ray.get(self.queue.collect.remote(stop.asked())):
+                    log.warning(message) if isinstance(message, str) else show(message)
+
+        with progress() as show, ThreadPoolExecutor(1) as thread:
+            displaying = thread.submit(display, show)
+            try:
+                yield
+            finally:
+                ended.set()
+        displaying.result()
+
     def _post(self, message: Update | str) -> None:
         with suppress(RayActorError):
             ray.get(self.queue.post.remote(message))
 
 
 @contextmanager
-def relay_to(show: Show, stop: StopRequest) -> Iterator[Relay]:
+def open_relay() -> Iterator[Relay]:
     queue: Any = ray.remote(_MessageQueue).options(num_cpus=0, label_selector=this_node()).remote()
-    ended = threading.Event()
-
-    def display() -> None:
-        last = False
-        while not last:
-            last = ended.wait(SECONDS_BETWEEN_CALLS)
-            for message in ray.get(queue.collect.remote(stop.asked())):
-                log.warning(message) if isinstance(message, str) else show(message)
+    try:
+        yield Relay(queue)
+    finally:
         ray.kill(queue)
-
-    with ThreadPoolExecutor(1) as thread:
-        displaying = thread.submit(display)
-        try:
-            yield Relay(queue)
-        finally:
-            ended.set()
-    displaying.result()

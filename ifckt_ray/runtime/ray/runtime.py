@@ -1,27 +1,31 @@
 """``runtime=ray``: on the caller's ``ray.init``, else on a running cluster, else on an embedded one."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import ray
 
 from ifckt_ray.config import Config
 from ifckt_ray.engine.job import Job
 from ifckt_ray.runtime.ray import cluster
+from ifckt_ray.runtime.ray.jobs import JobClient
 from ifckt_ray.runtime.ray.placement import LOADER_CPUS, Placement, place, place_embedded, total
-from ifckt_ray.runtime.ray.relay import relay_to
-from ifckt_ray.utils import log, number_of, progress
+from ifckt_ray.runtime.ray.relay import open_relay
+from ifckt_ray.utils import log, number_of
 from ifckt_ray.utils.signals import StopRequest
 
 
 class RayRuntime:
-    def __init__(self) -> None:
-        self.stop, self._opened = StopRequest(), ExitStack()
+    def __init__(self, callbacks: Sequence[Any] = ()) -> None:
+        self.stop, self.callbacks, self._opened = StopRequest(), callbacks, ExitStack()
+        self._jobs: JobClient | None = None
         self._placement: Placement | None = None
         if not ray.is_initialized() and (address := cluster.running_address()):
             self._opened.enter_context(cluster.connected(address))
 
     def close(self) -> None:
-        """Shut down the Ray connection or cluster, but only if this runtime opened it."""
+        """End the workers, and the Ray connection or cluster if this runtime opened it."""
         self._opened.close()
 
     def on_cluster(self) -> bool:
@@ -34,7 +38,11 @@ class RayRuntime:
         if ray.is_initialized():
             place(cfg, cluster.possible_nodes(), runs=1)
         else:
+            from ifckt_ray.model.devices import require_gpu
+
             place_embedded(cfg, cluster.this_machine(), runs=1)
+            if cfg.gpus_per_worker:
+                require_gpu()
 
     def describe(self, cfg: Config, runs: int) -> str:
         if ray.is_initialized():
@@ -78,9 +86,22 @@ class RayRuntime:
             )
         return placement
 
-    def train(self, job: Job) -> None:
-        from ifckt_ray.runtime.ray.train import train_on_ray
+    @contextmanager
+    def working(self, cfg: Config) -> Iterator[JobClient]:
+        """Yield the way to the workers, and show their progress. They stay warm after the block, until `close`."""
+        if self._jobs is None:
+            from ifckt_ray.runtime.ray.train import warm_workers
 
-        placement = self.start(job.cfg, runs=1)
-        with self.stop.on_signals(), progress() as show, relay_to(show, self.stop) as relay:
-            train_on_ray(job, placement, relay)
+            placement = self.start(cfg, runs=1)
+            self._jobs = self._opened.enter_context(warm_workers(placement, self._opened.enter_context(open_relay())))
+        with self.stop.on_signals(), self._jobs.relay.displayed(self.stop):
+            yield self._jobs
+
+    def train(self, job: Job) -> None:
+        with self.working(job.cfg) as jobs:
+            if self.callbacks and not job.candidate.finished():
+                from ifckt_ray.runtime.ray.trials import train_as_trial
+
+                train_as_trial(job, jobs, self.callbacks, self.stop)
+            else:
+                jobs.train(job)

@@ -1,4 +1,6 @@
-"""Ray Data as the engine's `Stream`: tasks anywhere in the cluster fetch, decode and augment a worker's batches.
+"""Ray Data as the engine's `Stream`: tasks on a worker's own node fetch, decode and augment its batches.
+
+The tasks reserve no CPU. Otherwise Ray Data would ask the autoscaler for more, which only GPU nodes offer.
 
 Each worker runs its own Ray Data plans over step numbers, not a split of a shared plan over rows. So an epoch costs
 nothing to start, no row is dropped, and a resumed run gets exactly the batches it would have had.
@@ -15,6 +17,7 @@ import ray.data
 from ray.exceptions import RayTaskError
 
 from ifckt_ray.data.batches import Row
+from ifckt_ray.runtime.ray.visits import this_node
 from ifckt_ray.utils import IfcktError
 from ifckt_ray.utils.prefetch import prefetch
 
@@ -25,16 +28,17 @@ PLANS_AT_ONCE = 2
 """Plans that run concurrently. One keeps the cores busy while the other starts or ends."""
 
 
-def stream_on_ray(load: Callable[[int], Row], items: range) -> Iterator[Row]:
+def stream_on_ray(load: Callable[[int], Row], items: range, loaders: int = 2) -> Iterator[Row]:
+    at_once = min(PLANS_AT_ONCE, loaders)
     items_per_block = 1  # until their size is known
 
     def plans(left: range) -> Iterator[ray.data.Dataset]:
-        while now := left[: items_per_block * BLOCKS_PER_PLAN]:
+        while now := left[: items_per_block * max(BLOCKS_PER_PLAN, loaders)]:
             left = left[len(now) :]
-            yield _plan(load, now)
+            yield _plan(load, now, math.ceil(loaders / at_once))
 
     try:
-        for rows in prefetch(ray.data.Dataset.take_all, plans(items), PLANS_AT_ONCE, ahead=PLANS_AT_ONCE - 1):
+        for rows in prefetch(ray.data.Dataset.take_all, plans(items), at_once, ahead=PLANS_AT_ONCE - 1):
             largest = max(sum(array.nbytes for array in row.values()) for row in rows)
             items_per_block = min(MAX_ITEMS_PER_BLOCK, math.ceil(BLOCK_BYTES / largest))
             yield from rows
@@ -44,12 +48,14 @@ def stream_on_ray(load: Callable[[int], Row], items: range) -> Iterator[Row]:
         raise
 
 
-def _plan(load: Callable[[int], Row], items: range) -> ray.data.Dataset:
+def _plan(load: Callable[[int], Row], items: range, tasks: int) -> ray.data.Dataset:
     def load_item(row: dict[str, int]) -> Row:
-        return load(items[row["id"]])
+        return load(int(row["item"]))
 
     with quiet_context(preserve_order=True):
-        return ray.data.range(len(items), override_num_blocks=min(BLOCKS_PER_PLAN, len(items))).map(load_item)
+        blocks = min(len(items), 2 * tasks)  # each block is a task, which has a fixed cost
+        numbers = ray.data.from_items([{"item": item} for item in items], override_num_blocks=blocks)
+        return numbers.map(load_item, compute=ray.data.TaskPoolStrategy(tasks), num_cpus=0, label_selector=this_node())
 
 
 def quiet_context(preserve_order: bool, target_max_block_size: int | None = None) -> AbstractContextManager[object]:

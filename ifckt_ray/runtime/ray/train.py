@@ -1,86 +1,114 @@
-"""Runs the engine with Ray Train, which places the workers, joins them in a process group, and monitors them.
+"""Keeps groups of Ray Train workers warm. Ray Train places a group, joins it in a process group, and monitors it.
+
+A group is one `TorchTrainer.fit`, whose workers take job after job. So a search pays once for their processes,
+imports, teachers and loaders. Any error ends the group, and the next job gets new processes.
 
 The engine keeps its checkpoints in the run folder and resumes from them itself, whatever its runtime, so
 Ray Train's own storage holds nothing that must last.
 """
 
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import count
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import ray.train
-import torch
-from ray.exceptions import OutOfMemoryError
-from ray.train.torch import TorchTrainer, get_device
+from ray.exceptions import OutOfMemoryError, RayActorError
+from ray.train.torch import TorchTrainer
 
-from ifckt_ray.engine.job import Job
-from ifckt_ray.runs.checkpoints import Checkpoints
+from ifckt_ray.model.devices import gpu_problem
+from ifckt_ray.runtime.ray import visits
 from ifckt_ray.runtime.ray.cluster import environment
+from ifckt_ray.runtime.ray.jobs import POLL_SECONDS, Failure, JobClient, JobQueue
 from ifckt_ray.runtime.ray.placement import Placement
-from ifckt_ray.runtime.ray.private import WithoutSigintHandler
+from ifckt_ray.runtime.ray.private import abort, controller_callback, start_data_actors
 from ifckt_ray.runtime.ray.relay import Relay
-from ifckt_ray.runtime.ray.stream import stream_on_ray
-from ifckt_ray.utils import IfcktError, TrainingError, UserError
-from ifckt_ray.utils.errors import OUT_OF_MEMORY
-from ifckt_ray.utils.signals import Stopped
-
-ATTEMPTS = 3
-"""Attempts allowed without a new checkpoint. Ray Train's own limit is per run, which does not suit spot nodes."""
+from ifckt_ray.runtime.ray.serving import serve
+from ifckt_ray.utils import IfcktError, UserError, number_of
 
 
-def train_on_ray(job: Job, placement: Placement, relay: Relay) -> None:
-    """Train the job, restarting lost workers while it makes progress. Do not retry after an `IfcktError`."""
-    failed_at: list[object] = []
-    while job.needs_workers():
-        if relay.stopping():
-            raise Stopped
+@contextmanager
+def warm_workers(placement: Placement, relay: Relay) -> Iterator[JobClient]:
+    """Start a group whenever there are more jobs than groups. End all of them, and free their nodes, with the block."""
+    queue: Any = ray.remote(JobQueue).options(num_cpus=0, label_selector=visits.this_node()).remote()
+    start_data_actors()
+    closing = threading.Event()
+
+    def supervise() -> None:
+        groups, numbers = list[_Group](), count()
         try:
-            _fit(job, placement, relay)
-        except ray.train.WorkerGroupError as error:
-            failures = list(error.worker_failures.values())
-            if explained := [failure for failure in failures if isinstance(failure, IfcktError)]:
-                raise explained[0] from None
-            failed_at.append(Checkpoints(job.folder.root).files()[:1])
-            if failed_at.count(failed_at[-1]) < ATTEMPTS:
-                relay.warn("A worker was lost. Going on from the last checkpoint.")
-            elif any(isinstance(getattr(one, "health_check_failure", one), OutOfMemoryError) for one in failures):
-                raise TrainingError(OUT_OF_MEMORY) from None
-            else:
-                raise IfcktError(f"{error}\nRun the same command again to resume.") from None
+            while not closing.wait(POLL_SECONDS):
+                groups = [group for group in groups if group.is_alive()]
+                if len(groups) < min(placement.runs, ray.get(queue.demand.remote())):
+                    groups.append(_Group(next(numbers), queue, placement, relay))
+                    groups[-1].start()
+        finally:
+            for group in groups:
+                group.end()
+            ray.kill(queue)
+
+    needs = number_of(placement.workers * placement.cpus_per_worker, "CPU")
+    needs += f" and {number_of(placement.run_gpus, 'GPU')}" if placement.run_gpus else ""
+    with environment({"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5"}), ThreadPoolExecutor(1) as thread:
+        supervising = thread.submit(supervise)
+        try:
+            yield JobClient(queue, relay, needs)
+        finally:
+            closing.set()
+    supervising.result()
 
 
-def _fit(job: Job, placement: Placement, relay: Relay) -> None:
-    """Run one attempt with Ray Train: DDP over NCCL on GPUs, and over gloo on CPUs."""
-    gpus = {"GPU": placement.gpus_per_worker} if placement.gpus_per_worker else {}
-    with TemporaryDirectory() as scratch, environment({"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5"}):
-        trainer = _Trainer(
-            lambda: _work(job, placement, relay),
+class _Group(threading.Thread):
+    """One Ray Train run: DDP over NCCL on GPUs, and over gloo on CPUs."""
+
+    def __init__(self, group: int, queue: Any, placement: Placement, relay: Relay) -> None:
+        super().__init__(daemon=True)
+        self._number, self._queue, self._placement, self._ending = group, queue, placement, False
+        self._scratch = TemporaryDirectory()
+        gpus = {"GPU": placement.gpus_per_worker} if placement.gpus_per_worker else {}
+        work = partial(serve, group, queue, placement, relay)
+        self._trainer = TorchTrainer(
+            lambda: work(),
             scaling_config=ray.train.ScalingConfig(
                 num_workers=placement.workers,
                 use_gpu=bool(gpus),
                 resources_per_worker={"CPU": placement.cpus_per_worker, **gpus},
             ),
-            run_config=ray.train.RunConfig(storage_path=scratch),
+            run_config=ray.train.RunConfig(
+                storage_path=self._scratch.name,
+                failure_config=ray.train.FailureConfig(max_preemption_failures=0),  # type: ignore[call-arg]
+                callbacks=[controller_callback(lambda controller: queue.set_controller.remote(group, controller))],
+            ),
         )
-        try:
-            trainer.fit()
-        except (KeyboardInterrupt, SystemExit, UserError):  # what `StopRequest` raises when it will wait no longer
-            trainer.abort()
-            raise
+
+    def run(self) -> None:
+        with self._scratch:
+            try:
+                self._trainer.fit()
+            except Exception as error:  # whatever it is, a job is waiting for the answer
+                if not self._ending:
+                    with suppress(RayActorError):
+                        ray.get(self._queue.fail.remote(self._number, _failure(error, self._placement)))
+        self._queue.forget.remote(self._number)
+
+    def end(self) -> None:
+        self._ending = True
+        while self.is_alive():  # its controller may not have started yet
+            if controller := ray.get(self._queue.controller.remote(self._number)):
+                abort(controller)
+            self.join(POLL_SECONDS)
 
 
-def _work(job: Job, placement: Placement, relay: Relay) -> None:
-    # Imported here, so that only the workers spend time importing timm.
-    from ifckt_ray.engine.distributed import Worker
-    from ifckt_ray.engine.worker import run_worker
-
-    if job.folder.claimed() is None:
-        raise UserError(f"A worker cannot see {job.folder.root}. On several machines, use s3:// or a shared disk.")
-    torch.set_num_threads(placement.cpus_per_worker)
-    context = ray.train.get_context()
-    rank, size = context.get_world_rank(), context.get_world_size()
-    with suppress(Stopped):  # an error would make Ray Train kill the main rank while it saves
-        run_worker(job, Worker(get_device(), stream_on_ray, relay.show, relay.warn, rank, size, relay.stopping))
-
-
-class _Trainer(WithoutSigintHandler, TorchTrainer):
-    pass
+def _failure(error: Exception, placement: Placement) -> Failure:
+    causes = list(getattr(error, "worker_failures", {}).values())
+    explained = next((cause for cause in causes if isinstance(cause, IfcktError)), None)
+    if isinstance(error, ray.train.ControllerError) and placement.gpus_per_worker:
+        hosts = [host for host in visits.hosts() if host.resources.gpus]  # NCCL fails before any of our code runs
+        problems = zip(hosts, visits.visit(hosts, gpu_problem), strict=True)
+        explained = next((UserError(f"On {host.name}: {problem}") for host, problem in problems if problem), None)
+    starved = any(isinstance(getattr(cause, "health_check_failure", cause), OutOfMemoryError) for cause in causes)
+    return Failure(str(error), explained, starved)

@@ -1,4 +1,4 @@
-"""Runs a function once on every node of the cluster."""
+"""The cluster's nodes: names them, and runs a function once on each."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -28,6 +28,11 @@ def hosts() -> list[Host]:
         for node in ray.nodes()
         if node["Alive"]
     ]
+
+
+def this_node() -> dict[str, str]:
+    """Return a label selector for the caller's node. The driver's outlives spot workers."""
+    return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
 
 
 def visit(places: list[Host], function: Callable[[], T]) -> list[T | str]:

@@ -46,7 +46,7 @@ def test_in_float32_it_has_the_literal_terms_and_gradients(smoke, tmp_path, monk
 @pytest.mark.parametrize("device", DEVICES)
 def test_in_bfloat16_it_stays_close_and_its_terms_are_float32(smoke, tmp_path, device):
     objective, batch = prepared(smoke | {"output": tmp_path}, device)
-    objective.network.mixed_precision = True
+    objective.network.precision = torch.bfloat16
     (terms, gradients), (true_terms, true_gradients) = (
         terms_and_gradients(step, objective, batch) for step in (Alignment.forward, literal.stage_one)
     )

@@ -1,0 +1,68 @@
+"""Proposes trials. Each is drawn from a study that is rebuilt from the folder, so the sampler always knows all."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from ifckt_ray.config import Config, StageId
+from ifckt_ray.tune import sharing
+from ifckt_ray.tune.records import Record
+from ifckt_ray.tune.space import Params, Space
+from ifckt_ray.tune.study import as_optuna_trial
+from ifckt_ray.tune.trials import TrialStore
+
+
+def proposals(store: TrialStore) -> Iterator[int]:
+    """Yield the trials to run: the interrupted ones, then new ones, each drawn and recorded when it is asked for.
+
+    None but the first starts after `search.hours`.
+    """
+    started, ended = store.records.numbers(), store.ended()
+    for number in range(max(store.budget, len(started))):
+        if number in ended:
+            continue
+        if number not in started:
+            store.records.write(number, _propose(store))
+        yield number
+        if store.time_spent() >= 1:
+            return
+
+
+def _propose(store: TrialStore) -> Record:
+    cfg, space, records = store.base.cfg, store.space, store.records.all()
+    if not records:
+        return Record(params=space.first(cfg), scoring=store.base.scoring)
+    final = {number: store.objective(number) for number in store.ended()}
+    parent, inherited = sharing.choose_parent(records, final, space, cfg, store.time_spent()), {}
+    if parent is not None:
+        own = sharing.keys_by_stage(space, cfg)[StageId.ENHANCEMENT]
+        inherited = {key: value for key, value in records[parent].params.items() if key not in own}
+    known = [as_optuna_trial(store, number) for number in range(len(records))]
+    return Record(params=draw(known, space, cfg, inherited), parent=parent, scoring=store.base.scoring)
+
+
+def draw(known: Sequence[FrozenTrial], space: Space, cfg: Config, fixed: Params) -> Params:
+    """Return the next trial's values. The sampler sees running trials, and a pruned one's scores on the way."""
+    study = optuna.create_study(sampler=_sampler(space, cfg, len(known)))
+    for trial in known:
+        if trial.state == TrialState.FAIL:  # a sampler ignores those, and should avoid them
+            trial = optuna.trial.create_trial(params=trial.params, distributions=trial.distributions, value=math.inf)
+        study.add_trial(trial)
+    if fixed:
+        study.enqueue_trial(fixed)
+    return study.ask(space.distributions()).params
+
+
+def _sampler(space: Space, cfg: Config, number: int) -> optuna.samplers.BaseSampler:
+    seed = int(np.random.SeedSequence([cfg.seed, number]).generate_state(1)[0])
+    if space.is_grid:
+        return optuna.samplers.BruteForceSampler(seed)
+    if cfg.search.sampler == "random" or number < sharing.random_trials(cfg):
+        return optuna.samplers.RandomSampler(seed)
+    # Optuna's own count of random trials is of ended ones, which keeps a parallel search random for most of its length.
+    if cfg.search.sampler == "gp":
+        return optuna.samplers.GPSampler(seed=seed, n_startup_trials=2)
+    return optuna.samplers.TPESampler(seed=seed, n_startup_trials=2, constant_liar=True)

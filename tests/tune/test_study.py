@@ -1,0 +1,139 @@
+"""What Optuna is told, and what its samplers make of it."""
+
+import math
+from itertools import product
+from statistics import mean
+
+import optuna
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import TrialState, create_trial
+
+from ifckt_ray import Config, UserError, run_search
+from ifckt_ray.runtime.local import LocalRuntime
+from ifckt_ray.tune import sharing
+from ifckt_ray.tune.sampling import draw
+from ifckt_ray.tune.space import Space
+
+TOY = Space.load({"method.gamma1": {"log_float": [1e-3, 1e3]}, "method.gamma2": {"log_float": [1e-3, 1e3]}})
+
+
+def logged(folder):
+    return optuna.load_study(
+        study_name="ifckt", storage=JournalStorage(JournalFileBackend(f"{folder}/study.log"))
+    ).trials
+
+
+def toy_search(sampler, at_once, seed):
+    """Return the mean score of the drawn trials. When one ends, the next is drawn while the others still run."""
+    cfg, trials = Config(seed=seed).changed({"search.trials": 24, "search.sampler": sampler}), []
+
+    def score(params):
+        return math.dist(map(math.log10, params.values()), (1.5, -1))
+
+    for number in range(24):
+        if number >= at_once:
+            params = trials[number - at_once].params
+            trials[number - at_once] = create_trial(
+                params=params, distributions=TOY.distributions(), value=score(params)
+            )
+        params = draw(trials, TOY, cfg, {})
+        trials.append(create_trial(params=params, distributions=TOY.distributions(), state=TrialState.RUNNING))
+    return mean(score(trial.params) for trial in trials[sharing.random_trials(cfg) :])
+
+
+@pytest.mark.parametrize("at_once", [1, 4, 8])
+def test_a_parallel_search_beats_random_draws(at_once):
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    guided, blind = (mean(toy_search(sampler, at_once, seed) for seed in range(8)) for sampler in ("tpe", "random"))
+    print(at_once, guided, blind)
+    assert guided < 0.85 * blind
+
+
+def test_by_default_half_of_the_full_draws_wait_for_results():
+    cfg, space = Config().changed({"search.trials": 24}), Space.load(None)
+    choices = [{}, {"search.concurrent": 16}, {"search.sampler": "random"}]
+    assert [sharing.max_concurrent(space, cfg.changed(changes)) for changes in choices] == [8, 16, 16]
+
+
+def test_the_study_is_written_as_it_happens_and_keeps_its_times(smoke, tmp_path, monkeypatch, fake_trainer):
+    cfg, train, seen = smoke | {"output": tmp_path, "search.trials": 6}, LocalRuntime.train, []
+
+    def watched(runtime, job):
+        train(runtime, job)
+        seen.append(logged(tmp_path)[-1])
+
+    monkeypatch.setattr(LocalRuntime, "train", watched)
+    result, first = run_search(cfg), logged(tmp_path)
+    assert [(trial.number, trial.state) for trial in seen] == [(n, TrialState.RUNNING) for n in range(6)]
+    assert all(trial.intermediate_values for trial in seen) and [t.params for t in first] == [
+        t.values for t in result.trials
+    ]
+    assert [t.state == TrialState.PRUNED for t in first] == [bool(t.stopped) for t in result.trials]
+    times = [time for trial in first for time in (trial.datetime_start, trial.datetime_complete)]
+    assert times == sorted(set(times))
+    run_search(cfg | {"search.trials": 7})
+    assert logged(tmp_path)[:6] == first and len(logged(tmp_path)) == 7
+    (tmp_path / "study.log").write_text("{damaged")
+    run_search(cfg)
+    assert [trial.state for trial in logged(tmp_path)[:6]] == [trial.state for trial in first]
+
+
+def test_the_study_follows_a_new_way_of_scoring(smoke, scenes, tmp_path):
+    run_search(smoke, output=tmp_path)
+    before, result = logged(tmp_path), run_search(smoke, output=tmp_path, target_validation=scenes / "dusk")
+    assert [t.value for t in logged(tmp_path)] == [t.score.value for t in result.trials] != [t.value for t in before]
+    assert [t.datetime_start for t in logged(tmp_path)] == [t.datetime_start for t in before]
+    assert not list(tmp_path.rglob("checkpoints/*"))
+
+
+def test_a_grid_tries_every_point_once_and_ends(smoke, tmp_path, fake_trainer, capsys):
+    space = {"method.gamma1": {"grid": [5, 0.5]}, "method.lambda": {"float": [0.6, 0.8, 0.1]}}
+    run_search(smoke | {"output": tmp_path, "search.trials": 2}, space)
+    assert "The grid has 6 points, and 2 will be tried" in capsys.readouterr().err
+    trials = run_search(smoke | {"output": tmp_path, "search.trials": 50}).trials
+    points = sorted((trial.values["method.gamma1"], round(trial.values["method.lambda"], 9)) for trial in trials)
+    assert points == list(product([0.5, 5], [0.6, 0.7, 0.8]))
+
+
+@pytest.mark.parametrize("sampler", ["tpe", "gp", "random"])
+def test_every_sampler_keeps_to_steps(smoke, tmp_path, fake_trainer, sampler):
+    space = {"data.crop": {"int": [32, 128, 32]}, "train.stage2_steps": {"log_int": [1, 1000]}}
+    trials = run_search(smoke | {"output": tmp_path, "search.trials": 5, "search.sampler": sampler}, space).trials
+    crops, steps = zip(*(trial.values.values() for trial in trials), strict=True)
+    assert len(set(crops)) > 1 and set(crops) <= {32, 64, 96, 128} and all(type(one) is int for one in steps)
+
+
+@pytest.mark.parametrize(
+    ("space", "expected"),
+    [
+        ({"method.N": {"int": [1, 4, 2]}}, "steps of 2 do not lead from 1 to 4"),
+        ({"method.N": {"log_int": [1, 4, 1]}}, "takes two whole numbers"),
+        ({"method.N": {"grid": [1, 2]}, "method.gamma1": {"float": [0, 1]}}, "gamma1: beside a grid"),
+    ],
+)
+def test_a_mistake_in_steps_or_grids_is_named(space, expected):
+    with pytest.raises(UserError, match=expected):
+        Space.load(space)
+
+
+def test_an_unfinished_search_has_a_report(ifckt, smoke, tmp_path, monkeypatch, fake_trainer, capsys):
+    train, pages = LocalRuntime.train, []
+
+    def reporting(runtime, job):
+        told = capsys.readouterr().err
+        assert ifckt("report", tmp_path).status == 0
+        pages.append((tmp_path / "report.html").read_text() + told)
+        train(runtime, job)
+
+    monkeypatch.setattr(LocalRuntime, "train", reporting)
+    run_search(smoke, output=tmp_path)
+    assert "Trials ended: 0. To go: 2." in pages[0] and "The best so far is trial 0" in pages[1]
+    assert (
+        "of trial 0. 1 trial to go, in about" in pages[1] and "unfinished" not in (tmp_path / "report.html").read_text()
+    )
+
+
+def test_callbacks_without_ray_are_refused(smoke, tmp_path):
+    with pytest.raises(UserError, match="Set runtime=ray"):
+        run_search(smoke, output=tmp_path, callbacks=[object()])
