@@ -25,6 +25,7 @@ from ifckt_ray.engine.loop import optimizer_step
 from ifckt_ray.engine.objectives import recipe_of
 from ifckt_ray.engine.objectives.alignment import Alignment
 from ifckt_ray.engine.state import TrainState
+from ifckt_ray.runs.arrays import NO_STORE, ArrayStore
 from ifckt_ray.runtime.local import stream_on_threads
 from tests import literal
 
@@ -32,9 +33,12 @@ UNTIMED = 2
 Forward = Callable[[Any, dict[str, Tensor], int], dict[str, Tensor]]
 
 
-def stepper(job: Job, worker: Worker, forward: Forward, precision: str) -> Callable[[], None]:
+def stepper(
+    job: Job, worker: Worker, forward: Forward, precision: str, store: ArrayStore = NO_STORE
+) -> Callable[[], None]:
     cfg = job.cfg.changed({"train.precision": precision})
     state = TrainState(cfg, worker.device)
+    state.network.keep_features_in(store)
     if forward is literal.stage_one:
         state.optimizer = torch.optim.Adam(state.network.parameters())
         state.critic_optimizer = torch.optim.Adam(state.critics.parameters(), cfg.train.critic_lr)
@@ -75,16 +79,18 @@ def main(
             "tuned, float32": stepper(job, worker, Alignment.forward, "fp32"),
             "tuned": stepper(job, worker, Alignment.forward, "auto"),
         }
+        if job.arrays.root:
+            sides["tuned, stored features"] = stepper(job, worker, Alignment.forward, "fp32", job.arrays)
         if compiled:
             name, start = "tuned, compiled", time.perf_counter()
             sides[name] = stepper(job, worker, torch.compile(Alignment.forward), "auto")
             sides[name]()
             print(f"Compiling took {time.perf_counter() - start:.0f} s.")
-    with FlopCounterMode(display=False) as counter:
-        sides["tuned"]()
-    seconds, tflop = median_seconds(sides, turns), counter.get_total_flops() / 1e12
+        with FlopCounterMode(display=False) as counter:
+            sides["tuned"]()
+        seconds, tflop = median_seconds(sides, turns), counter.get_total_flops() / 1e12
     for name, taken in seconds.items():
-        print(f"{name:<15} {taken:.3f} s  {seconds['literal'] / taken:.2f} times as fast")
+        print(f"{name:<24} {taken:.3f} s  {seconds['literal'] / taken:.2f} times as fast")
     share = f", {tflop / seconds['tuned'] / peak_tflops:.0%} of the peak" if peak_tflops else ""
     print(f"A step is {tflop:.3f} TFLOP{share}.")
 

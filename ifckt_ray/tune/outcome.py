@@ -26,7 +26,7 @@ def announce(store: TrialStore, number: int, at_once: int) -> None:
     trials, left = write_table(store), store.remaining()
     if scored := [(one.score.value, one.number) for one in trials if one.score and not one.failure]:
         seconds = median(one.seconds for one in trials[1:] or trials) * math.ceil(left / at_once)
-        to_go = f" {number_of(left, 'trial')} to go, in about {number_of(math.ceil(seconds / 60), 'minute')}."
+        to_go = f" {number_of(left, 'trial')} to go, in about {number_of(seconds // 60 + 1, 'minute')}."
         log.info("The best so far is {:.3f}, of trial {}.".format(*min(scored)) + (to_go if left else ""))
 
 

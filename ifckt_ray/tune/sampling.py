@@ -1,6 +1,7 @@
 """Proposes trials. Each is drawn from a study that is rebuilt from the folder, so the sampler always knows all."""
 
 import math
+import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -46,7 +47,8 @@ def _propose(store: TrialStore) -> Record:
 
 def draw(known: Sequence[FrozenTrial], space: Space, cfg: Config, fixed: Params) -> Params:
     """Return the next trial's values. The sampler sees running trials, and a pruned one's scores on the way."""
-    study = optuna.create_study(sampler=_sampler(space, cfg, len(known)))
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        study = optuna.create_study(sampler=_sampler(space, cfg, len(known)))
     for trial in known:
         if trial.state == TrialState.FAIL:  # a sampler ignores those, and should avoid them
             trial = optuna.trial.create_trial(params=trial.params, distributions=trial.distributions, value=math.inf)

@@ -36,7 +36,7 @@ def test_a_step_never_waits_for_the_gpu(smoke, tmp_path, recipe):
 
 def test_a_gpu_counts_what_the_cpu_counts(finished):
     on_gpu, on_cpu = (load_counter(finished.output, device).count(picture()) for device in ("cuda", "cpu"))
-    assert on_gpu == pytest.approx(on_cpu, rel=1e-2)
+    assert on_gpu == pytest.approx(on_cpu, rel=1e-3)
 
 
 @pytest.mark.ray

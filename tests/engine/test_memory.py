@@ -1,6 +1,5 @@
 """Fitting any GPU, as far as that can be shown without one."""
 
-
 import pytest
 import torch
 from torch._subclasses import FakeTensorMode
@@ -24,7 +23,8 @@ SGD = {"train.optimizer": "sgd"}
 @pytest.mark.parametrize("recipe", [{}, TAUGHT], ids=["trained", "taught"])
 def test_a_batch_in_uneven_parts_trains_what_the_whole_batch_trains(adapt, recipe):
     whole, in_parts = adapt(recipe | SGD), adapt(recipe | SGD | {"train.micro_batch": 3}, "parts")
-    assert metrics(in_parts) == [pytest.approx(row, rel=1e-3, abs=1e-5) for row in metrics(whole)]
+    rows = ([row | {"stage": 0} for row in metrics(result)] for result in (in_parts, whole))
+    torch.testing.assert_close(*rows, rtol=1e-3, atol=1e-5)
     torch.testing.assert_close(weights(in_parts), weights(whole), rtol=1e-4, atol=1e-6)
 
 
@@ -41,7 +41,8 @@ def test_a_step_is_halved_until_it_fits_and_learns_nothing_meanwhile(smoke, tmp_
     if crops:
         assert memory.crops_that_fit(objective, batch, 7, step=0) == crops
     else:
-        pytest.raises(torch.OutOfMemoryError, memory.crops_that_fit, objective, batch, 7, 0)
+        with pytest.raises(torch.OutOfMemoryError):
+            memory.crops_that_fit(objective, batch, 7, 0)
     assert objective.slots == range(7) and all(p.grad is None for p in objective.parameters())
 
 

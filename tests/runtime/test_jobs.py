@@ -45,5 +45,6 @@ def test_lost_nodes_are_waited_out_and_crashes_are_not(tmp_path, monkeypatch, no
     if nodes_die:
         JobClient(None, Relay(None), "").train(job)
     else:
-        pytest.raises(IfcktError, JobClient(None, Relay(None), "").train, job)
+        with pytest.raises(IfcktError):
+            JobClient(None, Relay(None), "").train(job)
     assert len(attempts) == (9 if nodes_die else ATTEMPTS)

@@ -126,7 +126,7 @@ def test_exploring_ends_with_two_thirds_of_the_trials_or_of_the_hours_and_return
     taught, final = cfg.changed(TAUGHT), {0: 0.3, 2: math.inf, 3: 0.1}
     assert [choose_parent(records[:4], ended, space, taught, time_spent=0) for ended in (final, {})] == [3, None]
     assert choose_parent(records, {}, space, cfg.changed({"search.trials": 9}), time_spent=0) is None
-    assert choose_parent([Record(params={})] * 5, space, cfg, time_spent=math.inf) is None
+    assert choose_parent([Record(params={})] * 5, {}, space, cfg, time_spent=math.inf) is None
 
 
 def test_a_search_ends_with_its_hours_and_goes_on_when_asked_again(smoke, tmp_path, capsys, fake_trainer):

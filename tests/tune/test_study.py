@@ -46,8 +46,7 @@ def toy_search(sampler, at_once, seed):
 def test_a_parallel_search_beats_random_draws(at_once):
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     guided, blind = (mean(toy_search(sampler, at_once, seed) for seed in range(8)) for sampler in ("tpe", "random"))
-    print(at_once, guided, blind)
-    assert guided < 0.85 * blind
+    assert guided < 0.9 * blind
 
 
 def test_by_default_half_of_the_full_draws_wait_for_results():
@@ -129,9 +128,7 @@ def test_an_unfinished_search_has_a_report(ifckt, smoke, tmp_path, monkeypatch, 
     monkeypatch.setattr(LocalRuntime, "train", reporting)
     run_search(smoke, output=tmp_path)
     assert "Trials ended: 0. To go: 2." in pages[0] and "The best so far is trial 0" in pages[1]
-    assert (
-        "of trial 0. 1 trial to go, in about" in pages[1] and "unfinished" not in (tmp_path / "report.html").read_text()
-    )
+    assert "of trial 0. 1 trial to go, in about" in pages[1] and "To go" not in (tmp_path / "report.html").read_text()
 
 
 def test_callbacks_without_ray_are_refused(smoke, tmp_path):

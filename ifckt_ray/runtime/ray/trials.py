@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import ray
-from ray import tune
+from ray import cloudpickle, tune
 
 from ifckt_ray.engine import candidates
 from ifckt_ray.engine.job import Job
@@ -112,7 +113,8 @@ class _StopOnError(tune.Callback):
         self._stop = stop
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        error = trial.get_pickled_error() or trial.get_error()
+        file = trial.pickled_error_file  # Tune writes it only for an exception, and not for a process that died
+        error = cloudpickle.loads(Path(file).read_bytes()) if file else Path(trial.error_file).read_text("utf-8")
         cause = getattr(error, "cause", None)
         if not isinstance(cause, TrainingError):
             resumable = IfcktError(f"{error}\nRun the same command again to resume.")
