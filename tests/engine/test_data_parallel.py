@@ -41,6 +41,7 @@ def ranks(smoke, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
     recipes = [RECIPE, {"method.graphs": False}, {"method.bridge": False}, {"model.train_batch_norm": True}]
     recipes += [{"method.repaired": False, "model.shortcut": False}, {"method.variant": "no-adapt"}, TAUGHT]
+    recipes += [RECIPE | {"train.micro_batch": 2}]
     jobs = [job_for(smoke | recipe | {"output": folder / f"run{n}"}) for n, recipe in enumerate(recipes)]
     torch.multiprocessing.spawn(one_rank, (jobs, folder), nprocs=2)
     return list(zip(torch.load(folder / "0.pt"), torch.load(folder / "1.pt"), strict=True))
@@ -50,6 +51,10 @@ def test_ranks_hold_equal_weights_and_agree_on_the_ranking(ranks):
     for first, second in ranks:
         for part in ("network", "critics", "objective"):
             torch.testing.assert_close(first[part], second[part], rtol=0, atol=0)
+
+
+def test_ranks_that_take_their_shares_in_parts_reach_the_same_weights(ranks):
+    torch.testing.assert_close(ranks[-1][0]["network"], ranks[0][0]["network"], rtol=1e-4, atol=1e-5)
 
 
 def test_two_ranks_split_the_batches_of_one_and_reach_its_weights(ranks, smoke, tmp_path):
