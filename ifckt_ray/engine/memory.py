@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator
 
 import torch
+from torch import nn
 
 from ifckt_ray.config import Config
 from ifckt_ray.engine.objectives.base import Batch, Objective
 from ifckt_ray.model.devices import training_precision
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
-from ifckt_ray.utils import UserError
+from ifckt_ray.utils import UserError, number_of
 
 HEADROOM = 0.1
 """The share of a GPU's memory that a step leaves free, for fragmentation and for the batches that are on their way."""
@@ -27,7 +28,7 @@ def crops_that_fit(objective: Objective, batch: Batch, crops: int, step: int) ->
 
     This comes before DDP wraps the objective, since a rank that fails within a step would leave the others waiting.
     """
-    slots, reserve = objective.slots, _reserve(objective)
+    slots, reserve = objective.slots, _reserve(objective, objective.network.device)
     while True:
         try:
             part, objective.slots = next(parts(batch, slots, crops))
@@ -43,9 +44,9 @@ def crops_that_fit(objective: Objective, batch: Batch, crops: int, step: int) ->
             objective.zero_grad()
 
 
-def _reserve(objective: Objective) -> torch.Tensor:
+def _reserve(trained: nn.Module, device: torch.device) -> torch.Tensor:
     """Hold the memory that training needs beyond one pass: summed gradients, Adam's two moments, and DDP's buckets."""
-    device, size = objective.network.device, 4 * sum(p.nbytes for p in objective.parameters() if p.requires_grad)
+    size = 4 * sum(p.nbytes for p in trained.parameters() if p.requires_grad)
     if device.type == "cuda":
         total = torch.cuda.get_device_properties(device).total_memory
         size += int(HEADROOM * total * torch.cuda.get_per_process_memory_fraction(device))
@@ -53,16 +54,20 @@ def _reserve(objective: Objective) -> torch.Tensor:
 
 
 def check_largest_step(cfg: Config, device: torch.device) -> None:
-    """Try the smallest part of stage I's step, one blank crop a domain, so that a run fails before its warm-up."""
+    """Try the smallest part of stage I's step, on blank crops, so that a run fails before its warm-up."""
+    workers = cfg.workers if cfg.runtime == "ray" else 1
+    crops = math.ceil(cfg.train.batch_size / workers) if cfg.model.train_batch_norm else 1
     try:
         with torch.random.fork_rng(devices=[]):
             network = Network(Spec.of(cfg)).to(device)
         network.precision = training_precision(device) if cfg.train.precision == "auto" else torch.float32
-        images = torch.zeros(2, cfg.data.crop, cfg.data.crop, 3, dtype=torch.uint8, device=device)
+        reserve = _reserve(network, device)
+        images = torch.zeros(2 * crops, cfg.data.crop, cfg.data.crop, 3, dtype=torch.uint8, device=device)
         network.decoder(network.relate_and_bridge(network.decouple(images))).sum().backward()
+        del reserve
     except torch.OutOfMemoryError:
         raise UserError(
-            f"Even one crop at a time does not fit the GPU, with data.crop={cfg.data.crop}, "
+            f"A pass of {number_of(crops, 'crop')} a domain does not fit the GPU, with data.crop={cfg.data.crop}, "
             f"model.width={cfg.model.width}, method.N={cfg.method.N} and method.K={cfg.method.K}. "
             "Lower one of them, raise gpus_per_worker, or end what else uses the GPU."
         ) from None

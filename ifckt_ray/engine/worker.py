@@ -15,6 +15,7 @@ from ifckt_ray.engine.memory import check_largest_step
 from ifckt_ray.engine.provenance import provenance
 from ifckt_ray.engine.scoring import score_model
 from ifckt_ray.engine.stage_cache import find_stage
+from ifckt_ray.engine.state import TrainState
 from ifckt_ray.engine.teaching import prepare_teachers
 from ifckt_ray.model.devices import float32_math
 from ifckt_ray.model.file import read_model, save_model
@@ -37,7 +38,8 @@ def run_worker(job: Job, worker: Worker) -> None:
 def _train_and_score(job: Job, worker: Worker) -> None:
     """Train and score the model, and write the result. Divergence or collapse is stored there as a failure."""
     if worker.device.type == "cuda":
-        check_largest_step(job.largest or job.cfg, worker.device)
+        for cfg in filter(None, (job.largest, job.cfg)):
+            check_largest_step(cfg, worker.device)
     teachers = prepare_teachers(job, worker)
     trainer, score, failure, pruned = Trainer(job, worker, teachers), None, None, None
     state = trainer.state
@@ -77,7 +79,11 @@ def _warmup_network(network: Network, job: Job, worker: Worker) -> Network | Non
     """Return a copy of `network` with the encoder from the end of the warm-up; None if no file still holds that."""
     if stage := find_stage(StageId.WARM_UP, job, worker.warn):
         weights = stage["network"]
+    elif not job.cfg.train.warmup_steps:
+        weights = TrainState(job.cfg, worker.device).network.trained_weights()
     elif not (weights := (Checkpoints(job.folder.root).newest(worker.warn) or {}).get("warmup_network")):
+        if not job.cfg.model.frozen:
+            worker.warn(f"The warm-up of {job.folder.root} is not stored any more, so its own encoder judges it.")
         return None
     warmup_network = copy.deepcopy(network)
     warmup_network.load_state_dict(

@@ -49,9 +49,13 @@ def draw(known: Sequence[FrozenTrial], space: Space, cfg: Config, fixed: Params)
     """Return the next trial's values. The sampler sees running trials, and a pruned one's scores on the way."""
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         study = optuna.create_study(sampler=_sampler(space, cfg, len(known)))
+    ignored = (TrialState.FAIL, TrialState.PRUNED) if cfg.search.sampler == "gp" else (TrialState.FAIL,)
+    worst = max((trial.value for trial in known if trial.value is not None and trial.value < math.inf), default=0)
     for trial in known:
-        if trial.state == TrialState.FAIL:  # a sampler ignores those, and should avoid them
-            trial = optuna.trial.create_trial(params=trial.params, distributions=trial.distributions, value=math.inf)
+        if trial.state in ignored or trial.value == math.inf:  # the sampler should avoid these
+            trial = optuna.trial.create_trial(
+                params=trial.params, distributions=trial.distributions, value=2 * worst + 1
+            )
         study.add_trial(trial)
     if fixed:
         study.enqueue_trial(fixed)

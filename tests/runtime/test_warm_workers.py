@@ -2,17 +2,21 @@
 
 import os
 import signal
+import time
 from collections import defaultdict
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 import ray
 from ray import tune
-from ray._private.state import actors
+from ray._private.state import actors, available_resources_per_node
 from ray.cluster_utils import Cluster
-from ray.util import placement_group_table
+from ray.util import placement_group, placement_group_table, remove_placement_group
 
 from ifckt_ray import run_adaptation, run_search
+from ifckt_ray.runtime.ray.relay import Relay
+from ifckt_ray.utils.signals import Stopped, StopRequest
 from tests import services
 from tests.faults.harness import until
 from tests.helpers import run_program
@@ -84,7 +88,11 @@ def test_tune_and_optuna_see_real_values_losses_scores_and_states(search):
 def test_nothing_is_left_on_a_worker_node(search, head):
     until(lambda: {one["Address"]["NodeID"] for one in alive()} == {head})
     until(lambda: {group["state"] for group in placement_group_table().values()} == {"REMOVED"})
-    until(lambda: ray.available_resources() == ray.cluster_resources())  # the object stores included
+    whole = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["NodeID"] != head}
+    deadline = time.monotonic() + 30  # for the object stores, whose use counts as a resource
+    while (free := {node: available_resources_per_node()[node] for node in whole}) != whole:
+        assert time.monotonic() < deadline, (free, whole)
+        time.sleep(0.5)
     assert not alive("JobQueue") and not alive("TrainController")
 
 
@@ -94,3 +102,18 @@ def test_a_run_is_a_trial_to_its_callbacks(head, smoke, finished, tmp_path):
     assert (
         watcher.ends[0][0]["method.lambda"] == 0.74 and watcher.results["adapted"][-1]["score"] == finished.score.value
     )
+
+
+def test_a_run_that_waits_for_a_node_stops_when_asked_and_leaves_no_request(head, smoke, tmp_path, monkeypatch):
+    held = placement_group([{"CPU": 2}] * 2)
+    assert held.wait(60)
+
+    def pending():
+        return any(group["state"] == "PENDING" for group in placement_group_table().values())
+
+    monkeypatch.setattr(Relay, "stopping", lambda relay: pending())
+    monkeypatch.setattr(StopRequest, "on_signals", lambda stop: nullcontext())
+    with pytest.raises(Stopped):
+        run_adaptation(smoke, runtime="ray", output=tmp_path)
+    until(lambda: not pending())
+    remove_placement_group(held)

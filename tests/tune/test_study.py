@@ -86,6 +86,14 @@ def test_the_study_follows_a_new_way_of_scoring(smoke, scenes, tmp_path):
     assert not list(tmp_path.rglob("checkpoints/*"))
 
 
+@pytest.mark.parametrize("warm_up", [0, 4])
+def test_a_trial_without_its_checkpoints_is_scored_again_as_it_was_at_first(smoke, tmp_path, warm_up):
+    cfg = smoke | {"search.trials": 1, "train.warmup_steps": warm_up}
+    run_search(cfg, output=tmp_path / "again")
+    again, direct = (run_search(cfg | {"score.images": 3}, output=tmp_path / name) for name in ("again", "direct"))
+    assert again.score == direct.score
+
+
 def test_a_grid_tries_every_point_once_and_ends(smoke, tmp_path, fake_trainer, capsys):
     space = {"method.gamma1": {"grid": [5, 0.5]}, "method.lambda": {"float": [0.6, 0.8, 0.1]}}
     run_search(smoke | {"output": tmp_path, "search.trials": 2}, space)

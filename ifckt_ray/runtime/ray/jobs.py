@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 POLL_SECONDS = 0.1
 ATTEMPTS = 3
 """Crashes allowed without a new checkpoint. The loss of a node is no crash: spot nodes go at any time."""
+MOST_LOSSES = 20
+"""Lost nodes allowed without a new checkpoint. A job that fills its container's memory looks like one."""
 
 
 class Failure(NamedTuple):
@@ -67,15 +69,20 @@ class JobQueue:
     def demand(self) -> int:
         return len(self._waiting) + len(self._running)
 
-    def set_controller(self, group: int, controller: Any) -> None:
+    def may_start(self, group: int, controller: Any) -> bool:
+        """Note a group's controller. If no job is waiting any more, the group ends instead of waiting for a node."""
         self._controllers[group] = controller
+        if not self._waiting:
+            self._ended.add(group)
+        return group not in self._ended
 
-    def controller(self, group: int) -> Any:
-        return self._controllers.get(group)
+    def dismiss(self, groups: list[int]) -> list[Any]:
+        """Give these groups no more jobs, and return the controllers that they have so far."""
+        self._ended.update(groups)
+        return [self._controllers.pop(group) for group in groups if group in self._controllers]
 
-    def forget(self, group: int) -> None:
-        """Drop the handle of an ended group's controller, whose process would otherwise live on."""
-        self._controllers.pop(group, None)
+    def is_dismissed(self, group: int) -> bool:
+        return group in self._ended
 
     def join(self, group: int, node: str) -> None:
         self._nodes.setdefault(group, set()).add(node)
@@ -121,7 +128,8 @@ class JobClient:
             crashes.append((checkpoint, failure.nodes))
             # Ray may notice a lost node later than the workers do, so the earlier crashes are judged again.
             alive = {node["NodeID"] for node in ray.nodes() if node["Alive"]}
-            if sum(at == checkpoint and nodes <= alive for at, nodes in crashes) < ATTEMPTS:
+            on_live_nodes = [nodes <= alive for at, nodes in crashes if at == checkpoint]
+            if sum(on_live_nodes) < ATTEMPTS and len(on_live_nodes) < MOST_LOSSES:
                 relay.warn("A worker was lost. Going on from the last checkpoint.")
             elif failure.out_of_memory:
                 raise TrainingError(OUT_OF_MEMORY)

@@ -1,7 +1,6 @@
 """Every use of an interface that Ray does not make public. Check these when the pinned release changes."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import ray
@@ -28,18 +27,21 @@ def start_data_actors() -> None:
         actor.get_or_create_usage_collection_actor()
 
 
-def controller_callback(tell: Callable[[Any], object]) -> Any:
-    """Return a Ray Train callback that calls `tell` with the run's controller, which `abort` takes."""
+def start_callback(may_start: Callable[[Any], bool]) -> Any:
+    """Return a Ray Train callback that ends a run unless `may_start`, which gets the run's controller.
+
+    It is asked before each try to place the workers. Until one succeeds, the controller does not hear `abort`.
+    """
     from ray.train.v2._internal.execution.callback import ControllerCallback
 
-    class Tells(ControllerCallback):
-        def after_controller_start(self, train_run_context: Any) -> None:
-            tell(ray.get_runtime_context().current_actor)
+    class Asks(ControllerCallback):
+        def before_controller_execute_resize_decision(self, resize_decision: Any) -> None:
+            if not may_start(ray.get_runtime_context().current_actor):
+                raise RuntimeError("The workers are not needed any more.")
 
-    return Tells()
+    return Asks()
 
 
 def abort(controller: Any) -> None:
-    """End a run, and free its workers. Ray Train offers that only as its own handler of Ctrl-C."""
-    with suppress(ray.exceptions.RayActorError):
-        ray.get(controller.abort.remote())
+    """Ask a run to end, and to free its workers. Ray Train offers that only as its own handler of Ctrl-C."""
+    controller.abort.remote()

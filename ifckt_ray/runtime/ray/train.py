@@ -10,14 +10,14 @@ Ray Train's own storage holds nothing that must last.
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import ray.train
-from ray.exceptions import OutOfMemoryError, RayActorError
+from ray.exceptions import OutOfMemoryError
 from ray.train.torch import TorchTrainer
 
 from ifckt_ray.model.devices import gpu_problem
@@ -25,10 +25,15 @@ from ifckt_ray.runtime.ray import visits
 from ifckt_ray.runtime.ray.cluster import environment
 from ifckt_ray.runtime.ray.jobs import POLL_SECONDS, Failure, JobClient, JobQueue
 from ifckt_ray.runtime.ray.placement import Placement
-from ifckt_ray.runtime.ray.private import abort, controller_callback, start_data_actors
+from ifckt_ray.runtime.ray.private import abort, start_callback, start_data_actors
 from ifckt_ray.runtime.ray.relay import Relay
 from ifckt_ray.runtime.ray.serving import serve
 from ifckt_ray.utils import IfcktError, UserError, number_of
+
+_SETTINGS = {
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "10",  # then it tries again, if the group is still needed
+}
 
 
 @contextmanager
@@ -47,19 +52,21 @@ def warm_workers(placement: Placement, relay: Relay) -> Iterator[JobClient]:
                     groups.append(_Group(next(numbers), queue, placement, relay))
                     groups[-1].start()
         finally:
+            for controller in ray.get(queue.dismiss.remote([group.number for group in groups])):
+                abort(controller)
             for group in groups:
-                group.end()
+                group.join()
             ray.kill(queue)
 
     needs = number_of(placement.workers * placement.cpus_per_worker, "CPU")
     needs += f" and {number_of(placement.run_gpus, 'GPU')}" if placement.run_gpus else ""
-    with environment({"RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5"}), ThreadPoolExecutor(1) as thread:
+    with environment(_SETTINGS), ThreadPoolExecutor(1) as thread:
         supervising = thread.submit(supervise)
         try:
             yield JobClient(queue, relay, needs)
         finally:
             closing.set()
-    supervising.result()
+            supervising.result()
 
 
 class _Group(threading.Thread):
@@ -67,7 +74,7 @@ class _Group(threading.Thread):
 
     def __init__(self, group: int, queue: Any, placement: Placement, relay: Relay) -> None:
         super().__init__(daemon=True)
-        self._number, self._queue, self._placement, self._ending = group, queue, placement, False
+        self.number, self._queue, self._placement = group, queue, placement
         self._scratch = TemporaryDirectory()
         gpus = {"GPU": placement.gpus_per_worker} if placement.gpus_per_worker else {}
         work = partial(serve, group, queue, placement, relay)
@@ -81,7 +88,7 @@ class _Group(threading.Thread):
             run_config=ray.train.RunConfig(
                 storage_path=self._scratch.name,
                 failure_config=ray.train.FailureConfig(max_preemption_failures=0),  # type: ignore[call-arg]
-                callbacks=[controller_callback(lambda controller: queue.set_controller.remote(group, controller))],
+                callbacks=[start_callback(lambda controller: ray.get(queue.may_start.remote(group, controller)))],
             ),
         )
 
@@ -89,18 +96,10 @@ class _Group(threading.Thread):
         with self._scratch:
             try:
                 self._trainer.fit()
-            except Exception as error:  # whatever it is, a job is waiting for the answer
-                if not self._ending:
-                    with suppress(RayActorError):
-                        ray.get(self._queue.fail.remote(self._number, _failure(error, self._placement)))
-        self._queue.forget.remote(self._number)
-
-    def end(self) -> None:
-        self._ending = True
-        while self.is_alive():  # its controller may not have started yet
-            if controller := ray.get(self._queue.controller.remote(self._number)):
-                abort(controller)
-            self.join(POLL_SECONDS)
+            except Exception as error:  # whatever it is, a job may be waiting for the answer
+                if not ray.get(self._queue.is_dismissed.remote(self.number)):
+                    ray.get(self._queue.fail.remote(self.number, _failure(error, self._placement)))
+        ray.get(self._queue.dismiss.remote([self.number]))  # a controller lives as long as its handle
 
 
 def _failure(error: Exception, placement: Placement) -> Failure:
@@ -108,7 +107,8 @@ def _failure(error: Exception, placement: Placement) -> Failure:
     explained = next((cause for cause in causes if isinstance(cause, IfcktError)), None)
     if isinstance(error, ray.train.ControllerError) and placement.gpus_per_worker:
         hosts = [host for host in visits.hosts() if host.resources.gpus]  # NCCL fails before any of our code runs
-        problems = zip(hosts, visits.visit(hosts, gpu_problem), strict=True)
-        explained = next((UserError(f"On {host.name}: {problem}") for host, problem in problems if problem), None)
+        for host, answer in zip(hosts, visits.visit(hosts, lambda: [gpu_problem()]), strict=True):
+            if not isinstance(answer, str) and answer[0]:
+                explained = UserError(f"On {host.name}: {answer[0]}")
     starved = any(isinstance(getattr(cause, "health_check_failure", cause), OutOfMemoryError) for cause in causes)
     return Failure(str(error), explained, starved)
