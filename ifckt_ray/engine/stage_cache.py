@@ -1,4 +1,4 @@
-"""The cache of the states after the warm-up and stage I. A key is a digest of all that determines the state."""
+"""The cache of the states at the ends of stages. A key is a digest of all that determines the state."""
 
 import hashlib
 import json
@@ -20,8 +20,9 @@ TRAINING_VERSION = 1
 
 
 def cached_stages(job: Job) -> list[StageId]:
-    """List the stages that later ones start from, latest first."""
-    return [stage for stage, steps in reversed(steps_of(job.cfg).items()) if steps and stage != max(StageId)]
+    """List the stages that later ones start from, latest first. All of `no-adapt` serves the next camera too."""
+    stages = [stage for stage, steps in reversed(steps_of(job.cfg).items()) if steps]
+    return [stage for stage in stages if stage != max(StageId) or not job.cfg.adapts]
 
 
 def stage_file(stage: StageId, job: Job) -> Location:
