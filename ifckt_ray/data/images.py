@@ -7,34 +7,20 @@ from pathlib import PurePosixPath
 
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 
 from ifckt_ray.data.depth import UnknownWhite, check_high_bytes, to_8_bits
 from ifckt_ray.utils import UserError
 
 MAX_PIXELS = 250_000_000
-SUFFIXES = frozenset(
-    {
-        ".avif",
-        ".bmp",
-        ".gif",
-        ".jfif",
-        ".jp2",
-        ".jpe",
-        ".jpeg",
-        ".jpg",
-        ".pbm",
-        ".pgm",
-        ".png",
-        ".pnm",
-        ".ppm",
-    }
-    | {".tga", ".tif", ".tiff", ".webp"}
-)
+_SUFFIXES = ".avif .bmp .gif .heic .heif .hif .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tga .tif .tiff .webp"
+SUFFIXES = frozenset(_SUFFIXES.split())
 # Pillow detects the format from the content, not the name, and some of its other formats run external programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM", "TGA")
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "HEIF", "JPEG2000", "PPM", "TGA")
 _SUBFILE_TYPE = 254
 """A TIFF tag, whose lowest bit marks a smaller copy of another page."""
 
+register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
@@ -46,6 +32,12 @@ def is_hidden(name: str) -> bool:
 
 def is_image(name: str) -> bool:
     return PurePosixPath(name).suffix.lower() in SUFFIXES
+
+
+def starts_like_photo(start: bytes) -> bool:
+    """Return whether these first bytes of a file are those of a format in which cameras save photos."""
+    Image.init()
+    return any(Image.OPEN[kind][1](start) is True for kind in ("JPEG", "PNG", "WEBP", "AVIF", "HEIF"))  # type: ignore[misc]
 
 
 def decode(content: bytes, name: str, convert: Callable[[Image.Image], Image.Image] | None = None) -> Image.Image:

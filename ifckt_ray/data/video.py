@@ -10,14 +10,20 @@ from PIL import Image
 from ifckt_ray.utils import Location, UserError
 from ifckt_ray.utils.errors import needs_extra
 
-SUFFIXES = frozenset(".3gp .asf .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ts .webm .wmv".split())  # noqa: SIM905
+_SUFFIXES = ".264 .265 .3gp .asf .avi .dav .flv .h264 .h265 .hevc .m2ts .m4v .mjpeg .mjpg .mkv .mov .mp4 .mpeg .mpg"
+SUFFIXES = frozenset(f"{_SUFFIXES} .mts .mxf .ogv .ts .vob .webm .wmv".split())
 SLACK_SECONDS = 2
 # FFmpeg detects the format from the content, not the name, and its playlist formats would open other files and URLs.
-_CONTAINERS = {"format_whitelist": "asf,avi,flv,matroska,mov,mpeg,mpegts"}
+_CONTAINERS = {"protocol_whitelist": "none"}
 
 
 def is_video(name: str) -> bool:
     return PurePosixPath(name).suffix.lower() in SUFFIXES
+
+
+def holds_video(file: Location) -> bool:
+    """Return whether FFmpeg finds moving pictures in a file."""
+    return next(frames(file, 1), None) is not None
 
 
 def frames(file: Location, fps: float) -> Iterator[tuple[float, Image.Image]]:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import open_data
 from ifckt_ray.data.manifest import Shard
+from ifckt_ray.data.media import kind_of
 from ifckt_ray.data.region import Region
 from ifckt_ray.data.sample import Sample
 from ifckt_ray.data.shards import fetch_row
-from ifckt_ray.data.video import frames, is_video
+from ifckt_ray.data.video import frames
 from ifckt_ray.utils import Location, Update, UserError, log, progress
 from ifckt_ray.utils.prefetch import parallel_map
 
@@ -63,7 +64,7 @@ class _Raw:
         for problem in self._data.listing.unreadable:
             self._report(problem)
         for name in self._data.splits["train"]:
-            yield from self._frames_of(name) if is_video(name) else [name]
+            yield from self._frames_of(name) if kind_of(self._data.listing.root / name) == "video" else [name]
 
     def samples(self, names: Collection[str]) -> Iterator[Sample]:
         for sample in self._data.samples(list(dict.fromkeys(_video_of(name) or name for name in names)), {}):

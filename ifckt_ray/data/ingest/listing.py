@@ -9,8 +9,9 @@ from typing import NamedTuple
 from ifckt_ray.data.images import is_hidden
 from ifckt_ray.data.ingest.readers.base import Listing
 from ifckt_ray.data.ingest.readers.folder import is_media, named_split
-from ifckt_ray.data.video import is_video
+from ifckt_ray.data.media import has_unknown_suffix, kind_of
 from ifckt_ray.utils import Location, UserError, log, some_of
+from ifckt_ray.utils.prefetch import parallel_map
 
 
 class Found(NamedTuple):
@@ -23,14 +24,22 @@ class Found(NamedTuple):
 def list_folder(root: Location) -> Listing:
     """List a data set: a folder, or a single video."""
     if root.reachable().is_file():
-        if is_video(root.name):
-            return Listing(root.parent, [root.name], lone_video=True)
+        if kind_of(root) == "video":
+            return Listing(root.parent, [root.name], lone_video=True, unusual_media=frozenset([root.name]))
         raise UserError(f"{root} is a file. Give the folder that holds the images, or a video.")
     names, unreadable = find_files(root)
     if not names:
         raise UserError(unreadable[0] if unreadable else f"{root} does not exist or is empty. Check the path.")
     # The root of a disk has this folder, which only the administrator can read and which holds no data.
-    return Listing(root, names, unreadable=[problem for problem in unreadable if "/lost+found: " not in problem])
+    unreadable = [problem for problem in unreadable if "/lost+found: " not in problem]
+    return Listing(root, names, unreadable=unreadable, unusual_media=find_unusual_media(root, names))
+
+
+def find_unusual_media(root: Location, names: list[str]) -> frozenset[str]:
+    """Open the files whose suffix is unknown, and return those that are images or videos."""
+    unknown = list(filter(has_unknown_suffix, names))
+    kinds = parallel_map(lambda name: kind_of(root / name), unknown)
+    return frozenset(name for name, kind in zip(unknown, kinds, strict=True) if kind)
 
 
 def find_files(root: Location) -> Found:

@@ -16,9 +16,10 @@ from ifckt_ray.data.ingest.readers.base import Listing, Reader, region_files
 from ifckt_ray.data.ingest.repeats import repeats, undo_doubling
 from ifckt_ray.data.ingest.totals import Totals
 from ifckt_ray.data.manifest import Manifest, Shard
+from ifckt_ray.data.media import kind_of
 from ifckt_ray.data.region import Outline, is_region_file
 from ifckt_ray.data.sample import SPLITS, Framed, Label, Sample
-from ifckt_ray.data.video import frames, is_video
+from ifckt_ray.data.video import frames
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import Location, Update, UserError, bullets, log, number_of, progress, some_of
 from ifckt_ray.utils.prefetch import parallel_map
@@ -127,7 +128,7 @@ class RawData:
     def _photos_and_frames(self, names: Iterable[str]) -> Iterator[str | tuple[str, Image.Image] | UserError]:
         for name in names:
             try:
-                if is_video(name):
+                if kind_of(self.listing.root / name) == "video":
                     yield from ((f"{name}#t={at}", frame) for at, frame in frames(self.listing.root / name, self.fps))
                 else:
                     yield name

@@ -19,6 +19,8 @@ class Listing:
     """The folders that cannot be listed, each with the cause."""
     lone_video: bool = False
     """Whether a single video was given. If so, `names` holds only that video, whatever else is in its folder."""
+    unusual_media: frozenset[str] = frozenset()
+    """The images and videos among `names` that were recognised by their content, whatever their suffix."""
 
     @property
     def given(self) -> Location:

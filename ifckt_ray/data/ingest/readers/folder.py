@@ -17,7 +17,8 @@ def named_split(name: str) -> str | None:
 
 
 def images(listing: Listing) -> dict[str, str]:
-    return {name: named_split(name) or "train" for name in listing.names if is_media(name)}
+    media = (name for name in listing.names if is_media(name) or name in listing.unusual_media)
+    return {name: named_split(name) or "train" for name in media}
 
 
 def is_media(name: str) -> bool:
