@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/seaweedfs/bin:$(PATH)
+export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/seaweedfs/bin:$(CURDIR)/.tools/mediamtx/bin:$(PATH)
 
 .PHONY: setup demo test faults lint
 
-# The only target that needs the network. Tests that want the weights or SeaweedFS say so if they are missing.
+# The only target that needs the network. Tests that want the weights, SeaweedFS or MediaMTX say so if they are missing.
 setup: .venv/ready
 
 .venv/ready: pyproject.toml constraints.txt
@@ -13,6 +13,8 @@ setup: .venv/ready
 	-$(BIN)/python -c "import timm; [timm.create_model(name, pretrained=True) for name in ('vit_small_patch14_reg4_dinov2.lvd142m', 'resnet18.a1_in1k')]"
 	if command -v micromamba && ! command -v weed; then \
 		micromamba create --yes --quiet -p "$(CURDIR)/.tools/seaweedfs" -c conda-forge seaweedfs; fi
+	if command -v micromamba && ! command -v mediamtx; then \
+		micromamba create --yes --quiet -p "$(CURDIR)/.tools/mediamtx" -c conda-forge mediamtx=1.17; fi
 	touch $@
 
 demo: setup

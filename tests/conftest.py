@@ -1,10 +1,12 @@
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from ifckt_ray import run_adaptation
 from ifckt_ray.cli import main
@@ -14,6 +16,9 @@ from ifckt_ray.report import plots
 from ifckt_ray.utils import Location
 from tests import services
 from tests.helpers import Outcome, ingested
+
+BROWSERS = ("chromium", "chromium-browser")
+NO_TRAFFIC = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -119,6 +124,15 @@ def s3_server(tmp_path_factory):
 def s3(s3_server):
     """An empty prefix in a bucket."""
     return f"s3://{services.BUCKET}/{os.urandom(6).hex()}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(filter(None, map(shutil.which, BROWSERS)), None)
+    if program is None:
+        (pytest.fail if os.environ.get("IFCKT_NEEDS_CHROMIUM") else pytest.skip)("no chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=NO_TRAFFIC)
 
 
 @pytest.fixture(scope="session")

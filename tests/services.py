@@ -53,7 +53,7 @@ def isolate(home):
 
 
 @contextmanager
-def _serving(command, port, log, env=None):
+def serving(command, port, log, env=None):
     with log.open("w") as output:
         process = subprocess.Popen(command, stdout=output, stderr=output, env=env)
     try:
@@ -91,7 +91,7 @@ class S3Server(ExitStack):
         S3FileSystem(skip_instance_cache=True).mkdir(BUCKET)
 
     def _start(self):
-        self.process = self.enter_context(_serving(self.command, self.port, self.log))
+        self.process = self.enter_context(serving(self.command, self.port, self.log))
         self.callback(self.process.kill)  # SeaweedFS takes 25 seconds to stop by itself
 
     @contextmanager
@@ -117,5 +117,5 @@ def ray_head(cpus):
     command = [CLUSTER / "start-head.sh", f"--num-cpus={cpus}", "--num-gpus=0", f"--port={port}"]
     command += [f"--dashboard-port={dashboard}", "--min-worker-port=0", "--max-worker-port=0"]
     env = os.environ | {"RAY_TMPDIR": str(folder), "PATH": f"{Path(RAY).parent}{os.pathsep}{os.environ['PATH']}"}
-    with _serving(command, dashboard, folder / "head.log", env):
+    with serving(command, dashboard, folder / "head.log", env):
         yield Head(f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard}")

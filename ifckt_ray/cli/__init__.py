@@ -9,6 +9,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from ifckt_ray.cli import (
     adapt,
@@ -28,8 +29,23 @@ from ifckt_ray.cli.arguments import config_help
 from ifckt_ray.runs.formats import __version__
 from ifckt_ray.utils import IfcktError, log
 from ifckt_ray.utils.signals import ending_signals
+from ifckt_ray.utils.urls import without_urls
+
+
+class _Program(TyperGroup):
+    """Keeps a camera's password out of the messages on wrong usage, which quote the arguments."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(message := getattr(error, "message", None), str):
+                error.message = without_urls(message)  # type: ignore[attr-defined]
+            raise
+
 
 app = typer.Typer(
+    cls=_Program,
     help="Adapt a crowd counter to your own cameras without labelling them.",
     no_args_is_help=True,
     add_completion=False,

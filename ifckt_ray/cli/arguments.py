@@ -22,7 +22,10 @@ Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on s
 Replace = Annotated[
     bool, Option("--replace", help="Allow replacing what this command did not write from the same input")
 ]
-Fps = Annotated[float, Option(metavar="RATE", callback=_rate, help="Frames a second to take from videos")]
+Fps = Annotated[float, Option(metavar="RATE", callback=_rate, help="Frames a second to take from videos and streams")]
+Duration = Annotated[
+    float | None, Option(metavar="SECONDS", help="How long to read live streams; by default, until Ctrl-C")
+]
 Roi = Annotated[
     str | None, Option(metavar="MASK", help="Count only where this image is not black; by default, roi.png")
 ]

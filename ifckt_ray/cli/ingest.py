@@ -4,14 +4,19 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ifckt_ray.cli.arguments import Fps, Json, Options, Replace, options_from
+from ifckt_ray.cli.arguments import Duration, Fps, Json, Options, Replace, options_from
 from ifckt_ray.cli.printing import print_data
 from ifckt_ray.config.schema import FPS
-from ifckt_ray.utils import Location
+from ifckt_ray.utils import Location, UserError, bullets
 
 
 def command(
-    source: Annotated[str, Argument(metavar="SRC", help="A folder of images, with or without labels, or a video")],
+    sources: Annotated[
+        list[str],
+        Argument(
+            metavar="SRC ...", help="A folder of images, with or without labels; a video; or cameras as [NAME=]URL"
+        ),
+    ],
     destination: Annotated[str, Argument(metavar="DEST", help="A local folder or an s3:// URI")],
     layout: Annotated[
         str | None, Option("--format", metavar="F", help="A layout, such as points-csv or images; else detected")
@@ -20,12 +25,25 @@ def command(
     skip_damaged: Annotated[bool, Option("--skip-damaged", help="Leave out images that cannot be read")] = False,
     option: Options = None,
     fps: Fps = FPS,
+    duration: Duration = None,
     replace: Replace = False,
     as_json: Json = False,
 ) -> None:
-    """Check a folder of images and labels, and write it as Parquet shards."""
+    """Check a folder of images and labels, or record live streams, and write it as Parquet shards."""
     from ifckt_ray.data.ingest.raw import RawData
+    from ifckt_ray.data.ingest.recording import record
     from ifckt_ray.data.ingest.writer import ingest
+    from ifckt_ray.data.live import check_duration
+    from ifckt_ray.data.stream import is_stream, parse_streams
 
-    raw = RawData.open(Location.of(source), layout, not no_labels, skip_damaged, fps, options_from(option))
+    check_duration(duration, streams := parse_streams(sources))
+    if all(map(is_stream, sources)):
+        manifest, failures = record(streams, Location.of(destination), fps, duration, replace)
+        print_data(manifest, as_json)
+        if failures:
+            raise UserError(bullets("These could not be recorded:", failures))
+        return
+    if len(sources) > 1:
+        raise UserError("Give one folder or video, or else only live streams, and then the destination.")
+    raw = RawData.open(Location.of(sources[0]), layout, not no_labels, skip_damaged, fps, options_from(option))
     print_data(ingest(raw, Location.of(destination), replace), as_json)

@@ -1,6 +1,10 @@
 """Prints results to standard output."""
 
 import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from ifckt_ray.runs.results import RunResult, SearchPlan, SearchResult
@@ -24,15 +28,33 @@ def print_data(manifest: "Manifest", as_json: bool) -> None:
         print(f"{name}: {number_of(split.images, 'image')}, {labels}{regions}")
 
 
-def print_predictions(rows: list[dict[str, Any]], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(rows, indent=2))
-        return
-    for row in rows:
-        ends = f"  ({row['low']:.1f} to {row['high']:.1f})" if "low" in row else ""
-        print(
-            f"{row['count']:9.1f}{ends}  {row['path']}" + (f"  at {row['seconds']:.2f} s" if "seconds" in row else "")
-        )
+@contextmanager
+def printing_rows(as_json: bool) -> Iterator[Callable[[dict[str, Any]], None]]:
+    """Yield a function that prints a row of `predict` at once. JSON is a whole list, however the block ends."""
+    output, printed = sys.stdout, False
+
+    def emit(row: dict[str, Any]) -> None:
+        nonlocal printed
+        text = f"{',' if printed else '['}\n{indent(json.dumps(row, indent=2), '  ')}" if as_json else _describe(row)
+        printed = True
+        print(text, end="" if as_json else "\n", file=output, flush=True)
+
+    try:
+        yield emit
+    finally:
+        if as_json and printed:
+            print("\n]", file=output)
+    if as_json and not printed:
+        print("[]", file=output)
+
+
+def _describe(row: dict[str, Any]) -> str:
+    parts = [f"{row['count']:9.1f}"]
+    parts += [f"({row['low']:.1f} to {row['high']:.1f})"] if "low" in row else []
+    parts += [row["path"]]
+    parts += [f"at {row['seconds']:.2f} s"] if "seconds" in row else []
+    parts += [row["time"]] if "time" in row else []
+    return "  ".join(parts + [f"{zone}: {people:.1f}" for zone, people in row.get("zones", {}).items()])
 
 
 def print_evaluation(found: "Evaluation", as_json: bool) -> None:

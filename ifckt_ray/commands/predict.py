@@ -1,23 +1,28 @@
-"""``predict``: count many files, in this process or on a cluster, and write their table as the counts arrive."""
+"""``predict``: count many files, in this process or on a cluster, then live streams, and write rows as they arrive."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Literal
 
 from ifckt_ray.config.schema import FPS
-from ifckt_ray.data.video import is_video
+from ifckt_ray.data.live import Watch, check_duration
 from ifckt_ray.inference.counter import Counter, best_device
 from ifckt_ray.inference.inputs import Input, Inputs, find_inputs
-from ifckt_ray.inference.pictures import Pictures
-from ifckt_ray.inference.predict import End, Frame, Predictor, Row, Task, row
+from ifckt_ray.inference.live import count_live
+from ifckt_ray.inference.pictures import MAP, Pictures
+from ifckt_ray.inference.predict import End, Frame, Predictor, Result, Task
+from ifckt_ray.inference.rows import Columns, Row, row
 from ifckt_ray.inference.table import Counts, Table
+from ifckt_ray.inference.zones import Zones
 from ifckt_ray.model.file import StoredModel, open_model
+from ifckt_ray.report.counts import CountsReport, frames_to_show
 from ifckt_ray.runs.lease import lease
 from ifckt_ray.runs.models import find_model
-from ifckt_ray.runs.outputs import check_place, mark_of
-from ifckt_ray.utils import Location, Update, UserError, bullets, log, number_of, progress
+from ifckt_ray.runs.outputs import check_output, check_place, mark_of
+from ifckt_ray.utils import Location, Update, UserError, bullets, log, number_of, progress, would_replace
+from ifckt_ray.utils.signals import StopRequest
 
 LARGE_JOB = 1000
 """The number of images from which a job may use a cluster. A video counts as a quarter of this."""
@@ -30,81 +35,164 @@ class Request:
     csv: Location | None = None
     maps: Location | None = None
     overlays: Location | None = None
+    report: Location | None = None
     roi: Location | None = None
+    zones: Location | None = None
     fps: float = FPS
+    duration: float | None = None
     runtime: Literal["ray", "local"] | None = None
     replace: bool = False
 
+    def names(self, file: Location) -> bool:
+        """Return whether a file is one of these options' own files, and so is not expected to be counted."""
+        is_map = file.name.endswith(MAP) and self.maps in file.above()
+        return is_map or file in (self.csv, self.report, self.zones)
 
-def predict(model: Location, given: Sequence[str], request: Request) -> tuple[list[Row], list[str]]:
-    """Count the inputs. Return the predictions, and a message for each input that could not be read."""
+
+def predict(model: Location, given: Sequence[str], request: Request, emit: Callable[[Row], None]) -> list[str]:
+    """Count the inputs, and pass each row to `emit`. Return a message for each input that could not be read."""
     stored, inputs = open_model(model), find_inputs(given, request.roi)
-    if not inputs.files:
+    check_duration(request.duration, inputs.streams)
+    inputs.warn_of_passed_over(request.names)
+    if not inputs.files and not inputs.streams:
         raise UserError(bullets("Nothing can be counted:", inputs.failures))
-    pictures = Pictures(request.maps, request.overlays, settings=mark_of("predict", stored.sha256, request.roi))
-    drawn, lost = pictures.check(inputs.files, request.replace), list[UserError]()
-    calibration = stored.network.spec.calibration
+    sources = [find_model(model), request.roi, request.zones, *(one.file for one in inputs.files)]
     with ExitStack() as held:
-        counts = Counts()
+        job = _Job(stored, inputs, request, emit)
+        job.open_outputs(held, list(filter(None, sources)))
+        failures = inputs.failures + job.count_files()
+        return failures + job.count_streams()
+
+
+class _Job:
+    def __init__(self, model: StoredModel, inputs: Inputs, request: Request, emit: Callable[[Row], None]) -> None:
+        self._model, self._inputs, self._request, self._emit = model, inputs, request, emit
+        self._calibration = model.network.spec.calibration
+        zones = Zones.read(request.zones and request.zones.uri, inputs.cameras())
+        pictures = Pictures(request.maps, request.overlays, settings=mark_of("predict", model.sha256, request.roi))
+        self._predictor = Predictor(request.fps, pictures, zones, sketches=bool(request.report))
+        self._predictor.check_zones(inputs.files)
+        self._watch = Watch(inputs.streams, request.fps, request.duration) if inputs.streams else None
+        self._drawn = pictures.check(inputs.files, request.replace)
+        self._counts, self._lost = Counts(), list[UserError]()
+        self._report: CountsReport | None = None
+
+    def open_outputs(self, held: ExitStack, sources: Sequence[Location]) -> None:
+        """Check that the table and the report may be written. `held` finishes them, however the command ends."""
+        request, inputs, zones = self._request, self._inputs, self._predictor.zones
         if table := request.csv:
-            check_place(table, filter(None, [find_model(model), request.roi, *(one.file for one in inputs.files)]))
-            held.enter_context(lease(table.parent, lost.append, table.name))
-            counts = Table(
-                table, mark_of("predict", pictures.settings, request.fps), inputs, request.replace, calibration
-            )
-        held.callback(lambda: None if lost else counts.close())
-        for region in dict.fromkeys(one.region for one in inputs.files if one.region):
+            check_place(table, sources)
+            held.enter_context(lease(table.parent, self._lost.append, table.name))
+            settings = mark_of("predict", self._predictor.pictures.settings, request.fps, zones)
+            self._counts = Table(table, settings, inputs, request.replace, Columns(self._calibration, zones.names()))
+        if page := request.report:
+            if table and page.real() == table.real():
+                raise UserError(f"--csv and --report are both {page}. Give each its own file.")
+            places = [place.real() for place in inputs.given] + [stream.path for stream in inputs.streams]
+            mark = mark_of("predict --report", self._predictor.pictures.settings, places)
+            marks = [mark, mark_of("predict --report", table.real(), settings)] if table else [mark]
+            check_place(page, sources)
+            if page.is_file() and not request.replace:
+                if inputs.streams and not self._counts.resumed:
+                    raise would_replace(f"{page} exists, and without its table the new page would lack its counts.")
+                if not (self._counts.resumed and marks[-1].encode() in page.read()):
+                    check_output(page, mark, False)
+            self._report = CountsReport(page, marks, self._calibration)
+        held.callback(lambda: None if self._lost else self._counts.close())
+
+    def count_files(self) -> list[str]:
+        """Count the files, and emit their rows in the order of the inputs. Return the failures."""
+        files, counts = self._inputs.files, self._counts
+        for region in dict.fromkeys(filter(None, [self._inputs.region, *(one.region for one in files)])):
             log.info(f"Counting only within {region.origin}")
-        tasks = [_task(number, one, counts, pictures, drawn) for number, one in enumerate(inputs.files)]
+        earlier = (entry for counted in counts.files.values() for entry in counted.entries())
+        again = frames_to_show(earlier if self._report else ())
+        tasks = [self._task(number, one, again) for number, one in enumerate(files)]
         if kept := sum(len(task.counted) for task in tasks):
-            log.info(f"{table} has {number_of(kept, 'row')} of these inputs. Only new and changed files are counted.")
-        events = held.enter_context(closing(_count(stored, tasks, Predictor(request.fps, pictures), request.runtime)))
-        ends = _collect(events, inputs, counts, lost)
-    predictions = [
-        row(one.path, people, seconds, calibration)
-        for one, end in zip(inputs.files, ends, strict=True)
-        if (counted := counts.files.get(one.real.uri)) and counted.stamp == end.stamp
-        for seconds, people in sorted(counted.people.items())
-    ]
-    return predictions, inputs.failures + [end.failure for end in ends if end.failure]
+            rows = number_of(kept, "row")
+            log.info(f"{self._request.csv} has {rows} of these inputs. Only new and changed files are counted.")
+        with closing(_count(self._model, tasks, self._predictor, self._request.runtime)) as events:
+            ends = self._collect(events) if tasks else []
+        if self._report:
+            for entry in counts.entries():
+                self._report.add(*entry)
+            if not self._watch:
+                self._report.write()
+        for one, end in zip(files, ends, strict=True):
+            if (counted := counts.files.get(one.real.uri)) and counted.stamp == end.stamp:
+                for _, _, reading in counted.entries():
+                    self._emit(row(one.path, one.camera, reading, self._calibration))
+        return [end.failure for end in ends if end.failure]
 
+    def count_streams(self) -> list[str]:
+        """Count the streams until the duration is over, or until Ctrl-C. Return the failures."""
+        if not self._watch:
+            return []
+        if self._request.duration is None:
+            log.info("Counting until Ctrl-C.")
+        counter, stop = Counter(self._model.network.to(best_device())), StopRequest()
+        with stop.on_signals("The rows so far are kept."), ExitStack() as held:
+            if self._report:
+                held.callback(lambda: None if self._lost or not self._report else self._report.write())
+            results = count_live(counter, self._inputs, self._predictor, self._watch, stop.asked)
+            for one, result in held.enter_context(closing(results)):
+                self._store_pictures(one, result)
+                self._counts.add_live(one, result.reading)
+                if self._report:
+                    self._report.add(one.path, one.camera, result.reading)
+                    self._report.refresh()
+                self._emit(row(one.path, one.camera, result.reading, self._calibration))
+        return self._watch.failures
 
-def _task(number: int, one: Input, counts: Counts, pictures: Pictures, drawn: set[Location]) -> Task:
-    """Build an input's task. A frame is already done if it has its row, and its map and overlay still exist."""
-    if (earlier := counts.files.get(one.real.uri)) is None:
-        return Task(number, one)
-    done = frozenset(seconds for seconds in earlier.people if drawn.issuperset(pictures.files(one, seconds)))
-    return Task(number, one, earlier.stamp, done, earlier.whole and len(done) == len(earlier.people))
+    def _task(self, number: int, one: Input, again: set[tuple[str, float | None]]) -> Task:
+        """Build an input's task. A frame is done if it has its row, map and overlay, and is not wanted `again`."""
+        if (earlier := self._counts.files.get(one.real.uri)) is None:
+            return Task(number, one)
+        done = frozenset(
+            seconds
+            for seconds in earlier.readings
+            if self._drawn.issuperset(self._predictor.pictures.files(one, seconds))
+            and (earlier.path, seconds) not in again
+        )
+        return Task(number, one, earlier.stamp, done, earlier.whole and len(done) == len(earlier.readings))
 
+    def _collect(self, events: Iterator[Frame | End]) -> list[End]:
+        """Store each frame's row and files as they arrive. Return each input's `End` event, in input order."""
+        ends, files = list[End](), self._inputs.files
+        frames, has_videos = 0, any(one.is_video for one in files)
+        with progress() as show:
+            for event in events:
+                one = files[event.number]
+                if isinstance(event, Frame):
+                    self._store_pictures(one, event.result)
+                    self._counts.add(one, event.stamp, event.result.reading)
+                    frames += 1
+                    if has_videos:  # how many frames they hold is known only at their end
+                        place = f"{one.file.name} at {event.result.reading.seconds or 0:.0f} s"
+                        show(Update("Counting frames", frames, None, f"{place}, file {event.number + 1}/{len(files)}"))
+                    continue
+                self._check_lease()
+                ends.append(event)
+                for warning in event.warnings:
+                    log.warning(warning)
+                if not event.failure:
+                    self._counts.finish(one)
+                if not has_videos:
+                    show(Update("Counting frames", len(ends), len(files)))
+            if has_videos:
+                show(Update("Counting frames", frames, frames))
+        return sorted(ends, key=lambda end: end.number)
 
-def _collect(events: Iterator[Frame | End], inputs: Inputs, counts: Counts, lost: list[UserError]) -> list[End]:
-    """Store each frame's row and files as they arrive. Return each input's `End` event, in input order."""
-    ends: list[End] = []
-    frames, has_videos = 0, any(is_video(one.file.name) for one in inputs.files)
-    with progress() as show:
-        for event in events:
-            if lost:
-                raise lost[0]
-            one = inputs.files[event.number]
-            if isinstance(event, Frame):
-                for file, content in event.files.items():
-                    file.write(content)
-                counts.add(one, event.stamp, event.seconds, event.people)
-                frames += 1
-                if has_videos:  # how many frames they hold is known only at their end
-                    place = (
-                        f"{one.file.name} at {event.seconds or 0:.0f} s, file {event.number + 1}/{len(inputs.files)}"
-                    )
-                    show(Update("Counting frames", frames, None, place))
-                continue
-            ends.append(event)
-            if not event.failure:
-                counts.finish(one)
-            if not has_videos:
-                show(Update("Counting frames", len(ends), len(inputs.files)))
-        if has_videos:
-            show(Update("Counting frames", frames, frames))
-    return sorted(ends, key=lambda end: end.number)
+    def _store_pictures(self, one: Input, result: Result) -> None:
+        self._check_lease()
+        for file, content in result.files.items():
+            file.write(content)
+        if self._report and result.sketch:
+            self._report.see(one.path, one.camera, result.reading, result.sketch)
+
+    def _check_lease(self) -> None:
+        if self._lost:
+            raise self._lost[0]
 
 
 def _count(
@@ -122,9 +210,9 @@ def _count(
 
 def _should_use_cluster(tasks: Sequence[Task], pictures: Pictures) -> bool:
     """Return whether the job is large, every node can reach its files, and a cluster is running."""
-    files = [task.input.file for task in tasks]
-    size = sum(LARGE_JOB // 4 if is_video(file.name) else 1 for file in files)
-    if size < LARGE_JOB or not all(place.remote for place in (*files, *pictures.folders().values())):
+    size = sum(LARGE_JOB // 4 if task.input.is_video else 1 for task in tasks)
+    places = *(task.input.file for task in tasks), *pictures.folders().values()
+    if size < LARGE_JOB or not all(place.remote for place in places):
         return False
     if not find_spec("ray"):
         return False

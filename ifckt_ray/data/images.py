@@ -120,6 +120,9 @@ def cap_factor(image: Image.Image, max_size: int, scale: float = 1) -> float:
     return min(scale, max_size / max(image.size))
 
 
+def resized_size(image: Image.Image, factor: float) -> tuple[int, int]:
+    return max(1, round(image.width * factor)), max(1, round(image.height * factor))
+
+
 def resized(image: Image.Image, factor: float) -> Image.Image:
-    size = max(1, round(image.width * factor)), max(1, round(image.height * factor))
-    return image.resize(size, Image.Resampling.BILINEAR)
+    return image.resize(resized_size(image, factor), Image.Resampling.BILINEAR)

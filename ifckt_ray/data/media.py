@@ -16,6 +16,8 @@ _COPIES = ".bak .crdownload .lrf .lrv .old .orig .part .thm .tmp"
 _CAMERA_RAW = ".arw .cr2 .cr3 .dng .nef .orf .raf .rw2"
 """Only the preview inside such a file could be read."""
 _NEVER_OPENED = frozenset(f"{_OTHER_DATA} {_COPIES} {_CAMERA_RAW}".split())
+_MOST_IN_A_PHOTO = 4
+"""A phone's JPEG holds a few pictures, such as a depth map. A file with more is a raw MJPEG video."""
 
 
 def kind_of(file: Location) -> Kind | None:
@@ -24,13 +26,18 @@ def kind_of(file: Location) -> Kind | None:
         return "image"
     if is_video(file.name):
         return "video"
-    if has_unknown_suffix(file.name):
-        with suppress(UserError):
-            if starts_like_photo(file.read(limit=32)):
-                return "image"
-            if holds_video(file):
-                return "video"
-    return None
+    return kind_by_content(file) if has_unknown_suffix(file.name) else None
+
+
+def kind_by_content(file: Location) -> Kind | None:
+    is_photo = False
+    with suppress(UserError):
+        if not file.is_file():  # reading a pipe or a device would never end
+            return None
+        is_photo = starts_like_photo(file.read(limit=32))
+        if holds_video(file, least=_MOST_IN_A_PHOTO + 1 if is_photo else 1):
+            return "video"
+    return "image" if is_photo else None
 
 
 def has_unknown_suffix(name: str) -> bool:

@@ -1,73 +1,176 @@
-"""Sample the frames of a video at a fixed rate."""
+"""Sample the frames of a video file at a fixed rate."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from itertools import islice
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 from PIL import Image
 
-from ifckt_ray.utils import Location, UserError
-from ifckt_ray.utils.errors import needs_extra
+from ifckt_ray.data.clock import start_of_video, time_in_path
+from ifckt_ray.data.decoding import Decoder, ffmpeg
+from ifckt_ray.data.truncation import is_cut, states_its_size
+from ifckt_ray.utils import Location, UserError, log, number_of
 
 _SUFFIXES = ".264 .265 .3gp .asf .avi .dav .flv .h264 .h265 .hevc .m2ts .m4v .mjpeg .mjpg .mkv .mov .mp4 .mpeg .mpg"
 SUFFIXES = frozenset(f"{_SUFFIXES} .mts .mxf .ogv .ts .vob .webm .wmv".split())
 SLACK_SECONDS = 2
-# FFmpeg detects the format from the content, not the name, and its playlist formats would open other files and URLs.
-_CONTAINERS = {"protocol_whitelist": "none"}
+MAX_READ_ERRORS = 1000
+"""The failed reads in a row after which the rest of a file is given up."""
+JPEG_SEQUENCES = frozenset({"jpeg_pipe", "mjpeg", "mpjpeg"})
+"""FFmpeg's formats that are just one JPEG after another. They have no time stamps, so FFmpeg invents some."""
+_PLAYLISTS = {"concat", "dash", "hls", "image2", "imf", "sdp"}
+_NO_FOOTAGE = {"adf", "bin", "ico", "idf", "tty", "xbin"}
+"""FFmpeg would draw text files and icons as videos."""
+
+Warn = Callable[[str], None]
+
+
+class Shot(NamedTuple):
+    """An image from a video, a stream or a photo."""
+
+    seconds: float | None
+    """The time from the start of the video or the stream; None for a photo."""
+    image: Image.Image
+    time: datetime | None
+    """The clock time, if it is known."""
 
 
 def is_video(name: str) -> bool:
+    """Return whether a name has a video's suffix. For files with any suffix, see `media.kind_of`."""
     return PurePosixPath(name).suffix.lower() in SUFFIXES
 
 
-def holds_video(file: Location) -> bool:
-    """Return whether FFmpeg finds moving pictures in a file."""
-    return next(frames(file, 1), None) is not None
+def holds_video(file: Location, least: int = 1) -> bool:
+    """Return whether FFmpeg decodes at least so many frames from a file. Raise `UserError` if it cannot open it."""
+    with _opened(file) as (container, _):
+        return len(list(islice(Recording(container, file).decoded(), least))) == least
 
 
 def frames(file: Location, fps: float) -> Iterator[tuple[float, Image.Image]]:
     """Yield the first frame of every 1 / `fps` seconds, as displayed, with its time in seconds from the start."""
-    with needs_extra("video", f"{file} is a video"):
-        import av
+    return ((shot.seconds or 0.0, shot.image) for shot in shots(file, fps, log.warning))
 
+
+def shots(file: Location, fps: float, warn: Warn) -> Iterator[Shot]:
+    """Yield what `frames` does, with clock times. If the file was cut short, raise after its last frame."""
+    with _opened(file) as (container, handle):
+        recording = Recording(container, file)
+        yield from recording.shots(fps, warn, time_in_path(file.uri))
+        name, held, stated = container.format.name, recording.seconds_held(), recording.seconds_stated()
+        is_short = states_its_size(name) and stated - held > max(SLACK_SECONDS, stated / 20)
+        if (is_short or name == "asf") and is_cut(handle, name):  # FFmpeg discards the duration of a cut ASF file
+            whole = f" of its {stated:.0f}" if is_short else ""
+            raise UserError(f"{file}: it breaks off after {held:.0f}{whole} seconds")
+        if is_short:
+            warn(f"{file}: its header states {stated:.0f} seconds. The {held:.0f} that it holds were read.")
+
+
+@contextmanager
+def _opened(file: Location) -> Iterator[tuple[Any, BinaryIO]]:
+    av = ffmpeg(f"{file} is a video")
+    formats = {name for name in av.formats_available if not name.endswith("_pipe")} | JPEG_SEQUENCES
+    # FFmpeg detects the format from the content, and some formats name other files or URLs. It reads this file through
+    # `handle`, so it needs no protocol, and without one it can open nothing else.
+    options = {"protocol_whitelist": "none", "format_whitelist": ",".join(formats - _PLAYLISTS - _NO_FOOTAGE)}
     with file.open() as handle:
         try:
-            with av.open(handle, "r", container_options=_CONTAINERS, metadata_errors="replace") as container:
-                if not container.streams.video:
-                    raise UserError(f"{file}: it holds no pictures")
-                stream, taken, times = container.streams.video[0], -1, (0.0, 0.0)
-                for seconds, frame in _timed(stream):
-                    times = times[1], seconds
-                    if (interval := math.floor((seconds + 1e-3) * fps)) > taken:
-                        taken, width = interval, round(frame.width * (stream.sample_aspect_ratio or 1))
-                        yield seconds, frame.to_image(width=width).rotate(frame.rotation, expand=True)
-                duration = _length(stream)
+            with av.open(handle, "r", container_options=options, metadata_errors="replace") as container:
+                yield container, handle
         except av.FFmpegError as error:
             raise UserError(f"{file}: damaged, or not a video: {error.strerror}") from None
-    end = 2 * times[1] - times[0]
-    if taken < 0 or duration - end > max(SLACK_SECONDS, duration / 20):
-        raise UserError(f"{file}: it breaks off after {end:.0f} of its {duration:.0f} seconds")
 
 
-def _timed(stream: Any) -> Iterator[tuple[float, Any]]:
-    """Yield (seconds, frame). Where timestamps are missing or restart, as in joined recordings, use the frame rate."""
-    period, by_decoding = 1 / float(stream.guessed_rate or 25), stream.container.format.name == "avi"
-    seconds, offset = -period, None
-    for frame in stream.container.decode(stream):
-        ticks = frame.dts if by_decoding else frame.pts  # AVI stores no presentation timestamps
-        if ticks is None:
-            seconds += period
-        else:
-            stamp = float(ticks * stream.time_base)
-            if offset is None or stamp + offset < seconds - 1:
-                offset = seconds + period - stamp
-            seconds = max(seconds, stamp + offset)
-        yield round(seconds, 3) + 0.0, frame
+class Recording:
+    """Reads an open container from its start to its end."""
 
+    def __init__(self, container: Any, origin: object) -> None:
+        self._container, self._origin, self._decoder = container, origin, Decoder(container, origin)
+        self._ends: dict[int, int] = {}
+        """The latest time that each track has reached, sound included, in the track's own unit."""
 
-def _length(stream: Any) -> float:
-    """Return the duration in seconds, according to the header."""
-    if stream.container.format.name == "avi":  # for a truncated AVI, FFmpeg shortens the duration
-        return float(stream.frames * stream.time_base)
-    return float(stream.duration * stream.time_base if stream.duration else (stream.container.duration or 0) / 1e6)
+    def shots(self, fps: float, warn: Warn, start: datetime | None = None) -> Iterator[Shot]:
+        """Yield the first frame of every 1 / `fps` seconds. `start` is used if the container states no clock time."""
+        origin, decoder, taken = self._origin, self._decoder, -1
+        start = start_of_video(self._container) or start
+        if len(decoder.tracks) > 1:
+            warn(
+                f"{origin} holds {len(decoder.tracks)} video streams, and only the first is read. "
+                "To save the second as a file: ffmpeg -i FILE -map 0:v:1 -c copy second.mkv"
+            )
+        if self._container.format.name in JPEG_SEQUENCES or (
+            self._is_raw() and not decoder.track.codec_context.framerate
+        ):
+            warn(
+                f"{origin} is a raw stream that states no frame rate, and is read as {self._rate():g} frames a second. "
+                "To set its rate: ffmpeg -r RATE -i FILE -c copy timed.mkv"
+            )
+        for seconds, frame in self._timed():
+            if (interval := math.floor((seconds + 1e-3) * fps)) > taken:
+                taken = interval
+                yield Shot(seconds, decoder.image(frame), start and start + timedelta(seconds=seconds))
+        if taken < 0:
+            raise UserError(f"{origin}: damaged, encrypted, or not a video: no frame can be decoded")
+        if decoder.damaged:
+            warn(f"{origin}: {number_of(decoder.damaged, 'damaged frame')}. The rest of the video was read.")
+
+    def decoded(self) -> Iterator[Any]:
+        for packet in self._packets():
+            if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
+                end = ticks + (packet.duration or 0)
+                self._ends[packet.stream.index] = max(end, self._ends.get(packet.stream.index, end))
+            if self._decoder.takes(packet):
+                yield from self._decoder.decode(packet)
+        yield from self._decoder.decode(None)
+
+    def seconds_held(self) -> float:
+        """Return the duration of what has been read, measured as the header measures it."""
+        tracks, from_zero = self._container.streams, self._container.format.name in ("matroska,webm", "flv", "asf")
+        end = max((float(ticks * tracks[index].time_base) for index, ticks in self._ends.items()), default=0.0)
+        return end if from_zero else end - (self._container.start_time or 0) / 1e6
+
+    def seconds_stated(self) -> float:
+        """Return the duration according to the header."""
+        track = self._decoder.track
+        if self._container.format.name == "avi":  # for a truncated AVI, FFmpeg shortens the duration
+            return float(track.frames * track.time_base)
+        return float(self._container.duration or 0) / 1e6
+
+    def _packets(self) -> Iterator[Any]:
+        """Yield the packets of all tracks. After a damaged stretch of the file, go on with what follows it."""
+        av, errors = ffmpeg(f"{self._origin} is a video"), 0
+        while errors < MAX_READ_ERRORS:
+            try:
+                for packet in self._container.demux():
+                    errors = 0
+                    yield packet
+                return
+            except IndexError:  # PyAV raises this at the end of a file in which a new track has appeared
+                return
+            except av.InvalidDataError:
+                self._decoder.damaged += not errors
+                errors += 1
+
+    def _timed(self) -> Iterator[tuple[float, Any]]:
+        """Yield (seconds, frame). Where time stamps are missing or restart, as in joined files, use the frame rate."""
+        period, by_decoding = 1 / self._rate(), self._container.format.name == "avi"
+        seconds, offset = -period, None
+        for frame in self.decoded():
+            ticks = frame.dts if by_decoding else frame.pts  # AVI stores no presentation time stamps
+            if ticks is None:
+                seconds += period
+            else:
+                stamp = float(ticks * self._decoder.track.time_base)
+                if offset is None or stamp + offset < seconds - 1:
+                    offset = seconds + period - stamp
+                seconds = max(seconds, stamp + offset)
+            yield round(seconds, 3) + 0.0, frame
+
+    def _rate(self) -> float:
+        return float(self._decoder.track.guessed_rate or 25)
+
+    def _is_raw(self) -> bool:
+        return self._container.format.name in ("h264", "hevc")

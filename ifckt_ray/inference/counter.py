@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 
 import numpy as np
 import torch
@@ -12,11 +13,15 @@ from PIL import Image
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.data.depth import UnknownWhite
 from ifckt_ray.data.images import cap_factor, decode, from_array, resized, upright_rgb
+from ifckt_ray.data.live import Watch, check_duration
 from ifckt_ray.data.region import Region, RegionFinder
 from ifckt_ray.inference.density import Density, Predicts
 from ifckt_ray.inference.inputs import find_inputs
+from ifckt_ray.inference.live import count_live
 from ifckt_ray.inference.pictures import Pictures
-from ifckt_ray.inference.predict import Frame, Predictor, Row, Task, row
+from ifckt_ray.inference.predict import Frame, Predictor, Task
+from ifckt_ray.inference.rows import Row, row
+from ifckt_ray.inference.zones import Zones, ZonesLike
 from ifckt_ray.model.file import open_model
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.utils import Location, PathLike, UserError, bullets, log
@@ -60,13 +65,25 @@ class Counter:
         """The correction that counts include, and their range; None unless the model is calibrated."""
         return self._spec.calibration
 
-    def predict(
-        self, inputs: PathLike | Iterable[PathLike], roi: PathLike | None = None, fps: float = FPS
-    ) -> Iterator[Row]:
-        """Yield the rows of ``ifckt predict`` for images, videos and folders, as dicts.
+    @property
+    def max_size(self) -> int:
+        """The longest side, in pixels, to which an image is shrunk before it is counted."""
+        return self._spec.max_size
 
-        A row has `path` and `count`; `seconds` in a video; and `low` and `high` if the model is calibrated. Inputs that
-        cannot be read raise one `UserError`, after the last row.
+    def predict(
+        self,
+        inputs: PathLike | Iterable[PathLike],
+        roi: PathLike | None = None,
+        fps: float = FPS,
+        zones: ZonesLike = None,
+        duration: float | None = None,
+    ) -> Iterator[Row]:
+        """Yield the rows of ``ifckt predict`` as dicts: first for images, videos and folders, then for live streams.
+
+        A row has `path`, `count` and `camera`; `seconds` in a video or a stream; `time` where it is known; `low` and
+        `high` if the model is calibrated; and `zones`, if its camera has any. `zones` is a YAML file, or a mapping of
+        the same form. Streams are counted for `duration` seconds, or until the iterator is closed. Inputs that cannot
+        be read raise one `UserError`, after the last row.
         """
         given = [os.fspath(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
         if not 0 < fps < math.inf:
@@ -74,13 +91,27 @@ class Counter:
         if not given:
             return
         found = find_inputs(given, None if roi is None else Location.of(roi))
-        predictor, failures = Predictor(fps, Pictures(None, None, "")), found.failures
+        check_duration(duration, found.streams)
+        found.warn_of_passed_over(lambda file: isinstance(zones, str | os.PathLike) and file == Location.of(zones))
+        predictor, failures = (
+            Predictor(fps, Pictures(None, None, ""), Zones.read(zones, found.cameras())),
+            found.failures,
+        )
+        predictor.check_zones(found.files)
         for number, one in enumerate(found.files):
             for event in predictor(self, Task(number, one)):
                 if isinstance(event, Frame):
-                    yield row(one.path, event.people, event.seconds, self.calibration)
-                elif event.failure:
-                    failures.append(event.failure)
+                    yield row(one.path, one.camera, event.result.reading, self.calibration)
+                    continue
+                for warning in event.warnings:
+                    log.warning(warning)
+                failures += filter(None, [event.failure])
+        if found.streams:
+            watch = Watch(found.streams, fps, duration)
+            with closing(count_live(self, found, predictor, watch)) as results:
+                for one, result in results:
+                    yield row(one.path, one.camera, result.reading, self.calibration)
+            failures += watch.failures
         if failures:
             raise UserError(bullets("These could not be counted:", failures))
 

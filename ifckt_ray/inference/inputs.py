@@ -1,15 +1,24 @@
-"""The inputs of `predict`: find the files, their regions, and the names of their outputs."""
+"""The inputs of `predict`: find the files and the streams, their cameras and regions, and their outputs' names."""
 
 import collections
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ifckt_ray.data.images import is_image
 from ifckt_ray.data.ingest.listing import find_files
 from ifckt_ray.data.ingest.readers.folder import is_media
+from ifckt_ray.data.media import has_unknown_suffix, kind_by_content, kind_of
 from ifckt_ray.data.region import Region, RegionFinder
-from ifckt_ray.utils import Location, UserError
+from ifckt_ray.data.stream import Stream, is_stream, parse_streams
+from ifckt_ray.inference.cameras import camera_names
+from ifckt_ray.utils import Location, UserError, bullets, log, number_of, some_of
+from ifckt_ray.utils.prefetch import parallel_map
+
+MOST_NAMED = 20
+"""How many passed over files of one suffix are named, unless the log is verbose."""
+_SYSTEM_FILES = ("desktop.ini", "thumbs.db")
 
 
 class Input(NamedTuple):
@@ -19,16 +28,23 @@ class Input(NamedTuple):
     real: Location
     """The path with its folder's links resolved. It identifies the file whatever links lead to that folder."""
     region: Region | None
+    is_video: bool
+    camera: str = ""
     stem: str = ""
     """The name of its map and its overlay, without the suffix."""
 
 
 class Inputs(NamedTuple):
     files: list[Input]
+    streams: list[Stream]
+    region: Region | None
+    """The region that the user chose for every input."""
     given: list[Location]
     """The files and folders that the user named."""
     failures: list[str]
     """Error messages for the given paths, or the files in them, that cannot be read."""
+    passed_over: dict[Location, str]
+    """The files in the given folders that are neither images nor videos, each with its path as the user wrote it."""
 
     def include(self, files: Iterable[Location]) -> bool:
         """Return whether every file is an input, is in a given folder, or was beside an input and has been removed."""
@@ -39,46 +55,98 @@ class Inputs(NamedTuple):
             for file in files
         )
 
+    def cameras(self) -> dict[str, str]:
+        """Return the camera for each name that it may be called by: its own, and a video's or a stream's path."""
+        paths = [(one.path, one.camera) for one in self.files if one.is_video]
+        paths += [(one.camera + posixpath.splitext(one.path)[1], one.camera) for one in self.files if one.is_video]
+        paths += [(stream.path, stream.camera) for stream in self.streams]
+        names = [one.camera for one in self.files] + [stream.camera for stream in self.streams]
+        return dict(paths) | {name: name for name in names}
+
+    def warn_of_passed_over(self, is_expected: Callable[[Location], bool] = lambda file: False) -> None:
+        by_suffix = collections.defaultdict(list)
+        for file, path in self.passed_over.items():
+            if not is_expected(file):
+                by_suffix[posixpath.splitext(path)[1].lower()].append(path)
+                log.debug(f"Passed over: {path}")
+        if lengths := [len(paths) for paths in by_suffix.values()]:
+            advice = " (--verbose names them all)" if max(lengths) > MOST_NAMED else ""
+            heading = (
+                f"Passed over {number_of(sum(lengths), 'file')} that cannot be read as an image or a video{advice}:"
+            )
+            log.warning(bullets(heading, [some_of(paths, MOST_NAMED) for paths in by_suffix.values()]))
+
+
+class _Found(NamedTuple):
+    path: str
+    file: Location
+    is_video: bool
+    depth: int
+    """The number of folders between the file and the folder that the user named."""
+
 
 def find_inputs(given: Sequence[str], roi: Location | None = None) -> Inputs:
-    """Find the files given, and the images and videos in the folders given, each once.
+    """Find the streams and the files given, and the images and videos in the folders given, each once.
 
     A file's region is `roi`, or else the ``roi.png`` nearest above it.
     """
-    found: dict[Location, Input] = {}
-    places, failures = [Location.of(path) for path in given], list[str]()
-    chosen, mask, finder = roi and Region.read(roi), roi and roi.real(), RegionFinder()
-    for path, place in zip(given, places, strict=True):
-        for spelled, file in _files(path, place, finder, failures):
+    paths, chosen = [path for path in given if not is_stream(path)], roi and Region.read(roi)
+    inputs = Inputs([], parse_streams(given), chosen, [Location.of(path) for path in paths], [], {})
+    found: dict[Location, tuple[Input, int]] = {}
+    mask, finder = roi and roi.real(), RegionFinder()
+    for path, place in zip(paths, inputs.given, strict=True):
+        for spelled, file, is_video, depth in _files(path, place, finder, inputs):
             if file.real() != mask:
                 real = file.parent.real() / file.name
                 try:
-                    found.setdefault(real, Input(spelled, file, real, chosen or finder.of(file)))
+                    found.setdefault(real, (Input(spelled, file, real, chosen or finder.of(file), is_video), depth))
                 except UserError as error:
-                    failures.append(str(error))
-    found = {key: one for key, one in found.items() if key.real() == key or key.real() not in found}
-    if not found and not failures:
-        failures.append(f"{given[0]} is a mask or an overlay. Give the images to count.")
-    stems = _stems([one.file for one in found.values()]) if found else []
-    files = [one._replace(stem=stem) for one, stem in zip(found.values(), stems, strict=True)]
-    return Inputs(files, places, list(dict.fromkeys(failures)))
+                    inputs.failures.append(str(error))
+    unique = [pair for key, pair in found.items() if key.real() == key or key.real() not in found]
+    if not (unique or inputs.failures or inputs.streams):
+        inputs.failures.append(f"{given[0]} is a mask or an overlay. Give the images to count.")
+    return inputs._replace(files=_named(unique), failures=list(dict.fromkeys(inputs.failures)))
 
 
-def _files(path: str, place: Location, finder: RegionFinder, failures: list[str]) -> Iterator[tuple[str, Location]]:
+def _files(path: str, place: Location, finder: RegionFinder, inputs: Inputs) -> Iterator[_Found]:
+    """Yield the images and videos at a given path. Add the other files, and the failures, to `inputs`."""
     try:
         if place.reachable().is_file():
             if is_media(place.name) or not is_image(place.name):  # `frames/*` may also match a mask
-                yield path, place
+                yield _Found(path, place, (kind_of(place) or kind_by_content(place)) == "video", 0)
             return
         names, unreadable = find_files(place)
     except UserError as error:
-        failures.append(str(error))
+        inputs.failures.append(str(error))
         return
-    failures += unreadable
+    inputs.failures.extend(unreadable)
     finder.learn(place, names)
-    if not (media := list(filter(is_media, names))) and not unreadable:
-        failures.append(f"{path} does not exist or holds no images or videos. Check the path.")
-    yield from ((posixpath.join(path, name), place / name) for name in media)
+    unknown = list(filter(has_unknown_suffix, names))
+    kinds = dict(zip(unknown, parallel_map(lambda name: kind_of(place / name), unknown), strict=True))
+    kinds |= {name: kind_of(place / name) for name in names if is_media(name)}
+    for name in names:
+        if kinds.get(name):
+            yield _Found(posixpath.join(path, name), place / name, kinds[name] == "video", name.count("/"))
+        elif not is_image(name) and posixpath.basename(name).lower() not in _SYSTEM_FILES:
+            inputs.passed_over[place / name] = posixpath.join(path, name)
+    if not names and not unreadable and not place.remote and re.search(r":.+@|\?.+=", path):
+        inputs.failures.append(
+            "An input looks like a camera's URL without its start. Put rtsp:// or http:// before it."
+        )
+    elif not any(kinds.values()) and not unreadable:
+        inputs.failures.append(f"{path} does not exist or holds no images or videos. Check the path.")
+
+
+def _named(found: Sequence[tuple[Input, int]]) -> list[Input]:
+    """Give each input its camera and its stem. A camera is named by its path below the folder that the user named."""
+    places = [one.file if one.is_video else one.file.parent for one, _ in found]
+    lengths = [(max(1, depth + one.is_video), one.is_video) for one, depth in found]
+    cameras = camera_names(dict(zip(places, lengths, strict=True)))
+    stems = _stems([one.file for one, _ in found]) if found else []
+    return [
+        one._replace(camera=cameras[place], stem=stem)
+        for (one, _), place, stem in zip(found, places, stems, strict=True)
+    ]
 
 
 def _stems(files: Sequence[Location]) -> list[str]:

@@ -11,9 +11,10 @@ from PIL import Image
 
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.ingest.readers.folder import OVERLAY
-from ifckt_ray.data.video import is_video
 from ifckt_ray.inference.inputs import Input
-from ifckt_ray.inference.overlay import overlay
+from ifckt_ray.inference.overlay import overlay, with_zones
+from ifckt_ray.inference.rows import Reading
+from ifckt_ray.inference.zones import Zone
 from ifckt_ray.runs.outputs import carries, mark_of, not_ours
 from ifckt_ray.utils import Location
 from ifckt_ray.utils.prefetch import parallel_map
@@ -36,16 +37,19 @@ class Pictures:
         stem = one.stem if seconds is None else f"{one.stem}/{seconds:010.3f}"
         return [folder / f"{stem}{ending}" for ending, folder in self.folders().items()]
 
-    def draw(self, one: Input, seconds: float | None, image: Image.Image, density: np.ndarray) -> dict[Location, bytes]:
+    def draw(
+        self, one: Input, image: Image.Image, density: np.ndarray, zones: Sequence[Zone], reading: Reading
+    ) -> dict[Location, bytes]:
         def content(ending: str) -> bytes:
             if ending == OVERLAY:
-                return encoded(overlay(image, density), comment=self._mark(one))
+                drawn = with_zones(overlay(image, density), zones, image.size, reading.zones)
+                return encoded(drawn, comment=self._mark(one))
             buffer = io.BytesIO()
             for array in (density, np.bytes_(self._mark(one))):  # `np.load` reads the first array of a file
                 np.save(buffer, array)
             return buffer.getvalue()
 
-        return dict(zip(self.files(one, seconds), map(content, self.folders()), strict=True))
+        return dict(zip(self.files(one, reading.seconds), map(content, self.folders()), strict=True))
 
     def check(self, inputs: Sequence[Input], replace: bool) -> set[Location]:
         """Return the outputs that an earlier command wrote for these inputs. Other existing files need `replace`."""
@@ -62,7 +66,7 @@ class Pictures:
         listed = cache(lambda folder: set(folder.files(deep=False)))
         for ending, folder in self.folders().items():
             for one in inputs:
-                if is_video(one.file.name):
+                if one.is_video:
                     frames = folder / one.stem
                     names = (name for name in listed(frames) if re.fullmatch(r"\d+\.\d{3}" + re.escape(ending), name))
                     yield from ((frames / name, one) for name in sorted(names))

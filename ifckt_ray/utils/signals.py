@@ -48,7 +48,7 @@ class StopRequest:
         return self._reason is not None
 
     @contextmanager
-    def on_signals(self) -> Iterator[None]:
+    def on_signals(self, advice: str = "The same command resumes.") -> Iterator[None]:
         """Make a first signal request a stop, and a second one stop at once. Raise the reason after the block."""
         deadline = threading.Timer(GRACE, signal.raise_signal, [signal.SIGINT])
 
@@ -58,7 +58,7 @@ class StopRequest:
             if self._reason:
                 raise self._reason
             self.ask(KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number))
-            console.log.info("Saving, then stopping; Ctrl-C again stops at once. The same command resumes.")
+            console.log.info(f"Saving, then stopping; Ctrl-C again stops at once. {advice}")
             deadline.start()
 
         with ExitStack() as undo, suppress(Stopped):

@@ -138,6 +138,11 @@ class Location:
             finally:
                 draft.unlink(missing_ok=True)
 
+    def upload(self, local: Location) -> None:
+        """Replace a file on S3 with a local one, without holding all of it in memory."""
+        with self._explained():
+            self._filesystem.put_file(local.uri, self.uri)
+
     def append(self, content: str) -> None:
         """Append to a local file. S3 does not support appending."""
         with self._explained(), open(self.uri, "ab") as file:

@@ -77,7 +77,9 @@ def test_predict_writes_a_row_and_a_map_for_each_image(ifckt, finished, counter,
     for name, size in sizes.items():
         picture(tmp_path / name, size)
     rows = ifckt("predict", "alone.safetensors", "=1+1.png", "in", "--csv", "n.csv", "--maps", "maps", "--json").json()
-    assert rows == [{"path": name, "count": pytest.approx(counter.count(name), rel=1e-3)} for name in sizes]
+    cameras = dict(zip(sizes, [tmp_path.name, "in", "in", "more"], strict=True))
+    counts = {name: pytest.approx(counter.count(name), rel=1e-3) for name in sizes}
+    assert rows == [{"path": name, "count": counts[name], "camera": cameras[name]} for name in sizes]
     for row, name in zip(rows, ["=1+1", "in/a.jpg", "in/a.png", "in/more/a"], strict=True):
         density = np.load(f"maps/{name}.npy")
         assert density.dtype == np.float32 and density.sum() == pytest.approx(row["count"], rel=1e-5)

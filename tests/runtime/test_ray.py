@@ -116,7 +116,9 @@ def test_ray_data_passes_on_a_videos_frames_before_its_end(on_head, finished, tm
             for event in super().__call__(counter, task):
                 yield event
                 deadline = time.monotonic() + 60
-                while getattr(event, "seconds", 0) == 3 and not (tmp_path / "seen").exists():
+                while (
+                    hasattr(event, "result") and event.result.reading.seconds == 3 and not (tmp_path / "seen").exists()
+                ):
                     assert time.monotonic() < deadline
                     time.sleep(0.1)
 
@@ -126,8 +128,8 @@ def test_ray_data_passes_on_a_videos_frames_before_its_end(on_head, finished, tm
     first = next(events)
     (tmp_path / "seen").touch()
     *others, end = events
-    assert [frame.seconds for frame in (first, *others)] == [0, 1, 2, 3, 4] and not end.failure
-    assert list(first.files) == [Location.of(tmp_path / "a/000000.000.npy")] and not (tmp_path / "a").exists()
+    assert [frame.result.reading.seconds for frame in (first, *others)] == [0, 1, 2, 3, 4] and not end.failure
+    assert list(first.result.files) == [Location.of(tmp_path / "a/000000.000.npy")] and not (tmp_path / "a").exists()
 
 
 def test_a_run_that_cannot_fit_is_refused(on_head, adapt, tmp_path):

@@ -1,13 +1,6 @@
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.commands.label.driver import Tab
-
-BROWSERS = ("chromium", "chromium-browser")
-NO_TRAFFIC = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @pytest.fixture
@@ -18,15 +11,6 @@ def label(ifckt, finished, tmp_path):
         return ifckt("label", finished.output, tmp_path / frames, tmp_path / out, *options)
 
     return run
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, BROWSERS)), None)
-    if program is None:
-        (pytest.fail if os.environ.get("IFCKT_NEEDS_CHROMIUM") else pytest.skip)("no chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=NO_TRAFFIC)
 
 
 @pytest.fixture

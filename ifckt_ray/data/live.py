@@ -1,0 +1,185 @@
+"""Watch several live cameras at once.
+
+A thread for each camera reads its stream and reconnects. It keeps only its newest frame, so a slow consumer costs
+frames, and never time or memory.
+"""
+
+import math
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Generator, Sequence
+from datetime import datetime
+
+from ifckt_ray.data.decoding import ffmpeg
+from ifckt_ray.data.stream import Connection, Lost, Stream, connected
+from ifckt_ray.data.video import Recording, Shot
+from ifckt_ray.utils import UserError, log, number_of
+
+PATIENCE = 15.0
+"""The seconds after which the watch ends, if no camera has sent a frame."""
+FIRST_WAIT, LONGEST_WAIT = 0.5, 30.0
+"""The seconds before a new connection. The wait doubles after each failure in a row."""
+MAX_REFUSALS = 3
+"""How often in a row a password that has worked may be refused. Cameras lock an account after a few more."""
+_POLL = 0.1
+
+
+def check_duration(duration: float | None, streams: Sequence[Stream]) -> None:
+    if duration is not None and not 0 < duration < math.inf:
+        raise UserError(f"The duration must be above 0 seconds, not {duration}.")
+    if duration is not None and not streams:
+        raise UserError("A duration applies only to live streams, and no rtsp:// or http:// input is given.")
+
+
+class Watch:
+    def __init__(self, streams: Sequence[Stream], fps: float, duration: float | None) -> None:
+        """Take `fps` frames a second from each camera, for `duration` seconds from the first frame, or without end."""
+        ffmpeg("A live stream needs FFmpeg")
+        self._fps, self._duration = fps, math.inf if duration is None else duration
+        self._changed = threading.Condition()
+        """Guards the attributes below."""
+        self._watched = set(streams)
+        self._waiting: dict[Stream, Shot] = {}
+        """Each camera's newest frame. The camera that has waited longest comes first."""
+        self._start: float | None = None
+        self._sent, self._dropped = Counter[Stream](), Counter[Stream]()
+        self._causes = dict.fromkeys(streams, "it sent no picture")
+        """Why each camera sends no frames; empty while it does."""
+        self.failures: list[str] = []
+        """A message for each camera that was given up. It is complete when `shots` ends."""
+
+    def shots(self, is_stopped: Callable[[], bool] = lambda: False) -> Generator[tuple[Stream, Shot], None, None]:
+        threads = [threading.Thread(target=self._follow, args=[stream], daemon=True) for stream in self._causes]
+        for thread in threads:
+            thread.start()
+        try:
+            give_up = time.monotonic() + PATIENCE
+            while not is_stopped():
+                with self._changed:
+                    end = give_up if self._start is None else self._start + self._duration
+                    if not self._waiting and (not self._watched or time.monotonic() >= end):
+                        break
+                    if not self._waiting and not (self._changed.wait(_POLL) and self._waiting):
+                        continue
+                    shot = self._waiting.pop(stream := next(iter(self._waiting)))
+                    self._changed.notify_all()
+                yield stream, shot
+        finally:
+            self._finish(threads)
+
+    def give_up(self, stream: Stream, failure: str) -> None:
+        """Stop watching a camera."""
+        with self._changed:
+            self.failures.append(failure)
+            self._watched.discard(stream)
+            self._waiting.pop(stream, None)
+            self._changed.notify_all()
+            if self._watched:
+                log.warning(f"{failure} The other cameras go on.")
+
+    def _finish(self, threads: Sequence[threading.Thread]) -> None:
+        with self._changed:
+            for stream, cause in self._causes.items():
+                if stream in self._watched and not self._sent[stream]:
+                    self.failures.append(f"{stream.path}: {cause}. Check the URL, and that the camera is on.")
+            self._watched.clear()
+            self._changed.notify_all()
+        for stream, dropped in self._dropped.items():
+            log.info(
+                f"{stream.camera}: to keep up, {dropped:,} of {number_of(self._sent[stream], 'frame')} were dropped."
+            )
+        limit = time.monotonic() + 1  # a thread whose camera is silent ends later, at its timeout
+        for thread in threads:
+            thread.join(max(0, limit - time.monotonic()))
+
+    def _follow(self, stream: Stream) -> None:
+        """Read a camera, and connect again whenever it is lost, for as long as it is watched."""
+        wait, refusals, schedule = 0.0, 0, _Schedule(self._fps)
+        while self._is_watched_after(stream, wait):
+            try:
+                with connected(stream) as connection:
+                    if connection.is_recording:
+                        return self._read_recording(stream, connection)
+                    worked = self._read_live(stream, connection, schedule, is_back=bool(self._causes[stream] and wait))
+                    if not (worked and connection.is_snapshot):
+                        raise Lost("it hung up")
+                wait, refusals = schedule.seconds_left(), 0
+            except Lost as lost:
+                refusals = refusals + 1 if lost.refused else 0
+                if refusals >= (MAX_REFUSALS if self._sent[stream] else 1):
+                    return self.give_up(stream, f"{stream.path}: {lost}. Correct them in the URL.")
+                wait = min(LONGEST_WAIT, max(FIRST_WAIT, 2 * wait if self._causes[stream] else 0))
+                self._note(stream, str(lost))
+            except UserError as error:
+                return self.give_up(stream, f"{error}.")
+            except Exception as error:  # its text could quote the URL
+                return self.give_up(stream, f"{stream.path}: reading failed with {type(error).__name__}.")
+        return None
+
+    def _read_live(self, stream: Stream, connection: Connection, schedule: "_Schedule", is_back: bool) -> bool:
+        """Offer the frames that are due, until the stream ends. Return whether there was any."""
+        worked = False
+        for image in connection.images(schedule.is_due):
+            if stream not in self._watched:
+                break
+            if image is not None:
+                if is_back and not worked:
+                    log.info(f"{stream.camera}: connected.")
+                worked, self._causes[stream] = True, ""
+                schedule.advance()
+                self._offer(stream, Shot(None, image, datetime.now().astimezone()))
+        return worked
+
+    def _read_recording(self, stream: Stream, connection: Connection) -> None:
+        """Read a video file once. It waits for the consumer, so no frame needs to be dropped."""
+        try:
+            for shot in Recording(connection.container, stream.path).shots(self._fps, log.warning):
+                if stream not in self._watched or not self._offer(stream, shot):
+                    return
+                with self._changed:
+                    self._changed.wait_for(lambda: stream not in self._waiting or stream not in self._watched)
+        except ffmpeg("").FFmpegError as error:
+            raise UserError(f"{stream.path}: the download broke off: {error.strerror}") from None
+        with self._changed:
+            self._watched.discard(stream)
+
+    def _offer(self, stream: Stream, shot: Shot) -> bool:
+        """Hand a frame to the consumer, in place of one that still waits. Return False if the duration is over."""
+        with self._changed:
+            now = time.monotonic()
+            self._start = now if self._start is None else self._start
+            if now - self._start >= self._duration or stream not in self._watched:
+                return False
+            self._sent[stream] += 1
+            if stream in self._waiting:
+                self._dropped[stream] += 1
+            self._waiting[stream] = shot._replace(seconds=round(now - self._start, 3)) if shot.seconds is None else shot
+            self._changed.notify_all()
+            return True
+
+    def _note(self, stream: Stream, cause: str) -> None:
+        is_news, self._causes[stream] = cause != self._causes[stream], cause
+        if stream in self._watched:
+            (log.warning if is_news else log.debug)(f"{stream.path}: {cause}. Connecting again.")
+
+    def _is_watched_after(self, stream: Stream, seconds: float) -> bool:
+        with self._changed:
+            return not self._changed.wait_for(lambda: stream not in self._watched, seconds)
+
+
+class _Schedule:
+    """Says when a camera's next frame is due: once in every 1 / `fps` seconds from its first frame."""
+
+    def __init__(self, fps: float) -> None:
+        self._period, self._next = 1 / fps, -math.inf
+
+    def seconds_left(self) -> float:
+        return max(0, self._next - time.monotonic())
+
+    def is_due(self) -> bool:
+        return not self.seconds_left()
+
+    def advance(self) -> None:
+        now = time.monotonic()
+        self._next = self._next + self._period if now - self._next < self._period else now + self._period

@@ -1,0 +1,71 @@
+"""A camera's pictures: the frames of its peaks, and its mean heat map."""
+
+import base64
+import io
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from PIL import Image
+
+from ifckt_ray.data.drawing import encoded
+from ifckt_ray.inference.overlay import MAX_HEAT, with_heat, with_zones
+from ifckt_ray.inference.predict import Sketch
+from ifckt_ray.inference.rows import Reading
+from ifckt_ray.inference.table import Entry
+from ifckt_ray.report.counts.timeline import Peak, Series, axis_of, counts_of
+
+HEAT_SAMPLE = 24
+"""How many of a camera's frames are counted again for its mean heat map, if the table already has their rows."""
+
+
+def frames_to_show(entries: Iterable[Entry]) -> set[tuple[str, float | None]]:
+    """Choose (path, seconds) among rows that an earlier command counted: each peak, and frames spread over the rest."""
+    cameras = defaultdict(list)
+    for path, camera, reading in entries:
+        cameras[camera, axis_of(reading)].append((path, reading))
+    chosen = []
+    for frames in cameras.values():
+        chosen += [frames[index] for index in np.linspace(0, len(frames) - 1, HEAT_SAMPLE).round().astype(int)]
+        for series in counts_of(frames[0][1]):
+            chosen.append(max(frames, key=lambda frame: counts_of(frame[1]).get(series, 0)))
+    return {(path, reading.seconds) for path, reading in chosen}
+
+
+class Gallery:
+    def __init__(self, first: Sketch) -> None:
+        self.frames = 0
+        self._peaks: dict[Series, tuple[Peak, Sketch]] = {}
+        self._heat = np.zeros(first.density.shape)
+        self._quietest = float("inf"), first
+        """The background of the heat map: the emptiest frame that has the size of the first."""
+
+    def see(self, path: str, reading: Reading, sketch: Sketch) -> None:
+        self.frames += 1
+        for series, people in counts_of(reading).items():
+            if series not in self._peaks or people > self._peaks[series][0].people:
+                self._peaks[series] = Peak(people, path, reading), sketch
+        if sketch.size == self._quietest[1].size and reading.people < self._quietest[0]:
+            self._quietest = reading.people, sketch
+        density = sketch.density
+        if density.shape != self._heat.shape:
+            stretched = Image.fromarray(density).resize(self._heat.shape[::-1], Image.Resampling.BILINEAR)
+            density = np.asarray(stretched) * density.size / self._heat.size
+        self._heat += density
+
+    def peak(self, series: Series, known: Peak) -> tuple[Peak, str | None]:
+        """Return a peak and its picture. There is no picture if the `known` peak's frame was not seen."""
+        if series not in self._peaks or self._peaks[series][0].people < known.people:
+            return known, None
+        peak, sketch = self._peaks[series]
+        return peak, _picture(sketch, sketch.density, MAX_HEAT, peak.reading.zones)
+
+    def heat_map(self, zone_means: dict[str, float]) -> str:
+        mean = (self._heat / self.frames).astype(np.float32)
+        return _picture(self._quietest[1], mean, max(float(mean.max()), 1e-6), zone_means)
+
+
+def _picture(sketch: Sketch, density: np.ndarray, top: float, counts: Mapping[str, float]) -> str:
+    heated = with_heat(Image.open(io.BytesIO(sketch.jpeg)), density, sketch.size, top)
+    jpeg = encoded(with_zones(heated, sketch.zones, sketch.size, counts), quality=75)
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
