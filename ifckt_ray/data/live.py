@@ -12,17 +12,18 @@ from collections.abc import Callable, Generator, Sequence
 from datetime import datetime
 
 from ifckt_ray.data.decoding import ffmpeg
-from ifckt_ray.data.stream import Connection, Lost, Stream, connected
+from ifckt_ray.data.stream import HUNG_UP, Connection, Lost, Stream, connected
 from ifckt_ray.data.video import Recording, Shot
 from ifckt_ray.utils import UserError, log, number_of
 
 PATIENCE = 15.0
-"""The seconds after which the watch ends, if no camera has sent a frame."""
+"""The seconds that cameras have to send a first frame. If none does, the watch ends."""
 FIRST_WAIT, LONGEST_WAIT = 0.5, 30.0
 """The seconds before a new connection. The wait doubles after each failure in a row."""
 MAX_REFUSALS = 3
 """How often in a row a password that has worked may be refused. Cameras lock an account after a few more."""
 _POLL = 0.1
+_CONNECTING = "it sent no picture"
 
 
 def check_duration(duration: float | None, streams: Sequence[Stream]) -> None:
@@ -34,7 +35,7 @@ def check_duration(duration: float | None, streams: Sequence[Stream]) -> None:
 
 class Watch:
     def __init__(self, streams: Sequence[Stream], fps: float, duration: float | None) -> None:
-        """Take `fps` frames a second from each camera, for `duration` seconds from the first frame, or without end."""
+        """Take `fps` frames a second from each camera, for `duration` seconds from its first frame, or without end."""
         ffmpeg("A live stream needs FFmpeg")
         self._fps, self._duration = fps, math.inf if duration is None else duration
         self._changed = threading.Condition()
@@ -42,23 +43,23 @@ class Watch:
         self._watched = set(streams)
         self._waiting: dict[Stream, Shot] = {}
         """Each camera's newest frame. The camera that has waited longest comes first."""
-        self._start: float | None = None
+        self._starts: dict[Stream, float] = {}
+        self._latest_start = math.inf
         self._sent, self._dropped = Counter[Stream](), Counter[Stream]()
-        self._causes = dict.fromkeys(streams, "it sent no picture")
+        self._causes = dict.fromkeys(streams, _CONNECTING)
         """Why each camera sends no frames; empty while it does."""
         self.failures: list[str] = []
         """A message for each camera that was given up. It is complete when `shots` ends."""
 
     def shots(self, is_stopped: Callable[[], bool] = lambda: False) -> Generator[tuple[Stream, Shot], None, None]:
         threads = [threading.Thread(target=self._follow, args=[stream], daemon=True) for stream in self._causes]
+        self._latest_start = time.monotonic() + PATIENCE
         for thread in threads:
             thread.start()
         try:
-            give_up = time.monotonic() + PATIENCE
             while not is_stopped():
                 with self._changed:
-                    end = give_up if self._start is None else self._start + self._duration
-                    if not self._waiting and (not self._watched or time.monotonic() >= end):
+                    if not self._waiting and (not self._watched or time.monotonic() >= self._end()):
                         break
                     if not self._waiting and not (self._changed.wait(_POLL) and self._waiting):
                         continue
@@ -77,6 +78,15 @@ class Watch:
             self._changed.notify_all()
             if self._watched:
                 log.warning(f"{failure} The other cameras go on.")
+
+    def _end(self) -> float:
+        """Return when the watch is over. It waits for a camera's first attempt, however short the duration."""
+        ends = [start + self._duration for stream, start in self._starts.items() if stream in self._watched]
+        if not self._starts or any(
+            self._causes[one] in (_CONNECTING, "") for one in self._watched - self._starts.keys()
+        ):
+            ends.append(self._latest_start)
+        return max(ends, default=0)
 
     def _finish(self, threads: Sequence[threading.Thread]) -> None:
         with self._changed:
@@ -103,7 +113,7 @@ class Watch:
                         return self._read_recording(stream, connection)
                     worked = self._read_live(stream, connection, schedule, is_back=bool(self._causes[stream] and wait))
                     if not (worked and connection.is_snapshot):
-                        raise Lost("it hung up")
+                        raise Lost(HUNG_UP)
                 wait, refusals = schedule.seconds_left(), 0
             except Lost as lost:
                 refusals = refusals + 1 if lost.refused else 0
@@ -135,7 +145,7 @@ class Watch:
         """Read a video file once. It waits for the consumer, so no frame needs to be dropped."""
         try:
             for shot in Recording(connection.container, stream.path).shots(self._fps, log.warning):
-                if stream not in self._watched or not self._offer(stream, shot):
+                if not self._offer(stream, shot):
                     return
                 with self._changed:
                     self._changed.wait_for(lambda: stream not in self._waiting or stream not in self._watched)
@@ -148,13 +158,13 @@ class Watch:
         """Hand a frame to the consumer, in place of one that still waits. Return False if the duration is over."""
         with self._changed:
             now = time.monotonic()
-            self._start = now if self._start is None else self._start
-            if now - self._start >= self._duration or stream not in self._watched:
+            start = self._starts.setdefault(stream, min(now, self._latest_start))
+            if now - start >= self._duration or stream not in self._watched:
                 return False
             self._sent[stream] += 1
             if stream in self._waiting:
                 self._dropped[stream] += 1
-            self._waiting[stream] = shot._replace(seconds=round(now - self._start, 3)) if shot.seconds is None else shot
+            self._waiting[stream] = shot._replace(seconds=round(now - start, 3)) if shot.seconds is None else shot
             self._changed.notify_all()
             return True
 

@@ -1,5 +1,6 @@
 """A live camera, and one connection to it."""
 
+import errno
 import math
 import re
 import ssl
@@ -21,8 +22,11 @@ TIMEOUT = 10.0
 """The seconds of silence after which a connection is given up."""
 MAX_LAG = 2.0
 """The seconds by which decoding may fall behind the camera before packets are dropped."""
+HUNG_UP = "it hung up"
 
-_GIVEN = re.compile(rf"\s*(?:(?P<name>[^=:/]+)=)?(?P<scheme>{'|'.join(SCHEMES)}):(?P<rest>[/\\].*)", re.I | re.DOTALL)
+_GIVEN = re.compile(
+    rf"\s*(?:(?P<name>[^=:/\r\n]+)=)?(?P<scheme>{'|'.join(SCHEMES)}):(?P<rest>[/\\].*)", re.I | re.DOTALL
+)
 
 
 @dataclass(frozen=True)
@@ -83,25 +87,30 @@ def connected(stream: Stream) -> Iterator["Connection"]:
     }
     if certificates := ssl.get_default_verify_paths().cafile:
         options["ca_file"] = certificates
+    start, container = time.monotonic(), None
     # FFmpeg's log can quote the URL. It is off, unless the program that calls us has turned it on.
     with av.logging.Capture() as messages:
         try:
-            with av.open(stream.url, container_options=options, timeout=TIMEOUT, metadata_errors="replace") as opened:
-                yield Connection(opened, stream, messages)
+            container = av.open(stream.url, container_options=options, timeout=TIMEOUT, metadata_errors="replace")
+            with container:
+                yield Connection(container, stream, messages)
+        except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
+            raise Lost("it refused the user name, the password or the token", refused=True) from None
         except av.FFmpegError as error:
-            raise _explained(av, error, stream) from None
+            # While it connects over RTSP, FFmpeg reports a timeout as invalid data.
+            if isinstance(error, av.ExitError) or (container is None and time.monotonic() - start >= TIMEOUT):
+                raise Lost(f"it sent nothing for {TIMEOUT:g} seconds") from None
+            raise Lost(HUNG_UP if container is not None else _why_not_connected(av, error, stream)) from None
 
 
-def _explained(av: Any, error: Any, stream: Stream) -> Lost:
-    if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
-        return Lost("it refused the user name, the password or the token", refused=True)
-    if isinstance(error, av.ExitError | TimeoutError):
-        return Lost(f"it sent nothing for {TIMEOUT:g} seconds")
-    if isinstance(error, av.InvalidDataError):
-        return Lost("what it sent is not a video")
-    if stream.url.startswith(("https", "rtsps")) and error.strerror == "Input/output error":
-        return Lost("the secure connection failed. If the camera signs its own certificate, name that in SSL_CERT_FILE")
-    return Lost(error.strerror)
+def _why_not_connected(av: Any, error: Any, stream: Stream) -> str:
+    if isinstance(error, av.InvalidDataError | EOFError):
+        return "it did not answer with a video"
+    if error.errno != errno.EIO:
+        return str(error.strerror)
+    if stream.url.startswith(("https", "rtsps")):
+        return "no secure connection. If the camera signs its own certificate, set SSL_CERT_FILE to a copy of that"
+    return "its host is unknown, or it hung up"
 
 
 class Connection:

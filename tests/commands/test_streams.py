@@ -5,6 +5,7 @@ import json
 import logging
 import shutil
 import signal
+import socket
 import ssl
 import subprocess
 import sys
@@ -35,6 +36,10 @@ HALVES = {"left": [[0, 0], [32, 0], [32, 48], [0, 48]], "right": [[32, 0], [64, 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(live, "FIRST_WAIT", 0.1)
+
+
+@pytest.fixture
+def short_timeout(monkeypatch):
     monkeypatch.setattr(stream, "TIMEOUT", 2)
 
 
@@ -71,10 +76,10 @@ def test_two_cameras_give_rows_pictures_and_a_page_without_their_secrets(ifckt, 
     with HttpCamera(endless) as camera, rtsp.publishing("hall"):
         given = camera.url, f"hall={rtsp.url('hall')}?key={TOKEN}", "--zones", tmp_path / "zones.yaml"
         before = datetime.now().astimezone()
-        outcome = ifckt("predict", finished.output, *given, *outputs, "--duration=4", "--fps=2", "--json", "--verbose")
+        outcome = ifckt("predict", finished.output, *given, *outputs, "--duration=3", "--fps=2", "--json", "--verbose")
     rows = outcome.json()
     assert {row["camera"] for row in rows} == {"hall", camera.path.removeprefix("http://")}
-    assert 3 <= sum(row["path"] == camera.path for row in rows) <= 8 and max(row["seconds"] for row in rows) < 4
+    assert 2 <= sum(row["path"] == camera.path for row in rows) <= 6 and max(row["seconds"] for row in rows) <= 3
     assert all(before < datetime.fromisoformat(row["time"]) < datetime.now().astimezone() for row in rows)
     assert all(sum(row["zones"].values()) == pytest.approx(row["count"]) for row in rows if row["camera"] == "hall")
     assert [float(row["count"]) for row in table(tmp_path / "csv")] == [row["count"] for row in rows]
@@ -82,7 +87,7 @@ def test_two_cameras_give_rows_pictures_and_a_page_without_their_secrets(ifckt, 
     assert not has_secret(outcome, contents(tmp_path))
 
 
-def test_an_http_camera_that_hangs_up_stalls_and_changes_its_size_is_followed(caplog):
+def test_an_http_camera_that_hangs_up_stalls_and_changes_its_size_is_followed(short_timeout, caplog):
     def script(connection, number):
         connection.film(8, size=(64 + 16 * number, 48))
         if number == 0:
@@ -100,7 +105,7 @@ def test_an_http_camera_that_hangs_up_stalls_and_changes_its_size_is_followed(ca
     assert "hung up" in caplog.text and "sent nothing for 2 seconds" in caplog.text and not has_secret(caplog.text)
 
 
-def test_an_rtsp_camera_that_stalls_hangs_up_and_changes_its_size_is_followed(rtsp, caplog):
+def test_an_rtsp_camera_that_stalls_hangs_up_and_changes_its_size_is_followed(short_timeout, rtsp, caplog):
     with watching(rtsp.url("gate")) as shots:
         with rtsp.publishing("gate") as stalled:
             first = until_size(shots, (64, 48))
@@ -150,6 +155,14 @@ def test_a_camera_that_is_off_is_named_and_the_others_are_counted(ifckt, finishe
     assert "Connection refused" in outcome.refusal() and camera.path in outcome.out and not has_secret(outcome)
     monkeypatch.setattr(live, "PATIENCE", 0.5)
     assert "Check the URL" in ifckt("predict", finished.output, off).refusal()
+
+
+def test_a_camera_that_never_answers_times_out(counter, short_timeout):
+    with HttpCamera(endless) as camera, socket.create_server(("127.0.0.1", 0)) as silent:
+        rows = counter.predict([camera.url, f"rtsp://127.0.0.1:{silent.getsockname()[1]}/a"], duration=0.1)
+        assert next(rows)["path"] == camera.path
+        with pytest.raises(UserError, match="sent nothing for 2 seconds"):
+            next(rows)
 
 
 def test_ffmpegs_own_log_and_pythons_traceback_hold_no_secret(counter, caplog, capfd, monkeypatch):
@@ -278,10 +291,10 @@ def test_ingest_records_cameras_as_a_data_set(ifckt, finished, rtsp, tmp_path, m
     monkeypatch.setattr(recording, "SHARD_IMAGES", 5)
     with HttpCamera(endless) as camera, rtsp.publishing("yard"):
         command = "ingest", f"gate={camera.url}", f"yard={rtsp.url('yard')}", tmp_path / "data", "--fps=5"
-        outcome = ifckt(*command, "--duration=3", "--json")
+        outcome = ifckt(*command, "--duration=2", "--json")
         recorded = contents(tmp_path)
         assert "--replace" in ifckt(*command).refusal() and contents(tmp_path) == recorded
-    assert 10 <= outcome.json()["splits"]["train"]["images"] <= 30 and not has_secret(outcome, recorded)
+    assert 6 <= outcome.json()["splits"]["train"]["images"] <= 20 and not has_secret(outcome, recorded)
     assert ifckt("inspect", tmp_path / "data", "--json").json() == outcome.json()
     assert ifckt("label", finished.output, tmp_path / "data", tmp_path / "labels", "--frames", 4).status == 0
     assert {file.parent.name for file in tmp_path.glob("labels/*/*/*.jpg")} == {"gate", "yard"}
@@ -315,7 +328,7 @@ def test_a_duration_needs_a_stream_and_a_length(ifckt, finished, tmp_path):
         ("http://cam/video.cgi?user=a@b.org&pwd=fish", "cam/video.cgi"),
         ("rtsp://cam/user=admin&password=fish&channel=1.sdp", "cam/***"),
         ("rtsps://cam:7441/5nPr7RCmueGTKMP7?enableSrtp", "cam:7441/***"),
-        ("https://cam/token/fish/index.m3u8#fish", "cam/***/***/index.m3u8"),
+        ("https://cam/token/fish/index.m3u8#fish", "cam/token/***/index.m3u8"),
         ("https://cam/0c7e9f1a-3b7d-4a11-9c55-aa01b2c3d4e5/live", "cam/***/live"),
         ("platform 2=rtsp://u:p@cam/", "platform 2"),
     ],

@@ -1,0 +1,136 @@
+"""Cameras, zones, and the files that `predict` passes over."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from ifckt_ray import Counter, UserError, load_counter
+from ifckt_ray.inference.inputs import find_inputs
+from ifckt_ray.inference.zones import Zone
+from tests.helpers import film, picture
+
+HALVES = "left: [[0, 0], [32, 0], [32, 48], [0, 48]]\n=right: [[32, 0], [64, 0], [64, 48], [32, 48]]\n"
+
+
+@pytest.fixture
+def site(tmp_path):
+    picture(tmp_path / "site/north/20240506_081500.png")
+    picture(tmp_path / "site/south/a.png", seed=1)
+    film(tmp_path / "site/gate.mov", [0, 1000])
+    return tmp_path / "site"
+
+
+@pytest.fixture
+def predict(ifckt, finished, site, tmp_path):
+    def run(zones, *options):
+        (tmp_path / "zones.yaml").write_text(zones)
+        return ifckt("predict", finished.output, site, "--zones", tmp_path / "zones.yaml", *options)
+
+    return run
+
+
+@given(st.integers(2, 99), st.integers(2, 99), st.data())
+def test_zones_that_tile_a_frame_add_up_to_its_count(width, height, data):
+    density = np.random.default_rng(0).random((-(-height // 8), -(-width // 8)), np.float32)
+    x, y, top = (data.draw(st.integers(0, 2 * length)) / 2 for length in (width, height, width))
+    rim = [(0, 0), (top, 0), (width, 0), (width, height), (0, height), (0, 0)]
+    fan = [Zone("slice", (*rim[n : n + 2], (x, y))) for n in range(5)]
+    assert sum(zone.people(density, (width, height)) for zone in fan) == pytest.approx(density.sum(), rel=1e-5)
+
+
+def test_a_zone_takes_its_share_of_each_cell():
+    density = np.array([[1, 2], [4, 8]], np.float32)
+    assert Zone("a", ((4, 0), (16, 0), (16, 10), (4, 10))).people(density, (16, 16)) == 1 / 2 + 2 + 4 / 8 + 8 / 4
+
+
+def test_zones_are_in_the_pixels_of_the_frame_before_the_size_cap(finished, tmp_path):
+    counter, image = load_counter(finished.output), picture(tmp_path / "a.png", (1024, 512))
+    (row,) = counter.predict(tmp_path, zones={"corner": np.array([[0, 0], [256, 0], [256, 128], [0, 128]])})
+    assert row["zones"]["corner"] == pytest.approx(counter.density(image)[:4, :8].sum(), rel=1e-5)
+
+
+def test_json_csv_and_python_carry_camera_time_and_zones(predict, finished, site, tmp_path, monkeypatch):
+    zones = HALVES + "gate.mov:\n  left: [[0, 0], [8, 0], [8, 48], [0, 48]]\n  door: [[0, 0], [8, 0], [8, 8]]"
+    rows = predict(zones, "--json", "--csv", tmp_path / "a.csv").json()
+    assert rows == list(load_counter(finished.output).predict(site, zones=tmp_path / "zones.yaml"))
+    gate, _, north, south = rows
+    assert [row["camera"] for row in rows] == ["gate", "gate", "north", "south"]
+    assert north["time"] == "2024-05-06T08:15:00.000" and "time" not in south
+    assert sum(north["zones"].values()) == pytest.approx(north["count"])
+    assert list(gate["zones"]) == ["left", "=right", "door"] and gate["zones"]["left"] < north["zones"]["left"]
+    table = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
+    assert list(table[0]) == ["path", "count", "seconds", "camera", "time", "left", "'=right", "door"]
+    assert (float(table[2]["left"]), table[2]["door"], table[2]["time"]) == (north["zones"]["left"], "", north["time"])
+    monkeypatch.setattr(Counter, "density", None)
+    assert predict(zones, "--json", "--csv", tmp_path / "a.csv").json() == rows
+    assert "--replace" in predict(HALVES, "--csv", tmp_path / "a.csv").refusal()
+
+
+def test_overlays_draw_the_zones(predict, site, tmp_path):
+    picture(site / "south/a.png", (640, 480))
+    predict("south: {door: [[100, 100], [300, 100], [300, 300], [100, 300]]}", "--overlays", tmp_path / "out")
+    drawn = np.asarray(Image.open(tmp_path / "out/south/a.overlay.jpg").convert("L"))
+    assert drawn[99:102, 110:290].max(0).min() > 220 and drawn[97:104, 110:290].min(0).max() < 40
+
+
+@pytest.mark.parametrize(
+    ("zones", "named"),
+    [
+        ("far: [[100, 0], [200, 0], [200, 40]]", "zone far has a corner at [100, 0], outside the 64 x 48"),
+        ("south: {tall: [[0, 0], [40, 0], [40, 60]]}", "zone tall"),
+        ("west: {a: [[0, 0], [9, 0], [9, 9]]}", "west, which is not one of the cameras: gate, north, south"),
+        ("rtsp://u:sw0rd@127.0.0.1/a: {a: [[0, 0], [9, 0], [9, 9]]}", "for rtsp://127.0.0.1/a,"),
+        ("box: [0, 0, 9, 9]", "zone box must be a list"),
+        ("odd: [[0, 0], [9, .nan], [9, 9]]", "zone odd must be a list"),
+        ("shares: [[0, 0], [0.5, 0], [0.5, 1]]", "in pixels"),
+        ("flat: [[0, 0], [4, 4], [9, 9]]", "on one line"),
+        ("tie: [[0, 0], [9, 0], [0, 9], [9, 9]]", "crosses itself"),
+        ("count: [[0, 0], [9, 0], [9, 9]]", "cannot be named count"),
+        (HALVES + HALVES, "left is given twice"),
+        ("", "holds no zone"),
+    ],
+)
+def test_a_wrong_zone_is_named_before_anything_is_counted(predict, tmp_path, zones, named):
+    outcome = predict(zones, "--csv", tmp_path / "a.csv")
+    assert named in outcome.refusal() and not outcome.out and not (tmp_path / "a.csv").exists()
+
+
+def test_a_later_photo_that_is_too_small_for_a_zone_is_named(finished, site):
+    picture(site / "south/b.png", (32, 24))
+    with pytest.raises(UserError, match=r"b\.png: The zone door"):
+        list(load_counter(finished.output).predict(site, zones={"door": [(0, 0), (60, 0), (60, 40)]}))
+
+
+@pytest.mark.parametrize(
+    ("given", "cameras"),
+    [
+        (["mon/north", "mon/gate.mp4"], ["north", "gate"]),
+        (["mon/north/a.jpg"], ["north"]),
+        (["mon/north", "tue/north"], ["mon/north", "tue/north"]),
+        (["."], ["mon/gate", "mon/north", "tue/gate.mkv", "tue/gate.mp4", "tue/north"]),
+    ],
+)
+def test_each_camera_has_a_name_of_its_own(tmp_path, monkeypatch, given, cameras):
+    monkeypatch.chdir(tmp_path)
+    for name in ("mon/north/a.jpg", "tue/north/a.jpg", "mon/gate.mp4", "tue/gate.mp4", "tue/gate.mkv"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert [one.camera for one in find_inputs(given).files] == cameras
+
+
+def test_predict_names_what_it_passes_over_but_not_its_own_files(ifckt, finished, site, caplog):
+    for name in ("notes.txt", "north/IMG_1.DNG", "backup.g64", "Thumbs.db", ".DS_Store"):
+        (site / name).write_bytes(b"something else")
+    (site / "zones.yaml").write_text(json.dumps({"a": [[0, 0], [9, 0], [9, 9]]}))
+    own = [f"--{name}={site}/{name}" for name in ("csv", "report", "maps", "overlays")] + [f"--zones={site}/zones.yaml"]
+    for _ in range(2):
+        outcome = ifckt("predict", finished.output, site, *own)
+        assert outcome.status == 0 and "Passed over 3 files" in outcome.err
+        assert all(name in outcome.err for name in ("notes.txt", "north/IMG_1.DNG", "backup.g64"))
+    caplog.clear()
+    assert len(list(load_counter(finished.output).predict(site / "north"))) == 1 and "IMG_1.DNG" in caplog.text
