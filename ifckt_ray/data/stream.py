@@ -120,8 +120,9 @@ class Connection:
         self.is_snapshot: bool = name == "image2" or name.endswith("_pipe")
         """Whether the URL gives a photo each time that it is asked."""
         self._unstamped = self.is_snapshot or name in JPEG_SEQUENCES
-        ends = container.duration or (name != "hls" and stream.url.startswith("http") and (container.size or 0) > 0)
-        self.is_recording = bool(stream.url.startswith("http") and not self._unstamped and ends)
+        # A live MP4 has a duration too, that of its first fragment. But only a file has a size.
+        ends = stream.url.startswith("http") and (container.duration if name == "hls" else container.size)
+        self.is_recording = bool(ends) and not self._unstamped
         """Whether the URL is that of a video file."""
 
     def images(self, is_due: Callable[[], bool]) -> Iterator[Image.Image | None]:

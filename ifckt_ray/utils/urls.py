@@ -11,7 +11,7 @@ HIDDEN = "***"
 
 _URL = re.compile(rf"(?:{'|'.join(SCHEMES)})://.*", re.IGNORECASE)
 _ABOUT_SECRETS = re.compile(r"auth|key|pass|pin|pw|secret|sig|tok", re.IGNORECASE)
-_NAMES_A_SECRET = re.compile(r"auth|(?:api_?)?key|pass(?:word)?|pwd|secret|token", re.IGNORECASE)
+_NAMES_A_SECRET = re.compile(r"auth|(?:api_?)?key|pass(?:word)?|pwd|secret|tok(?:en)?", re.IGNORECASE)
 _WORD = re.compile(r"(?:[A-Za-z][a-z]{1,11}(?:[A-Z][a-z]{2,11})?|[A-Z]{1,5}|[a-z])?\d{0,4}|m3u8")
 _CHOICES = ("action", "cam", "camera", "channel", "src", "stream")
 """The query keys that choose among a server's cameras."""

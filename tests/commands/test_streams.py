@@ -27,6 +27,7 @@ from ifckt_ray.data.ingest import recording
 from ifckt_ray.data.stream import parse_streams
 from ifckt_ray.utils import Location
 from tests.cameras import LOGIN, TOKEN, HttpCamera, RtspServer, endless
+from tests.data.test_footage import video
 from tests.helpers import contents, film, picture, run_program
 from tests.services import free_ports
 
@@ -264,10 +265,20 @@ def test_a_snapshot_url_is_asked_again_and_a_video_file_is_read_once(counter, tm
     with HttpCamera(lambda link, number: link.file(encoded(picture(size=(320, 240))))) as camera:
         rows = list(counter.predict(camera.url.replace(".mjpg", ".jpg"), fps=4, duration=1.5))
     assert 2 <= len(rows) <= 6 and not [record for record in caplog.records if record.levelno >= logging.WARNING]
-    video = film(tmp_path / "a.mkv", range(0, 9000, 500))
-    with HttpCamera(lambda link, number: link.file(video.read_bytes())) as camera:
-        there, here = (list(counter.predict(given)) for given in (camera.url, video))
+    file = film(tmp_path / "a.mkv", range(0, 9000, 500))
+    with HttpCamera(lambda link, number: link.file(file.read_bytes())) as camera:
+        there, here = (list(counter.predict(given)) for given in (camera.url, file))
     assert [(row["seconds"], row["count"]) for row in there] == [(row["seconds"], row["count"]) for row in here]
+
+
+def test_an_mp4_without_a_size_is_live(counter):
+    def script(connection, number):
+        connection.send_response(200)
+        connection.end_headers()
+        connection.wfile.write(video("mp4", "mpeg4", movflags="frag_keyframe+empty_moov"))
+
+    with HttpCamera(script) as camera, closing(counter.predict(camera.url, fps=5)) as rows:
+        assert all("time" in row for row in islice(rows, 3)) and len(camera.answered) > 1
 
 
 def test_https_checks_the_certificate(counter, tmp_path, monkeypatch):
