@@ -68,7 +68,7 @@ class _Job:
     def __init__(self, model: StoredModel, inputs: Inputs, request: Request, emit: Callable[[Row], None]) -> None:
         self._model, self._inputs, self._request, self._emit = model, inputs, request, emit
         self._calibration = model.network.spec.calibration
-        zones = Zones.read(request.zones and request.zones.uri, inputs.cameras())
+        zones = Zones.read(request.zones.uri if request.zones else None, inputs.cameras())
         pictures = Pictures(request.maps, request.overlays, settings=mark_of("predict", model.sha256, request.roi))
         self._predictor = Predictor(request.fps, pictures, zones, sketches=bool(request.report))
         self._predictor.check_zones(inputs.files)

@@ -90,7 +90,7 @@ def find_inputs(given: Sequence[str], roi: Location | None = None) -> Inputs:
 
     A file's region is `roi`, or else the ``roi.png`` nearest above it.
     """
-    paths, chosen = [path for path in given if not is_stream(path)], roi and Region.read(roi)
+    paths, chosen = [path for path in given if not is_stream(path)], Region.read(roi) if roi else None
     inputs = Inputs([], parse_streams(given), chosen, [Location.of(path) for path in paths], [], {})
     found: dict[Location, tuple[Input, int]] = {}
     mask, finder = roi and roi.real(), RegionFinder()

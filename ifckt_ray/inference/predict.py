@@ -118,7 +118,8 @@ class Predictor:
         image, density = shot.image, counter.density(shot.image, one.region)
         capped = resized_size(image, cap_factor(image, counter.max_size))
         by_zone = {zone.name: zone.scaled(image.size, capped).people(density, capped) for zone in zones}
-        reading = Reading(float(density.sum(dtype=np.float64)), shot.seconds, shot.time and iso(shot.time), by_zone)
+        time = iso(shot.time) if shot.time else None
+        reading = Reading(float(density.sum(dtype=np.float64)), shot.seconds, time, by_zone)
         files, sketch = self._write_remote(self.pictures.draw(one, image, density, zones, reading)), None
         if self.sketches:
             sketch = Sketch(encoded(resized(image, cap_factor(image, SKETCH_SIZE))), image.size, density, zones)

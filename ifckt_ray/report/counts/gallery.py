@@ -36,7 +36,7 @@ class Gallery:
     def __init__(self, first: Sketch) -> None:
         self.frames = 0
         self._peaks: dict[Series, tuple[Peak, Sketch]] = {}
-        self._heat = np.zeros(first.density.shape)
+        self._heat: np.ndarray = np.zeros(first.density.shape)
         self._quietest = float("inf"), first
         """The background of the heat map: the emptiest frame that has the size of the first."""
 
