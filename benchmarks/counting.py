@@ -8,11 +8,14 @@ the process. WORK must be new.
 
 import math
 import os
+import resource
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -22,6 +25,7 @@ import typer
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from ifckt_ray import cli
 from ifckt_ray.data.clock import iso
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.inference.predict import Sketch
@@ -37,34 +41,46 @@ ZONES = "left: [[0, 0], [32, 0], [32, 48], [0, 48]]\nright: [[32, 0], [64, 0], [
 MONDAY = datetime(2024, 5, 6)
 
 
-def start_predict(model: Path, given: object, outputs: Path, *options: str) -> subprocess.Popen[bytes]:
+def predict_arguments(model: Path, given: object, outputs: Path) -> list[str]:
     outputs.mkdir(parents=True)
     (outputs / "zones.yaml").write_text(ZONES)
     files = [f"--csv={outputs}/a.csv", f"--report={outputs}/a.html", f"--zones={outputs}/zones.yaml"]
-    command = [sys.executable, "-m", "ifckt_ray", "predict", str(model), str(given), *files, *options, "--quiet"]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return ["predict", str(model), str(given), *files, "--quiet"]
+
+
+def cost(model: Path, work: Path, frames: int) -> tuple[float, float]:
+    """Return the CPU seconds and the peak MiB of counting a video. A short one goes first, to pay for the start-up."""
+    work.mkdir()
+    for length in (10, frames):
+        arguments = predict_arguments(
+            model, film(work / f"{length}.mp4", range(0, 1000 * length, 1000)), work / str(length)
+        )
+        start = time.process_time()
+        with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), suppress(SystemExit):
+            cli.main(arguments)
+    seconds = time.process_time() - start
+    assert (work / f"{frames}/a.csv").read_bytes().count(b"\n") == frames + 1
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def growth(model: Path, work: Path, frames: int) -> None:
-    """Count videos of one frame, of so many, and of ten times as many. The first measures the start-up."""
-    seconds, mib = [], []
-    for length in (1, frames, 10 * frames):
-        video = film(work / f"{length}.mp4", range(0, 1000 * length, 1000))
-        _, status, usage = os.wait4(start_predict(model, video, work / str(length)).pid, 0)
-        if status:
-            raise typer.Exit(1)
-        seconds.append(usage.ru_utime + usage.ru_stime)
-        mib.append(usage.ru_maxrss / 1024)
-    start, few, many = seconds
-    print(f"{frames:,} and {10 * frames:,} frames: {few:.1f} and {many:.1f} CPU seconds, {many / few:.2f} times")
-    print(f"  without the start-up of {start:.1f}: {(many - start) / (few - start):.2f} times")
-    print(f"  peak memory: {mib[1]:.0f} and {mib[2]:.0f} MiB, {mib[2] / mib[1]:.3f} times")
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        few, many = (pool.submit(cost, model, work / str(length), length).result() for length in (frames, 10 * frames))
+    for unit, before, after in zip(("CPU seconds", "MiB"), few, many, strict=True):
+        print(f"{frames:,} and {10 * frames:,} frames: {before:.1f} and {after:.1f} {unit}, {after / before:.2f} times")
 
 
 def night(model: Path, work: Path, frames: int) -> None:
     """Count a fast MJPEG camera that hangs up every 2,000 frames, until the table has so many rows."""
     with HttpCamera(lambda connection, number: connection.film(2000, rate=200)) as camera:
-        process, table = start_predict(model, camera.url, work / "night", "--fps=1000"), work / "night/a.csv"
+        command = [
+            sys.executable,
+            "-m",
+            "ifckt_ray",
+            *predict_arguments(model, camera.url, work / "night"),
+            "--fps=1000",
+        ]
+        process, table = subprocess.Popen(command, stdout=subprocess.DEVNULL), work / "night/a.csv"
         try:
             for tenth in range(1, 11):
                 while not table.exists() or table.read_bytes().count(b"\n") < frames * tenth / 10:

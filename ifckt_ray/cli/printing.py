@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ifckt_ray.runs.results import RunResult, SearchPlan, SearchResult
 from ifckt_ray.utils import number_of
+from ifckt_ray.utils.urls import SCHEMES
 
 if TYPE_CHECKING:
     from ifckt_ray.data.manifest import Manifest
@@ -52,6 +53,8 @@ def _describe(row: dict[str, Any]) -> str:
     parts = [f"{row['count']:9.1f}"]
     parts += [f"({row['low']:.1f} to {row['high']:.1f})"] if "low" in row else []
     parts += [row["path"]]
+    is_named_stream = row["path"].partition("://")[0] in SCHEMES and row["camera"] not in row["path"]
+    parts += [f"({row['camera']})"] if is_named_stream else []
     parts += [f"at {row['seconds']:.2f} s"] if "seconds" in row else []
     parts += [row["time"]] if "time" in row else []
     return "  ".join(parts + [f"{zone}: {people:.1f}" for zone, people in row.get("zones", {}).items()])

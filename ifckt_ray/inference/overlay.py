@@ -38,7 +38,7 @@ def with_heat(image: Image.Image, density: np.ndarray, size: Size, top: float = 
 
 def with_zones(image: Image.Image, zones: Sequence[Zone], size: Size, counts: Mapping[str, float]) -> Image.Image:
     """Draw the zones of a frame of this `size` on a copy of that frame, each with its name and its count."""
-    draw, font_size = ImageDraw.Draw(image), max(10, image.width // 36)
+    draw, font_size = ImageDraw.Draw(image), max(10, image.width // 28)
     outlines = {zone.name: zone.scaled(size, image.size).corners for zone in zones}
     for corners in outlines.values():
         for colour, width in (("black", 2 + font_size // 8), ("white", font_size // 8)):

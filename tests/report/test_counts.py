@@ -64,7 +64,7 @@ def test_the_page_shows_counts_peaks_and_gaps_and_names_stay_text(predict, open_
         f"{peak['count']:.1f}\n{peak['time'][:19].replace('T', ' ')}"
         in section.locator("figcaption").first.inner_text()
     )
-    assert section.locator("img").evaluate_all("all => all.map(one => one.naturalWidth)") == [64] * 3
+    assert section.locator("img").evaluate_all("all => all.map(one => one.naturalWidth)") == [560] * 3
     assert section.locator(".line").first.get_attribute("d").count("M") == 2 and page.locator(".gap").count() == 1
     assert "2024-05-06 08:03:00 to 2024-05-06 08:30:00: 27 minutes" in section.locator("details").text_content()
     section.locator(".chart").press("ArrowRight")

@@ -23,7 +23,7 @@ class Chart:
         margin = max(0, 4 - (span[1] - span[0])) / 2
         self._start, self._end = span[0] - margin, span[1] + margin
         highest = max(max(one.most, self._range(one)[1]) for one in self.bins)
-        self._levels = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, max(1, highest))
+        self._levels = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, max(1, highest))
 
     def x(self, position: float) -> float:
         return round(100 * (position - self._start) / (self._end - self._start), 3)

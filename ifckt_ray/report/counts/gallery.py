@@ -9,8 +9,9 @@ import numpy as np
 from PIL import Image
 
 from ifckt_ray.data.drawing import encoded
+from ifckt_ray.data.images import resized
 from ifckt_ray.inference.overlay import MAX_HEAT, with_heat, with_zones
-from ifckt_ray.inference.predict import Sketch
+from ifckt_ray.inference.predict import SKETCH_SIZE, Sketch
 from ifckt_ray.inference.rows import Reading
 from ifckt_ray.inference.table import Entry
 from ifckt_ray.report.counts.timeline import Peak, Series, axis_of, counts_of
@@ -66,6 +67,7 @@ class Gallery:
 
 
 def _picture(sketch: Sketch, density: np.ndarray, top: float, counts: Mapping[str, float]) -> str:
-    heated = with_heat(Image.open(io.BytesIO(sketch.jpeg)), density, sketch.size, top)
+    frame = Image.open(io.BytesIO(sketch.jpeg))
+    heated = with_heat(resized(frame, SKETCH_SIZE / max(frame.size)), density, sketch.size, top)
     jpeg = encoded(with_zones(heated, sketch.zones, sketch.size, counts), quality=75)
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
