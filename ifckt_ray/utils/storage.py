@@ -18,6 +18,7 @@ from typing import Any, BinaryIO
 from fsspec.implementations.local import LocalFileSystem
 
 from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.urls import SCHEMES
 
 PathLike = str | os.PathLike[str]
 
@@ -39,7 +40,8 @@ class Location:
         if not separator:
             return cls(Path(os.path.abspath(os.path.expanduser(text))).as_posix())
         if scheme.lower() != "s3":
-            raise UserError(f"{scheme}:// is not supported. Give a local path or an s3:// URI.")
+            live = " To use a live camera here, first record it with `ifckt ingest`." * (scheme.lower() in SCHEMES)
+            raise UserError(f"{scheme}:// is not supported. Give a local path or an s3:// URI.{live}")
         bucket = rest.partition("/")[0]
         if not bucket or ":" in bucket or "@" in bucket:
             raise UserError(
