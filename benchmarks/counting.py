@@ -72,7 +72,7 @@ def growth(model: Path, work: Path, frames: int) -> None:
 
 def night(model: Path, work: Path, frames: int) -> None:
     """Count a fast MJPEG camera that hangs up every 2,000 frames, until the table has so many rows."""
-    with HttpCamera(lambda connection, number: connection.film(2000, rate=200)) as camera:
+    with HttpCamera(lambda connection, number: connection.film(2000, rate=100)) as camera:
         command = [
             sys.executable,
             "-m",
@@ -88,7 +88,8 @@ def night(model: Path, work: Path, frames: int) -> None:
                         raise typer.Exit(1)
                     time.sleep(1)
                 watched = psutil.Process(process.pid)
-                held = f"{watched.memory_info().rss / 2**20:.1f} MiB, {watched.num_fds()} open files"
+                memory = watched.memory_info()  # leave out the libraries' pages, which the system may evict
+                held = f"{(memory.rss - memory.shared) / 2**20:.1f} MiB, {watched.num_fds()} open files"
                 print(f"{frames * tenth // 10:,} live frames: {held}, {len(camera.answered)} connections", flush=True)
         finally:
             process.send_signal(signal.SIGINT)
