@@ -1,7 +1,9 @@
 """The same four images and their points, written in every layout."""
 
 import json
+from functools import partial
 
+import h5py
 import numpy as np
 from scipy.io import savemat
 
@@ -145,8 +147,112 @@ def write_label_studio(root):
     (root / "project-1.json").write_text(json.dumps(tasks))
 
 
+def write_each(root, name, content):
+    """A label file for each image, named by a pattern."""
+    write_images(root)
+    for split, n, points in NUMBERED:
+        (file := root / name.format(split=split, n=n)).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(written := content(points), str):
+            file.write_text(written)
+        else:
+            written(file)
+
+
+def labelme(*shapes, image="", size=(64, 48)):
+    """A shape is (label, type, points)."""
+    listed = [
+        {"label": label, "shape_type": kind, "points": points, "group_id": None} for label, kind, points in shapes
+    ]
+    return json.dumps({"shapes": listed, "imagePath": image, "imageWidth": size[0], "imageHeight": size[1]})
+
+
+def voc(*boxes, image=""):
+    """A box is (name, xmin, ymin, xmax, ymax)."""
+    one = (
+        "<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"
+    )
+    size = "<size><width>64</width><height>48</height></size>"
+    return f"<annotation><filename>{image}</filename>{size}{''.join(one.format(*box) for box in boxes)}</annotation>"
+
+
+def write_labelme(root):
+    write_each(root, "{split}/camera/{n}.json", lambda points: labelme(*(("head", "point", [p]) for p in points)))
+
+
+def write_cclabeler(root):
+    def content(points):
+        boxes = [{"x1": x - 2, "y1": y - 2, "x2": x + 2, "y2": y + 2} for x, y in points[2:]]
+        return json.dumps(
+            {"human_num": len(points), "boxes": boxes, "points": [{"x": x, "y": y} for x, y in points[:2]]}
+        )
+
+    write_each(root, "{split}/jsons/{n}.json", content)
+
+
+def write_voc(root):
+    write_each(
+        root, "Annotations/{split}/{n}.xml", lambda ps: voc(*(("person", x - 2, y - 2, x + 2, y + 2) for x, y in ps))
+    )
+
+
+def write_yolo(root):
+    write_each(
+        root, "labels/{split}/camera/{n}.txt", lambda ps: "".join(f"1 {x / 64} {y / 48} 0.1 0.1\n" for x, y in ps)
+    )
+    (root / "data.yaml").write_text("names:\n  0: bag\n  1: head\n")
+
+
+def write_points_txt(root):
+    write_each(root, "{split}/camera/{n}.txt", lambda points: "".join(f"{x} {y}\n" for x, y in points))
+
+
+def write_npy(root):
+    write_each(root, "{split}/camera/{n}.npy", lambda points: partial(np.save, arr=[[*p, 9] for p in points]))
+
+
+def write_mat(root):
+    write_each(root, "{split}/gt/GT_{n}.mat", lambda points: partial(savemat, mdict=struct(points=points)))
+
+
+def write_density_h5(root):
+    def save(file, people):
+        with h5py.File(file, "w") as stored:
+            stored["density"] = np.full((48, 64), 0.98 * people / (48 * 64), np.float32)
+
+    write_each(root, "{split}/ground_truth/{n}.h5", lambda points: partial(save, people=len(points)))
+
+
+def write_via(root):
+    write_images(root)
+    images = {
+        f"{split}{n}": {
+            "filename": f"{split}/camera/{n}.jpg",
+            "regions": [{"shape_attributes": {"name": "point", "cx": x, "cy": y}} for x, y in points],
+        }
+        for split, n, points in NUMBERED
+    }
+    (root / "via_export.json").write_text(json.dumps(images))
+
+
+def write_odgt(root):
+    write_images(root)
+    for split, n, points in NUMBERED:
+        people = [{"tag": "person", "hbox": [x - 2, y - 2, 4, 4], "fbox": [x - 4, y - 2, 8, 30]} for x, y in points]
+        with (root / f"annotation_{split}.odgt").open("a") as file:
+            file.write(json.dumps({"ID": str(n), "gtboxes": people}) + "\n")
+
+
+def renamed(write, old, new):
+    return lambda root: write(root) or (root / old).rename(root / new)
+
+
 WRITERS = {"images": write_images, "points-csv": write_points_csv, "shanghaitech": write_shanghaitech}
 WRITERS |= {"mall": write_mall, "counts-csv": write_counts_csv, "ucf-qnrf": write_ucf, "jhu-crowd": write_jhu_crowd}
 WRITERS |= {"ucf-cc-50": lambda root: write_ucf(root, "{Split}/{n}"), "nwpu-crowd": write_nwpu_crowd}
 WRITERS |= {"gcc": write_gcc, "worldexpo": write_worldexpo}
 WRITERS |= {"coco": write_coco, "cvat": write_cvat, "label-studio": write_label_studio}
+WRITERS |= {"labelme": write_labelme, "cclabeler": write_cclabeler, "voc": write_voc, "yolo": write_yolo}
+WRITERS |= {"points-txt": write_points_txt, "npy": write_npy, "mat": write_mat, "density-h5": write_density_h5}
+WRITERS |= {"via": write_via, "odgt": write_odgt}
+WRITERS |= {"points-table": renamed(write_points_csv, "points.csv", "heads.csv")}
+WRITERS |= {"counts-table": renamed(write_counts_csv, "counts.csv", "labels.csv")}

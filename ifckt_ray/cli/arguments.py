@@ -30,7 +30,7 @@ Roi = Annotated[
     str | None, Option(metavar="MASK", help="Count only where this image is not black; by default, roi.png")
 ]
 Options = Annotated[
-    list[str] | None, Option(metavar="KEY=VALUE", help="For a benchmark's reader, such as mask=yes; see docs/data.md")
+    list[str] | None, Option(metavar="KEY=VALUE", help="For the reader, such as classes=man,woman; see docs/data.md")
 ]
 Settings = Annotated[
     list[str] | None,

@@ -12,8 +12,23 @@ from ifckt_ray.utils import number_of
 from ifckt_ray.utils.urls import SCHEMES
 
 if TYPE_CHECKING:
+    from ifckt_ray.data.ingest.cameras import Camera
     from ifckt_ray.data.manifest import Manifest
     from ifckt_ray.evaluation.labelled import Evaluation
+
+
+def print_survey(manifest: "Manifest", cameras: "dict[str, Camera]", as_json: bool, most: int = 50) -> None:
+    if as_json:
+        described = {name: camera._asdict() for name, camera in cameras.items()}
+        print(json.dumps(manifest.summary() | {"cameras": described}, indent=2))
+        return
+    print_data(manifest, as_json)
+    print(f"\n{'Frames':>7}  {'Size':<13}Camera")
+    for name, camera in list(cameras.items())[:most]:
+        others = f"  ({camera.sizes:,} different sizes)" if camera.sizes > 1 else ""
+        print(f"{camera.frames:>7,}  {f'{camera.width} x {camera.height}':<13}{name}{others}")
+    if len(cameras) > most:
+        print(f"And {len(cameras) - most:,} more, which --json lists.")
 
 
 def print_data(manifest: "Manifest", as_json: bool) -> None:

@@ -25,7 +25,7 @@ def evaluate(
     """Measure a model's errors on `split` of a labelled data set; by default `test`, or the only split.
 
     Frames whose labels trained, chose or calibrated the model are left out, unless `include_seen`. `options` are for
-    a benchmark's reader. `csv` takes a row a frame; to overwrite a table of something else, set `replace`.
+    the data set's reader. `csv` takes a row a frame; to overwrite a table of something else, set `replace`.
     """
     stored, root = open_model(Location.of(model)), Location.of(data)
     table = None if csv is None else Location.of(csv)

@@ -10,7 +10,8 @@ from ifckt_ray.utils import Location, UserError
 
 Kind = Literal["image", "video"]
 
-_OTHER_DATA = ".csv .db .h5 .html .ini .json .list .log .mat .md .npy .npz .parquet .pdf .txt .xml .yaml .yml .zip"
+LABEL_SUFFIXES = ".csv .h5 .hdf5 .json .labels .list .mat .names .npy .odgt .tsv .txt .xml .yaml .yml"
+_OTHER_DATA = f"{LABEL_SUFFIXES} .db .html .ini .log .md .npz .parquet .pdf .zip"
 _COPIES = ".bak .crdownload .lrf .lrv .old .orig .part .thm .tmp"
 """Backups, unfinished downloads, and the small previews that cameras save. Reading them would count a scene twice."""
 _CAMERA_RAW = ".arw .cr2 .cr3 .dng .nef .orf .raf .rw2"

@@ -1,37 +1,17 @@
 """One image and its heads. Points are [n, 2] arrays of (x, y): pixels from the top left, as displayed."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from ifckt_ray.data.region import Region, same_shape
-from ifckt_ray.utils import UserError
+from ifckt_ray.data.region import Region
 
 SPLITS = ("train", "val", "test")
 MAX_POINTS = 1_000_000
 
 Label = np.ndarray | int
 """The head points, or only their count."""
-Frame = tuple[int, int] | Literal["pixels", "percent"]
-"""The coordinate system of points. A size is that of the image when it was labelled."""
-
-
-def frame_of(width: int | None, height: int | None) -> Frame:
-    return (width, height) if width and height and min(width, height) > 0 else "pixels"
-
-
-class Framed(NamedTuple):
-    points: np.ndarray
-    frame: Frame
-
-    def in_pixels(self, size: tuple[int, int], image: str) -> np.ndarray:
-        if isinstance(self.frame, str):
-            return self.points if self.frame == "pixels" else self.points * size / 100
-        if not same_shape(self.frame, size):
-            then, now = (f"{width} x {height}" for width, height in (self.frame, size))
-            raise UserError(f"{image}: it is {now}, and was {then} when labelled. Was it rotated or cropped?")
-        return self.points * (np.array(size) / self.frame)
 
 
 @dataclass(frozen=True)

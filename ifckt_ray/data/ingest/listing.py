@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from ifckt_ray.data.images import is_hidden
 from ifckt_ray.data.ingest.readers.base import Listing
-from ifckt_ray.data.ingest.readers.folder import is_media, named_split
+from ifckt_ray.data.ingest.readers.folder import is_media
+from ifckt_ray.data.ingest.readers.paths import named_split
 from ifckt_ray.data.media import has_unknown_suffix, kind_of
 from ifckt_ray.utils import Location, UserError, log, some_of
 from ifckt_ray.utils.prefetch import parallel_map

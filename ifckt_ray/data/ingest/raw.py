@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,15 +11,17 @@ from PIL import Image
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import decode
+from ifckt_ray.data.ingest.framing import Framed
+from ifckt_ray.data.ingest.layout import choose_layout, settle_options
 from ifckt_ray.data.ingest.listing import list_folder
-from ifckt_ray.data.ingest.readers import choose_reader, settle_options
 from ifckt_ray.data.ingest.readers.base import Listing, Reader, region_files
 from ifckt_ray.data.ingest.repeats import repeats, undo_doubling
 from ifckt_ray.data.ingest.totals import Totals
+from ifckt_ray.data.ingest.unread import report_unread
 from ifckt_ray.data.manifest import Manifest, Shard
 from ifckt_ray.data.media import kind_of
 from ifckt_ray.data.region import Outline, is_region_file
-from ifckt_ray.data.sample import SPLITS, Framed, Label, Sample
+from ifckt_ray.data.sample import SPLITS, Label, Sample
 from ifckt_ray.data.video import frames
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import Location, Update, UserError, bullets, log, number_of, progress, some_of
@@ -59,9 +62,10 @@ class RawData:
     ) -> Self:
         """Find the images without opening them. If `labels` is false, no label file is ever opened."""
         listing = list_folder(root)
-        reader = choose_reader(listing, layout, labels)
+        reader, accounted = choose_layout(listing, layout, labels)
         listing = replace(listing, options=settle_options(reader, options or {}))
         images = reader.images(listing)
+        report_unread(listing, accounted.union(images), labels)
         if not images:
             raise UserError(f"{root} holds no images, and is not an ingested data set. Check the path.")
         splits = {split: [name for name in images if images[name] == split] for split in SPLITS}
@@ -79,6 +83,11 @@ class RawData:
         return [name for names in self.splits.values() for name in names]
 
     def read_labels(self) -> Labels:
+        return self._labels
+
+    @cached_property
+    def _labels(self) -> Labels:
+        """Read once, so that a preview does not repeat the warnings."""
         labels = dict(self.reader.labels(self.listing, self.names())) if self.labels else {}
         unframed = {name: label.points if isinstance(label, Framed) else label for name, label in labels.items()}
         points = {name: label for name, label in unframed.items() if isinstance(label, np.ndarray)}
@@ -109,7 +118,7 @@ class RawData:
         def photo(name: str) -> Sample:
             content, label, region = (self.listing.root / name).read(), labels.get(name), regions.get(name)
             size = decode(content, name).size
-            label = label.in_pixels(size, name) if isinstance(label, Framed) else label
+            label = label.in_pixels(size, content, name) if isinstance(label, Framed) else label
             region = region.region(size) if isinstance(region, Outline) else region
             return Sample(name, content, size, label, region, self.reader.scene(name))
 

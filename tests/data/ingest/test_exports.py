@@ -97,7 +97,7 @@ def test_points_follow_an_image_that_was_resized_after_labelling(read):
         (coco({"keypoints": [1, 1, 2, 3, 3, 2]}), "no keypoint named head"),
         (coco(*({"bbox": [1, 1, 2, 2], "category_id": n} for n in (5, 6))), "several classes: 5, 6"),
         (coco(), "marks nobody"),
-        ([studio_task("/data/local-files/?d=other/a b.png", [(1, 1)])], "there is no image"),
+        ([studio_task("/data/local-files/?d=other/b.png", [(1, 1)])], "there is no image"),
         (studio({"type": "ellipselabels", "value": {"x": 9, "y": 9}}), "of the shape ellipse"),
         (studio(DOT | {"original_width": 48, "original_height": 64}), "rotated or cropped"),
         (studio(DOT, BOX), "as keypoint and as rectangle"),

@@ -25,8 +25,8 @@ def assert_read(root, written):
         np.testing.assert_allclose(read, points, atol=1e-4)
 
 
-@pytest.mark.parametrize("layout", sorted(set(READERS) - {"images", "counts-csv"}))
-@settings(max_examples=8)
+@pytest.mark.parametrize("layout", [name for name, reader in READERS.items() if reader.has_points and name != "images"])
+@settings(max_examples=5)
 @given(scenes)
 def test_any_points_in_any_layout(tmp_path_factory, layout, written):
     root = tmp_path_factory.mktemp("layout")

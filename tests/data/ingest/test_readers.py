@@ -22,9 +22,13 @@ from tests.layouts import (
 )
 
 
+def inspected(outcome):
+    return {key: value for key, value in outcome.json().items() if key != "cameras"}
+
+
 def summary(layout, labelled):
     totals = {"train": (3, 6, 1), "test": (1, 2, 0)}
-    located = labelled and layout != "counts-csv"
+    located = labelled and READERS[layout].has_points
     defaults = {name: choices[0] for name, choices in READERS[layout].options.items()}
     return {
         "format": layout,
@@ -41,11 +45,11 @@ class TestContract:
     def test_it_is_detected_and_read_exactly(self, ifckt, tmp_path, layout):
         raw, shards, labelled = tmp_path / "raw [1]", tmp_path / "shards", layout != "images"
         WRITERS[layout](raw)
-        assert ifckt("inspect", raw, "--json").json() == summary(layout, labelled)
+        assert inspected(ifckt("inspect", raw, "--json")) == summary(layout, labelled)
         assert ifckt("ingest", raw, shards, "--format", layout, "--json").json() == summary(layout, labelled)
-        assert ifckt("inspect", shards, "--json").json() == summary(layout, labelled)
+        assert inspected(ifckt("inspect", shards, "--json")) == summary(layout, labelled)
         assert [stored_counts(shards), stored_counts(shards, "test")] == ([[5, 0, 1], [2]] if labelled else [[], []])
-        if layout not in ("images", "counts-csv"):
+        if labelled and READERS[layout].has_points:
             assert [stored_points(shards), stored_points(shards, "test")] == [TRAIN, TEST]
 
     def test_an_archives_folder_and_clutter_change_nothing(self, ifckt, tmp_path, layout):
@@ -55,16 +59,39 @@ class TestContract:
             copy.parent.mkdir(parents=True, exist_ok=True)
             for clutter in (copy, *map(file.with_name, (f"._{file.name}", ".DS_Store", "Thumbs.db"))):
                 clutter.write_bytes(b"\0\5")
-        assert ifckt("inspect", tmp_path, "--json").json() == summary(layout, layout != "images")
+        assert inspected(ifckt("inspect", tmp_path, "--json")) == summary(layout, layout != "images")
 
-    def test_without_labels_no_label_file_is_opened(self, ifckt, tmp_path, layout):
+    def test_without_labels_no_label_file_is_opened(self, ifckt, tmp_path, layout, monkeypatch):
         WRITERS[layout](tmp_path / "raw")
-        for file in (
-            file for kind in ("*.mat", "*.csv", "gt/*.txt", "*.json", "*.xml") for file in tmp_path.rglob(kind)
-        ):
-            file.write_bytes(b"\xff")
+        kinds = ("*.mat", "*.csv", "[0-9]*.txt", "*.json", "*.xml", "*.npy", "*.h5", "*.odgt", "*.yaml")
+        label_files = {str(file) for kind in kinds for file in tmp_path.rglob(kind) if file.name != "roi.mat"}
+        opened, read, open_file = set(), Location.read, Location.open
+        monkeypatch.setattr(Location, "read", lambda file, *a, **k: opened.add(file.uri) or read(file, *a, **k))
+        monkeypatch.setattr(Location, "open", lambda file, *a, **k: opened.add(file.uri) or open_file(file, *a, **k))
         outcome = ifckt("ingest", tmp_path / "raw", tmp_path / "shards", "--no-labels", "--json")
         assert outcome.json() == summary("images" if READERS[layout].by_content else layout, labelled=False)
+        assert opened and opened.isdisjoint(label_files) and "Warning" not in outcome.err
+
+    def test_broken_label_files_do_not_stop_a_target_and_are_named_in_a_source(self, ifckt, tmp_path, layout):
+        WRITERS[layout](raw := tmp_path / "raw")
+        files = [file for file in raw.rglob("*.*") if file.suffix not in (".jpg", ".png")]
+        for file in (broken := [file for file in files if file.suffix != ".txt" or file.stem.isdigit()]):
+            file.write_bytes(b"\xff?")
+        splits = ifckt("ingest", raw, tmp_path / "shards", "--no-labels", "--json").json()["splits"]
+        assert splits == summary(layout, labelled=False)["splits"]
+        said = ifckt("inspect", raw).err
+        assert any(file.name in said for file in broken) or layout == "images"
+
+    def test_files_that_it_does_not_read_are_named_and_no_others(self, ifckt, tmp_path, layout):
+        WRITERS[layout](tmp_path)
+        for name in ("README.roboflow.txt", "LICENSE", "convert.py", "Thumbs.db"):
+            (tmp_path / name).write_text("Hello")
+        assert "not read" not in ifckt("inspect", tmp_path).err
+        for name in (strangers := ("photo.cr2", "more.zip", "marks.json", "tracks.txt")):
+            (tmp_path / name).write_text("{}")
+        outcome = ifckt("inspect", tmp_path, "--json")
+        assert inspected(outcome) == summary(layout, layout != "images")
+        assert outcome.err.count("\n  - ") == 4 and all(f"- {name}\n" in outcome.err for name in strangers)
 
     def test_damaged_images_are_all_named_and_nothing_is_published(self, ifckt, tmp_path, layout):
         raw, shards = tmp_path / "raw", tmp_path / "shards"
@@ -79,7 +106,7 @@ class TestContract:
 
 def test_shanghaitech_with_a_hyphen_in_ground_truth(ifckt, tmp_path):
     write_shanghaitech(tmp_path, "ground-truth")
-    assert ifckt("inspect", tmp_path, "--json").json() == summary("shanghaitech", labelled=True)
+    assert inspected(ifckt("inspect", tmp_path, "--json")) == summary("shanghaitech", labelled=True)
 
 
 @pytest.mark.parametrize("layout", ["shanghaitech", "ucf-qnrf", "ucf-cc-50", "jhu-crowd", "nwpu-crowd", "worldexpo"])
@@ -95,7 +122,7 @@ def test_text_files_saved_on_windows(ifckt, tmp_path, layout):
     WRITERS[layout](tmp_path)
     for file in tmp_path.rglob("*.txt"):
         file.write_text(file.read_text().replace(" ", "\t") + " \n\n", "utf-8-sig", newline="\r\n")
-    assert ifckt("inspect", tmp_path, "--json").json() == summary(layout, labelled=True)
+    assert inspected(ifckt("inspect", tmp_path, "--json")) == summary(layout, labelled=True)
 
 
 @pytest.mark.parametrize("row", ["1 2 3", "nan 2 8 9 1 0", "x y w h o b"])
@@ -121,7 +148,7 @@ def test_real_label_files_of_jhu_crowd_and_ucf_qnrf(real_data):
     index = dict(line.split(",")[:2] for line in (jhu / "image_labels.txt").read_text().splitlines())
     found = {file.stem: len(jhu_crowd.heads(Location.of(file))) for file in jhu.glob("gt/*.txt")}
     assert len(found) == 8 and found == {n: int(index[n]) for n in found}
-    assert matlab.ann_points(Location.of(real_data / "formats/ucf_qnrf/img_0001_ann.mat")).shape == (977, 2)
+    assert matlab.read_points(Location.of(real_data / "formats/ucf_qnrf/img_0001_ann.mat")).shape == (977, 2)
 
 
 def test_a_damaged_mat_file_is_named(ifckt, tmp_path):

@@ -1,86 +1,117 @@
-"""COCO JSON. Each annotation is one person, placed at the mean of the head keypoints, or else by the box."""
+"""COCO JSON. Each annotation is one person, placed at the mean of the head keypoints, or else by the box.
+
+Where the keypoints of a class are all heads, each of them is a person.
+"""
 
 import re
 from collections.abc import Iterator
-from pathlib import PureWindowsPath
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import AfterValidator, Field
 
-from ifckt_ray.data.ingest.readers.exports import Entry, Export, Mark, read_json
-from ifckt_ray.data.sample import frame_of
+from ifckt_ray.data.ingest.framing import frame_of
+from ifckt_ray.data.ingest.readers.documents import Loose, read_json
+from ifckt_ray.data.ingest.readers.exports import Export
+from ifckt_ray.data.ingest.readers.keypoints import head_mark
+from ifckt_ray.data.ingest.readers.marks import Entry, Mark
 from ifckt_ray.utils import Location, UserError
 
-_ON_THE_HEAD = re.compile(r"(?<![a-z])(head|face|nose|eye|ear)(?![a-z])", re.IGNORECASE)
+_Id = Annotated[str, AfterValidator(lambda text: text.removesuffix(".0"))]
+"""1, 1.0 and "1" are the same id."""
 
 
-class _Image(BaseModel):
-    id: int | str
+class _Image(Loose):
+    id: _Id
     file_name: str
-    width: int | None = None
-    height: int | None = None
+    width: float = 0
+    height: float = 0
 
 
-class _Annotation(BaseModel):
-    image_id: int | str
-    category_id: int | str | None = None
-    bbox: list[FiniteFloat] | None = None
-    keypoints: list[FiniteFloat] | None = None
+class _Annotation(Loose):
+    image_id: _Id
+    category_id: _Id = ""
+    bbox: list[float] = Field(default_factory=list)
+    keypoints: list[float] | list[list[float]] = Field(default_factory=list)
+    segmentation: Any = None
     iscrowd: bool = False
 
+    def rows(self) -> np.ndarray:
+        """Return the keypoints as rows of (x, y, visibility)."""
+        numbers = np.array(self.keypoints, float)
+        if numbers.shape[-1] == 2:
+            return np.pad(numbers.reshape(-1, 2), ((0, 0), (0, 1)), constant_values=2)
+        if numbers.size % 3:
+            raise ValueError("its keypoints are not triples of x, y and visibility")
+        return numbers.reshape(-1, 3)
 
-class _Category(BaseModel):
-    id: int | str | None = None
+
+class _Category(Loose):
+    id: _Id = ""
     name: str = ""
+    supercategory: str = ""
     keypoints: list[str] = Field(default_factory=list)
 
+    def lists_heads(self, annotation: _Annotation) -> bool:
+        """Return whether it has several keypoints that are heads: they share one name, or are head_1, head_2, ..."""
+        several = len(annotation.keypoints) > (3 if np.isscalar(next(iter(annotation.keypoints), 0)) else 1)
+        numbered = (re.fullmatch(r"head[\W_]?\d*", name, re.IGNORECASE) for name in self.keypoints)
+        return several and bool(self.keypoints) and (len(self.keypoints) == 1 or all(numbered))
 
-class _Document(BaseModel):
+
+class _Document(Loose):
     images: list[_Image]
-    annotations: list[_Annotation]
+    annotations: list[_Annotation] = Field(default_factory=list)
     categories: list[_Category] = Field(default_factory=list)
 
 
-def _mark(annotation: _Annotation, category: _Category) -> Mark:
+def _box(annotation: _Annotation, kind: str, number: int) -> Mark:
+    left, top, width, height = annotation.bbox if len(annotation.bbox) == 4 else (0, 0, 0, 0)
+    if width or height or ((left or top) and not annotation.keypoints):
+        box = Mark.box(kind, (left + width / 2, top + height / 2), (width, height))
+        return box._replace(is_outline=bool(annotation.segmentation))
+    if isinstance(annotation.segmentation, list) and any(annotation.segmentation):
+        return Mark.around(kind, np.hstack(annotation.segmentation))
+    return Mark(kind, "box", None, fault=f"which has neither a labelled keypoint nor a box (annotations.{number})")
+
+
+def _marks(annotation: _Annotation, category: _Category, number: int, of_many: bool) -> list[Mark]:
+    rows = annotation.rows()
+    if of_many:
+        if (rows[:, 2] > 2).any():
+            raise ValueError("its keypoints are not triples of x, y and visibility")
+        return [Mark(category.name, "point", (x, y)) for x, y, visibility in rows if visibility > 0]
     if annotation.iscrowd:
-        return Mark(category.name, "iscrowd", None)
-    keypoints = np.reshape(annotation.keypoints or [], (-1, 3))
-    if skeleton := len(keypoints) > 1:
-        on_head = [n for n, name in enumerate(category.keypoints[: len(keypoints)]) if _ON_THE_HEAD.search(name)]
-        if not on_head:
-            return Mark(category.name, "skeleton, with no keypoint named head, face, nose, eye or ear", None)
-        keypoints = keypoints[on_head]
-    if len(labelled := keypoints[keypoints[:, 2] > 0]):
-        return Mark(category.name, "annotation", (labelled[:, 0].mean(), labelled[:, 1].mean()))
-    if annotation.bbox is None or len(annotation.bbox) != 4:
-        raise ValueError("it has neither a labelled keypoint nor a box")
-    left, top, width, height = annotation.bbox
-    down = height / (16 if skeleton else 2)  # a skeleton's box covers the whole body, so the head is near its top
-    return Mark(category.name, "annotation", (left + width / 2, top + down))
+        return [Mark(category.name, "iscrowd", None)]
+    return [head_mark(_box(annotation, category.name, number), rows, category.keypoints)]
 
 
 def _entries(file: Location) -> Iterator[Entry]:
     document = read_json(file, _Document)
     categories = {category.id: category for category in document.categories}
-    marks: dict[int | str, list[Mark]] = {image.id: [] for image in document.images}
+    marks: dict[str, list[Mark]] = {image.id: [] for image in document.images}
     if len(marks) < len(document.images):
         raise UserError(f"{file}: two images have the same id. Export it again.")
+    categories = {one.category_id: _Category(name=one.category_id) for one in document.annotations} | categories
+    of_many = {one.category_id for one in document.annotations if categories[one.category_id].lists_heads(one)}
     for number, annotation in enumerate(document.annotations):
-        category = categories.get(annotation.category_id) or _Category(name=str(annotation.category_id))
+        key = annotation.category_id
         try:
             if annotation.image_id not in marks:
-                raise ValueError(f"no image has the id {annotation.image_id!r}")
-            marks[annotation.image_id].append(_mark(annotation, category))
-        except ValueError as error:
-            raise UserError(f"{file}, at annotations.{number}: {error}.") from None
+                raise ValueError(f"no image has the id {annotation.image_id}")
+            marks[annotation.image_id] += _marks(annotation, categories[key], number, key in of_many)
+        except (TypeError, ValueError) as error:
+            raise UserError(f"{file}, at annotations.{number}: {error}. Mend or remove it.") from None
+    # Roboflow lists the project's name as a category above the others.
+    above = {category.supercategory for category in document.categories if category.supercategory != category.name}
+    offered = [category.name for category in document.categories if category.name not in above]
     for image in document.images:
-        # Label Studio writes a path into its own storage, and exports the image under the same file name.
-        moved = [PureWindowsPath(image.file_name).name] if image.file_name.startswith("..") else []
-        yield Entry([image.file_name, *moved], frame_of(image.width, image.height), marks[image.id])
+        yield Entry([image.file_name], frame_of(image.width, image.height), marks[image.id], offered)
 
 
-def _fits(content: bytes) -> bool:
-    return all(key in content for key in (b'"images"', b'"annotations"', b'"file_name"'))
+def _fits(text: str) -> bool:
+    captions = '"caption"' in text and '"category_id"' not in text
+    return not captions and all(key in text for key in ('"images"', '"annotations"', '"file_name"'))
 
 
-READER = Export(".json", _fits, _entries).reader("coco")
+READER = Export((".json",), _fits, _entries).reader("coco")

@@ -4,10 +4,13 @@ An image without a row, or with an empty count, has no label.
 """
 
 from ifckt_ray.data.ingest.readers import folder
-from ifckt_ray.data.ingest.readers.base import Reader
-from ifckt_ray.data.ingest.readers.label_files import LabelFiles
-from ifckt_ray.data.ingest.readers.table import Table
+from ifckt_ray.data.ingest.readers.base import Listing, Reader
+from ifckt_ray.data.ingest.readers.label_files import LabelFiles, named
+from ifckt_ray.data.ingest.readers.table import IMAGE_COLUMNS, Table, header_with, read_table
 from ifckt_ray.data.sample import MAX_POINTS, Label
+from ifckt_ray.utils import Location
+
+COLUMNS = (*IMAGE_COLUMNS, "id")
 
 
 def _counts(table: Table, meant: list[str]) -> dict[str, Label]:
@@ -23,6 +26,15 @@ def _counts(table: Table, meant: list[str]) -> dict[str, Label]:
     return counts
 
 
-_FILES = LabelFiles("counts.csv", ("count",), _counts)
+def _table(file: Location) -> Table:
+    header = header_with(file.read_text(), COLUMNS, ["count"])
+    return read_table(file, (next(filter(header.__contains__, COLUMNS), "image"), "count"))
 
-READER = Reader("counts-csv", lambda listing: bool(_FILES.among(listing)), folder.images, _FILES.read)
+
+def _claims(listing: Listing) -> list[str]:
+    return named(listing, "counts.csv")
+
+
+FILES = LabelFiles(_table, _counts)
+
+READER = Reader("counts-csv", _claims, folder.images, FILES.files, FILES.labels, has_points=False)

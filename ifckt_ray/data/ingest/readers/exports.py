@@ -1,115 +1,106 @@
-"""Shared code for labelling tools' exports: files of any name, detected by content, that each label many images."""
+"""Build the readers of labelling tools' exports: files of any name, which are recognised by their content."""
 
-import json
-import posixpath
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
 
-import numpy as np
-from pydantic import TypeAdapter, ValidationError
-
-from ifckt_ray.data.images import is_image
+from ifckt_ray.data.ingest.framing import Framed
 from ifckt_ray.data.ingest.readers import folder
-from ifckt_ray.data.ingest.readers.base import Listing, Reader
+from ifckt_ray.data.ingest.readers.base import Listing, Reader, as_text
+from ifckt_ray.data.ingest.readers.heads import heads
+from ifckt_ray.data.ingest.readers.marks import Entry
 from ifckt_ray.data.ingest.readers.names import Names
-from ifckt_ray.data.sample import Frame, Framed
+from ifckt_ray.data.ingest.readers.pairing import candidates, one_to_one
 from ifckt_ray.utils import Location, UserError, log, some_of
-
-T = TypeVar("T")
-_PEOPLE = ("head", "heads", "person", "people", "pedestrian")
-
-
-class Mark(NamedTuple):
-    kind: str
-    """The class label."""
-    shape: str
-    point: tuple[float, float] | None
-    """None if the shape does not give the position of one head."""
-
-
-class Entry(NamedTuple):
-    spellings: Sequence[str]
-    """Candidate names for the image. The first that matches any image is used."""
-    frame: Frame
-    marks: Sequence[Mark]
 
 
 @dataclass(frozen=True)
 class Export:
-    suffix: str
-    fits: Callable[[bytes], bool]
+    """A format in which one file labels many images."""
+
+    suffixes: tuple[str, ...]
+    fits: Callable[[str], bool]
     entries: Callable[[Location], Iterable[Entry]]
-    stored_as: Callable[[str], str] = str
-    """Map an image's file name to the name that the labelling tool may have given it."""
+    lists_unlabelled: bool = True
+    """Whether an image that nobody has labelled yet may look like one without people."""
+    fits_within: int | None = None
+    """The number of bytes that `fits` needs, if not all."""
 
     def reader(self, name: str) -> Reader:
-        return Reader(name, lambda listing: bool(self._files(listing)), folder.images, self._labels, by_content=True)
+        images = partial(folder.images_by_label_files, label_files=self._label_files)
+        return Reader(name, self._claims, images, self._label_files, self._labels, by_content=True, has_marks=True)
 
-    def _files(self, listing: Listing) -> list[str]:
-        """Return the export files. UTF-16 files match too, so that reading them reports the wrong encoding."""
-        named = (name for name in listing.names if name.lower().endswith(self.suffix))
-        return [name for name in named if self.fits((listing.root / name).read().replace(b"\0", b""))]
+    def _claims(self, listing: Listing) -> list[str]:
+        starts = listing.starts(listing.ending(*self.suffixes), self.fits_within)
+        return [name for name, start in starts if self.fits(as_text(start))]
+
+    def _read(self, listing: Listing) -> dict[str, tuple[str, Entry]]:
+        """Return each image's file and entry."""
+        names, found = Names(folder.photos(listing)), dict[str, tuple[str, Entry]]()
+        for file in listing.claimed:
+            for entry in self.entries(listing.root / file):
+                place = f"{listing.root / file}{f', line {entry.line}' if entry.line else ''}"
+                image, *others = names.find(entry.spellings, file) or [""]
+                if not image:
+                    raise UserError(f"{place}: there is no image {entry.spellings[0]!r}. Put it in the folder.")
+                if others:
+                    fits = f"{entry.spellings[-1]} fits {image} and {others[0]}"
+                    raise UserError(f"{place}: {fits}. Put the export beside its images.")
+                if image in found:
+                    raise UserError(f"{place} labels {image}, as {found[image][0]} does already. Keep one export.")
+                found[image] = file, entry
+        return found
+
+    def _label_files(self, listing: Listing) -> dict[str, str]:
+        return {image: file for image, (file, _) in self._read(listing).items()}
 
     def _labels(self, listing: Listing, images: Sequence[str]) -> dict[str, Framed]:
-        names = Names(filter(is_image, folder.images(listing)), self.stored_as)
-        found: dict[str, Entry] = {}
-        for name in self._files(listing):
-            file = listing.root / name
-            for entry in self.entries(file):
-                image = _image_meant(entry, names, posixpath.dirname(name), file)
-                if found.setdefault(image, entry) is not entry:
-                    raise UserError(f"{file} labels {image}, which has a label already. Keep one export.")
-        kinds = {mark.kind.casefold() for entry in found.values() for mark in entry.marks}
-        if found and not kinds:
-            raise UserError(
-                f"{listing.root}: its export marks nobody. Export with the points or boxes: "
-                "from CVAT, as 'CVAT for images'."
-            )
-        kind = _kind_counted(kinds, listing.root)
-        labels = {image: _framed(found[image], kind, listing.root / image) for image in images if image in found}
-        if empty := [image for image, label in labels.items() if not len(label.points)]:
-            advice = "An export cannot say whether they are unlabelled. If they are, remove them from it."
-            log.warning(f"{listing.root}: {some_of(empty)} count as holding nobody. {advice}")
-        return labels
+        if not (entries := {image: entry for image, (_, entry) in self._read(listing).items()}):
+            log.warning(f"{listing.root}: no image has a finished label in {some_of(listing.claimed)}.")
+        return _with_empty_reported(listing, heads(listing, entries, images), self.lists_unlabelled)
 
 
-def read_json(file: Location, shape: type[T]) -> T:
-    try:
-        return TypeAdapter(shape).validate_python(json.loads(file.read_text()))
-    except ValidationError as error:
-        first: Any = error.errors()[0]
-        raise UserError(f"{file}, at {'.'.join(map(str, first['loc']))}: {first['msg']}. Export it again.") from None
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{file} is not JSON: {error}. Export it again.") from None
+@dataclass(frozen=True)
+class FilePerImage:
+    """A format in which a file labels the image that it is named after, or else the one that it names."""
+
+    suffix: str
+    fits: Callable[[str], bool]
+    entry: Callable[[Location], Entry]
+    companions: Callable[[Listing], list[str]]
+    """Return the tool's other files, which hold no labels."""
+    lists_unlabelled: bool = False
+
+    def reader(self, name: str) -> Reader:
+        return Reader(name, self._claims, folder.images, self._files, self._labels, by_content=True, has_marks=True)
+
+    def _claims(self, listing: Listing) -> list[str]:
+        files = [name for name, content in listing.starts(listing.ending(self.suffix)) if self.fits(as_text(content))]
+        paired = list(self._candidates(listing, files))
+        return paired and paired + self.companions(listing)
+
+    def _candidates(self, listing: Listing, files: Sequence[str]) -> dict[str, list[str]]:
+        found = candidates(listing, files)
+        unsettled = [file for file in files if len(found.get(file, ())) != 1]
+        names, taken = Names(folder.photos(listing) if unsettled else ()), {f[0] for f in found.values() if len(f) == 1}
+        for file in unsettled:
+            with suppress(UserError):
+                fits = names.find(self.entry(listing.root / file).spellings, file)
+                found |= {file: fits} if len(fits) == 1 and fits[0] not in taken else {}
+        return found
+
+    def _files(self, listing: Listing) -> dict[str, str]:
+        companions = set(self.companions(listing))
+        return one_to_one(listing, self._candidates(listing, [f for f in listing.claimed if f not in companions]))
+
+    def _labels(self, listing: Listing, images: Sequence[str]) -> dict[str, Framed]:
+        entries = {image: self.entry(listing.root / file) for image, file in self._files(listing).items()}
+        return _with_empty_reported(listing, heads(listing, entries, images), self.lists_unlabelled)
 
 
-def _image_meant(entry: Entry, names: Names, beside: str, file: Location) -> str:
-    fits = next(filter(None, (names.find(spelling, beside) for spelling in entry.spellings)), None)
-    if fits is None:
-        raise UserError(f"{file}: there is no image {entry.spellings[0]!r}. Put it in the folder.")
-    if len(fits) > 1:
-        raise UserError(
-            f"{file}: {entry.spellings[-1]} fits {fits[0]} and {fits[1]}. Put the export beside its images."
-        )
-    return fits[0]
-
-
-def _kind_counted(kinds: Collection[str], root: Location) -> str | None:
-    if len(kinds) < 2:
-        return next(iter(kinds), None)
-    listed = ", ".join(sorted(kinds))
-    kind = next((name for name in _PEOPLE if name in kinds), None)
-    if kind is None:
-        raise UserError(f"{root} has labels of several classes: {listed}. Name the one to count head.")
-    log.warning(f"{root}: of the classes {listed}, only {kind} is counted.")
-    return kind
-
-
-def _framed(entry: Entry, kind: str | None, image: Location) -> Framed:
-    marks = [mark for mark in entry.marks if mark.kind.casefold() == kind]
-    if unread := [mark.shape for mark in marks if mark.point is None]:
-        raise UserError(f"{image} has a label of the shape {unread[0]}. Mark each head with a point or a box.")
-    if len(shapes := sorted({mark.shape for mark in marks})) > 1:
-        raise UserError(f"{image} has {kind} as {' and as '.join(shapes)}, and so perhaps twice. Keep one shape.")
-    return Framed(np.array([mark.point for mark in marks]).reshape(-1, 2), entry.frame)
+def _with_empty_reported(listing: Listing, labels: dict[str, Framed], in_doubt: bool) -> dict[str, Framed]:
+    if in_doubt and (empty := [image for image, label in labels.items() if not len(label.points)]):
+        advice = "An export cannot say whether they are unlabelled. If they are, remove them from it."
+        log.warning(f"{listing.root}: {some_of(empty)} count as holding nobody. {advice}")
+    return labels

@@ -12,9 +12,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from ifckt_ray.data.ingest.readers.base import Listing, Reader
-from ifckt_ray.data.ingest.readers.exports import read_json
+from ifckt_ray.data.ingest.readers.documents import read_json
 from ifckt_ray.data.ingest.readers.matlab import as_points, open_mat
-from ifckt_ray.data.ingest.readers.sidecars import Sidecars
+from ifckt_ray.data.ingest.readers.sidecars import Sidecars, matching
 from ifckt_ray.utils import Location, UserError, log
 
 _FOLDER = r"(?:.*/)?(?P<folder>scene_\d+_\d+)/"
@@ -97,15 +97,26 @@ def _points(file: Location) -> np.ndarray:
         return as_points(variables["image_info"]["location"])[:, ::-1]
 
 
+def _claims(listing: Listing) -> list[str]:
+    images = matching(_IMAGE, listing)
+    others = _JSONS.label, _MATS.label, r"(?:.*/)?(?:cross_camera_|cross_location_)?(?:train|test)_list\.txt"
+    return images and images + [name for pattern in others for name in matching(pattern, listing)]
+
+
+def _files(listing: Listing) -> Sidecars:
+    return _JSONS if len(_JSONS.labels(listing)) >= len(_MATS.labels(listing)) else _MATS
+
+
 def _labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
-    files = _JSONS if len(_JSONS.labels(listing)) >= len(_MATS.labels(listing)) else _MATS
-    return {image: _points(file) for image, file in files.files(listing, images).items()}
+    return {image: _points(file) for image, file in _files(listing).files(listing, images).items()}
 
 
 READER = Reader(
     "gcc",
-    lambda listing: bool(_JSONS.images(listing)),
+    _claims,
     _images,
+    lambda listing: _files(listing).label_files(listing),
     _labels,
     options={"split": tuple(_LISTS), "like": ("any", *LIKE)},
+    takes_all_images=False,
 )

@@ -4,30 +4,21 @@ A label file has one row per head: ``x y w h occlusion blur``.
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from ifckt_ray.data.ingest.readers.base import Listing, Reader
-from ifckt_ray.data.ingest.readers.sidecars import Sidecars
+from ifckt_ray.data.ingest.readers.base import Listing
+from ifckt_ray.data.ingest.readers.sidecars import matches, sidecar_reader
 from ifckt_ray.utils import Location, UserError
 
-_FOLDER = r"(?P<folder>(?:.*?/)??(?:(?P<split>train|val|test)/)?)"
-_FILES = Sidecars(_FOLDER + r"images/(?P<n>\d+)\.jpg", _FOLDER + r"gt/(?P<n>\d+)\.txt")
+_INDEX = "image_labels.txt"
 
 
-def _recognises(listing: Listing) -> bool:
-    """Require ``image_labels.txt`` beside ``gt/``, because other tools also write numbered text files in ``gt/``."""
-    indexes = {label["folder"] + "image_labels.txt" for label in _FILES.labels(listing)}
-    return not indexes.isdisjoint(listing.names)
-
-
-def _images(listing: Listing) -> dict[str, str]:
-    return {image.string: (image["split"] or "train").lower() for image in _FILES.images(listing)}
-
-
-def _labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
-    return {image: heads(file) for image, file in _FILES.files(listing, images).items()}
+def _claims(listing: Listing) -> list[str]:
+    """Require ``image_labels.txt`` beside a ``gt/``, because other tools also write text files in ``gt/``."""
+    labels = matches(r"((?:.*/)?)gt/[^/]+\.txt", listing.names)
+    indexes = sorted({label[1] + _INDEX for label in labels}.intersection(listing.names))
+    return indexes and indexes + [label.string for label in labels]
 
 
 def heads(file: Location) -> np.ndarray:
@@ -39,9 +30,9 @@ def heads(file: Location) -> np.ndarray:
             except ValueError:
                 x = y = math.nan
             if not math.isfinite(x + y):
-                raise UserError(f"{file}, line {number}: not six numbers, x y w h occlusion blur. Download it again.")
+                raise UserError(f"{file}, line {number}: not six numbers, x y w h occlusion blur. Mend the line.")
             points.append((x, y))
     return np.array(points).reshape(-1, 2)
 
 
-READER = Reader("jhu-crowd", _recognises, _images, _labels)
+READER = sidecar_reader("jhu-crowd", _claims, heads, ignored=_INDEX)

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
+from ifckt_ray.data.ingest.readers import folder
 from ifckt_ray.data.ingest.readers.base import Listing, Reader, region_files
 from ifckt_ray.data.ingest.readers.matlab import as_points, open_mat
 from ifckt_ray.data.region import Region
@@ -26,13 +27,18 @@ def _frames(names: Sequence[str]) -> dict[str, int]:
     return {name: int(match[1]) for name in names if (match := _FRAME.fullmatch(name))}
 
 
-def _recognises(listing: Listing) -> bool:
-    return bool(_named(listing, "mall_gt.mat") or _named(listing, "perspective_roi.mat"))
+def _claims(listing: Listing) -> list[str]:
+    files = _named(listing, "mall_gt.mat") + _named(listing, "perspective_roi.mat")
+    return files + _named(listing, "mall_feat.mat") if files and _frames(listing.names) else []
 
 
 def _images(listing: Listing) -> dict[str, str]:
-    frames = _frames(listing.names)
-    return {name: "train" if number <= _LAST_TRAINING_FRAME else "test" for name, number in frames.items()}
+    frames = _frames(listing.names).items()
+    return folder.images(listing) | {name: "train" if n <= _LAST_TRAINING_FRAME else "test" for name, n in frames}
+
+
+def _label_files(listing: Listing) -> dict[str, str]:
+    return {frame: file for file in _named(listing, "mall_gt.mat") for frame in _frames(listing.names)}
 
 
 def _labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
@@ -53,7 +59,8 @@ def _regions(listing: Listing, images: Sequence[str]) -> Mapping[str, Region]:
         return region_files(listing, images)
     file = listing.root / next(iter(_named(listing, "perspective_roi.mat")), "perspective_roi.mat")
     with open_mat(file, "roi.mask") as variables:
-        return dict.fromkeys(images, Region.of(variables["roi"]["mask"], str(file)))
+        published = dict.fromkeys(_frames(images), Region.of(variables["roi"]["mask"], str(file)))
+    return {**region_files(listing, [image for image in images if image not in published]), **published}
 
 
-READER = Reader("mall", _recognises, _images, _labels, _regions, options={"mask": ("no", "yes")})
+READER = Reader("mall", _claims, _images, _label_files, _labels, _regions, options={"mask": ("no", "yes")})

@@ -1,4 +1,4 @@
-"""MAT files, for the benchmarks that keep their labels in them."""
+"""MAT files, as the benchmarks and people's own scripts save them."""
 
 import io
 import zlib
@@ -10,6 +10,9 @@ import numpy as np
 
 from ifckt_ray.utils import Location, UserError
 
+_NAMES = ("image_info", "annpoints", "location", "point_position", "points", "locations", "loc", "heads", "gt")
+"""The variables and fields that hold points, in order of preference."""
+
 
 @contextmanager
 def open_mat(file: Location, expected: str) -> Iterator[dict[str, Any]]:
@@ -19,28 +22,55 @@ def open_mat(file: Location, expected: str) -> Iterator[dict[str, Any]]:
     content = file.read()
     try:
         hdf5 = content.startswith(b"MATLAB 7.3")
-        yield _matrices(content) if hdf5 else loadmat(io.BytesIO(content), simplify_cells=True)
+        yield _from_hdf5(content) if hdf5 else loadmat(io.BytesIO(content), simplify_cells=True)
     except (MatReadError, zlib.error, OSError, RuntimeError, LookupError, TypeError, ValueError) as error:
-        raise UserError(f"{file}: cannot read {expected} from it ({error!r}). Download it again.") from None
+        raise UserError(f"{file}: cannot read {expected} from it ({error}). Save or download it again.") from None
 
 
-def _matrices(content: bytes) -> dict[str, np.ndarray]:
-    """Read a version 7.3 file, which is HDF5. It stores each matrix transposed, and for an empty one only its size."""
+def _from_hdf5(content: bytes) -> dict[str, Any]:
+    """Read a version 7.3 file. It stores each matrix transposed, an empty one as its size, and a cell as references."""
     import h5py
 
+    def value(item: Any) -> Any:
+        if isinstance(item, h5py.Group):
+            return {name: value(member) for name, member in item.items() if not name.startswith("#")}
+        if item.attrs.get("MATLAB_empty"):
+            return np.empty(0)
+        if h5py.check_ref_dtype(item.dtype):
+            return [value(item.file[reference]) for reference in item[()].ravel()]
+        return np.squeeze(item[()].T)[()]
+
     with h5py.File(io.BytesIO(content)) as stored:
-        matrices = {name: item for name, item in stored.items() if isinstance(item, h5py.Dataset)}
-        return {name: np.empty(0) if m.attrs.get("MATLAB_empty") else m[()].T for name, m in matrices.items()}
+        return dict(value(stored))
 
 
 def as_points(value: Any) -> np.ndarray:
     """Return the points as [n, 2]. Loading squeezes a matrix of one point, or of none, to a vector."""
     points = np.asarray(value, dtype=np.float64)
     if points.size and points.shape[-1:] != (2,):
-        raise ValueError(f"points of shape {points.shape}")
+        raise ValueError(f"a matrix of {' x '.join(map(str, points.shape))}, not a row of x and y for each head")
     return points.reshape(-1, 2)
 
 
-def ann_points(file: Location) -> np.ndarray:
-    with open_mat(file, "annPoints") as variables:
-        return as_points(variables["annPoints"])
+def read_points(file: Location) -> np.ndarray:
+    with open_mat(file, "image_info.location, annPoints or other points") as variables:
+        return _points_in({name: value for name, value in variables.items() if not name.startswith("__")})
+
+
+def _points_in(value: Any) -> np.ndarray:
+    """Find the points at any depth of structs and cells. Single numbers and text beside them are passed over."""
+    if isinstance(value, dict):
+        fields = {name.lower(): field for name, field in value.items()}
+        if {"x", "y"} <= fields.keys():
+            return as_points(np.column_stack([np.ravel(fields["x"]), np.ravel(fields["y"])]))
+        named = [name for name in _NAMES if name in fields and not np.isscalar(fields[name])]
+        others = [name for name in fields if not np.isscalar(fields[name])]
+        if not named and len(others) != 1:
+            raise ValueError(f"it holds {', '.join(value) or 'nothing'}; name the points annPoints")
+        return _points_in(fields[(named or others)[0]])
+    if hasattr(value, "_fieldnames"):  # loading leaves a struct in a nested cell as an object
+        return _points_in({name: getattr(value, name) for name in value._fieldnames})
+    is_cell = isinstance(value, list) or np.asarray(value).dtype == object
+    cells = (value if isinstance(value, list) else np.ravel(value)) if is_cell else ()
+    parts = [_points_in(cell) for cell in cells if not np.isscalar(cell)]
+    return np.concatenate(parts) if parts else as_points(value)

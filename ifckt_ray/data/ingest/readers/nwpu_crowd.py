@@ -9,22 +9,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from ifckt_ray.data.ingest.readers.base import Listing, Reader
-from ifckt_ray.data.ingest.readers.matlab import ann_points
-from ifckt_ray.data.ingest.readers.sidecars import Sidecars
+from ifckt_ray.data.ingest.readers.matlab import read_points
+from ifckt_ray.data.ingest.readers.sidecars import Sidecars, matching
 from ifckt_ray.utils import UserError, log
 
 _FOLDER = r"(?P<folder>(?:.*?/)??)"
-_FILES = Sidecars(_FOLDER + r"(?:images(?:_part\d)?/)+(?P<n>\d+)\.jpg", _FOLDER + r"(?:mats/)+(?P<n>\d+)\.mat")
+_FILES = Sidecars(
+    _FOLDER + r"(?:images(?:_part\d)?/)+(?P<n>[^/]+)\.(?:jpe?g|png)", _FOLDER + r"(?:mats/)+(?P<n>[^/]+)\.mat"
+)
 _LIST = re.compile(_FOLDER + r"(?P<split>train|val|test)\.txt", re.IGNORECASE)
 
 
 def _lists(listing: Listing) -> list[re.Match[str]]:
-    folders = {label["folder"] for label in _FILES.labels(listing)}
+    folders = {label["folder"] for label in _FILES.labels(listing) if label["n"].isdigit()}
     return [found for name in listing.names if (found := _LIST.fullmatch(name)) and found["folder"] in folders]
 
 
-def _recognises(listing: Listing) -> bool:
-    return bool(_lists(listing))
+def _claims(listing: Listing) -> list[str]:
+    """``jsons/`` repeats the points of ``mats/``."""
+    if not (lists := _lists(listing)):
+        return []
+    own = [*lists, *_FILES.images(listing), *_FILES.labels(listing)]
+    return [match.string for match in own] + matching(r"(?:.*/)?jsons/\d+\.json", listing)
 
 
 def _images(listing: Listing) -> dict[str, str]:
@@ -44,7 +50,7 @@ def _images(listing: Listing) -> dict[str, str]:
 
 
 def _labels(listing: Listing, images: Sequence[str]) -> dict[str, np.ndarray]:
-    return {image: ann_points(file) for image, file in _FILES.files(listing, images).items()}
+    return {image: read_points(file) for image, file in _FILES.files(listing, images).items()}
 
 
-READER = Reader("nwpu-crowd", _recognises, _images, _labels)
+READER = Reader("nwpu-crowd", _claims, _images, _FILES.label_files, _labels, takes_all_images=False)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ifckt_ray.data.ingest.readers import folder
 from ifckt_ray.data.ingest.readers.base import Reader
-from ifckt_ray.data.ingest.readers.label_files import LabelFiles
-from ifckt_ray.data.ingest.readers.table import Table
+from ifckt_ray.data.ingest.readers.label_files import LabelFiles, named
+from ifckt_ray.data.ingest.readers.table import Table, read_table
 from ifckt_ray.data.sample import Label
 
 
@@ -22,6 +22,6 @@ def _points(table: Table, meant: list[str]) -> dict[str, Label]:
     return {image: np.array(points).reshape(-1, 2) for image, points in heads.items()}
 
 
-_FILES = LabelFiles("points.csv", ("x", "y"), _points)
+_FILES = LabelFiles(lambda file: read_table(file, ("image", "x", "y")), _points)
 
-READER = Reader("points-csv", lambda listing: bool(_FILES.among(listing)), folder.images, _FILES.read)
+READER = Reader("points-csv", lambda listing: named(listing, "points.csv"), folder.images, _FILES.files, _FILES.labels)

@@ -4,14 +4,19 @@ import csv
 import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ifckt_ray.utils import Location, UserError
 
+SUFFIXES = (".csv", ".tsv", ".txt")
+_NAMES = (kind + gap + what for kind in ("image", "img", "file") for what in ("name", "path") for gap in ("_", " ", ""))
+IMAGE_COLUMNS = ("image", "filename", "file", "img", "photo", "image_id", *_NAMES)
+"""The names that a table of any name may give the column of images."""
+HEADER_WITHIN = 4096
 _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
+MAYBE_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Table:
         # Files separated by semicolons come from locales in which the point groups thousands.
         for mark in ",." if self.separator == ";" else ",":
             marked = [(row, cell) for row, cell in cells if mark in cell]
-            if marked and all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in marked):
+            if marked and all(MAYBE_THOUSANDS.fullmatch(cell) for _, cell in marked):
                 row, cell = marked[0]
                 raise self.mistake(row, f"{cell} may be thousands or a decimal. Save without digit grouping.")
 
@@ -72,8 +77,18 @@ def read_table(file: Location, names: Sequence[str]) -> Table:
     return table
 
 
+def header_with(text: str, *choices: Collection[str]) -> set[str]:
+    """Return the lower-case names of a table's columns, if they include one of each of `choices`."""
+    lines = map(_cells, text[:HEADER_WITHIN].splitlines())
+    return next((cells for cells in lines if not any(map(cells.isdisjoint, choices))), set())
+
+
+def _cells(line: str) -> set[str]:
+    return {cell.strip(' "\xa0\r\n') for cell in re.split(f"[{_SEPARATORS}]", line.lower())}
+
+
 def _find_header(file: Location, lines: list[str], names: Sequence[str]) -> tuple[int, str]:
     for number, line in enumerate(lines):
-        if set(names) <= {cell.strip(' "\xa0\r\n') for cell in re.split(f"[{_SEPARATORS}]", line.lower())}:
+        if set(names) <= _cells(line):
             return number, csv.Sniffer().sniff(line.replace('"', ""), _SEPARATORS).delimiter
     raise UserError(f"{file} has no header row with the columns {', '.join(names)}. Add one.")

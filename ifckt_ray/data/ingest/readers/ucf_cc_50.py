@@ -5,4 +5,4 @@ It is published without splits. Folders named train, val and test define them, s
 
 from ifckt_ray.data.ingest.readers import ucf
 
-READER = ucf.reader("ucf-cc-50", prefix="", splits="train|val|test")
+READER = ucf.reader("ucf-cc-50", prefix="")

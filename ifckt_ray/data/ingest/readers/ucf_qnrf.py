@@ -2,4 +2,4 @@
 
 from ifckt_ray.data.ingest.readers import ucf
 
-READER = ucf.reader("ucf-qnrf", prefix="img_", splits="train|test")
+READER = ucf.reader("ucf-qnrf", prefix="img_")

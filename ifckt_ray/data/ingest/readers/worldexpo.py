@@ -19,6 +19,11 @@ _FILES = Sidecars(_FILE.format("frame", "jpg"), _FILE.format("label", "mat"))
 _REGION = re.compile(r"(?:.*/)?(?P<folder>train|test)_label/(?P<scene>\d{6})/roi\.mat", re.IGNORECASE)
 
 
+def _claims(listing: Listing) -> list[str]:
+    labels = [label.string for label in _FILES.labels(listing)] + list(filter(_REGION.fullmatch, listing.names))
+    return labels if _FILES.images(listing) else []
+
+
 def _images(listing: Listing) -> dict[str, str]:
     return {image.string: image["folder"].lower() for image in _FILES.images(listing)}
 
@@ -50,4 +55,4 @@ def _scene(image: str) -> str:
     return image.rpartition("/")[2][:6]
 
 
-READER = Reader("worldexpo", lambda listing: bool(_FILES.images(listing)), _images, _labels, _regions, _scene)
+READER = Reader("worldexpo", _claims, _images, _FILES.label_files, _labels, _regions, _scene, takes_all_images=False)

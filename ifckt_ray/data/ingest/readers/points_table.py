@@ -1,0 +1,59 @@
+"""A table of any name with a row a head: its image, and ``x,y`` or a box's ``xmin,ymin,xmax,ymax``."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ifckt_ray.data.ingest.readers.exports import Export
+from ifckt_ray.data.ingest.readers.marks import Entry, Mark
+from ifckt_ray.data.ingest.readers.table import HEADER_WITHIN, IMAGE_COLUMNS, SUFFIXES, Table, header_with, read_table
+from ifckt_ray.utils import Location, UserError
+
+_PLACES = (("x", "y"), ("xmin", "ymin", "xmax", "ymax"))
+_SIZES = (("width", "height"), ("w", "h"))
+_CLASS_COLUMNS = ("class", "label", "category")
+
+
+def _header(text: str) -> set[str]:
+    found = (header_with(text, IMAGE_COLUMNS, *([name] for name in place)) for place in _PLACES)
+    return next(filter(None, found), set())
+
+
+def _refuse_boxes(table: Table, size: tuple[str, ...]) -> None:
+    """A width and a height may be the image's, and then hold the points. If they are a box's, x and y are unclear."""
+    rows = [row for row in zip(*table.numbers(("x", "y", *size)), strict=True) if None not in row]
+    x, y, width, height = np.reshape(np.array(rows, float), (-1, 4)).T
+    if 2 * ((x > width) | (y > height)).sum() > len(rows):
+        raise UserError(
+            f"{table.file} has boxes, and does not say if x and y are their centres or their corners. "
+            "For centres, name the file points.csv. For corners, give the columns xmin,ymin,xmax,ymax."
+        )
+
+
+def _entries(file: Location) -> Iterator[Entry]:
+    header = _header(file.read_text())
+    place = next((names for names in _PLACES if header.issuperset(names)), _PLACES[0])
+    image = next(filter(header.__contains__, IMAGE_COLUMNS), "image")
+    kinds = list(filter(header.__contains__, _CLASS_COLUMNS))[:1]
+    size = next((names for names in _SIZES if header.issuperset(names) and place == ("x", "y")), ())
+    table = read_table(file, (image, *place, *kinds, *size))
+    if size:
+        _refuse_boxes(table, size)
+    marks: dict[str, list[Mark]] = {}
+    lines: dict[str, int] = {}
+    for row, (name, *cells) in enumerate(zip(table.columns[image], *table.numbers(place), strict=True)):
+        kind, numbers = table.columns[kinds[0]][row] if kinds else "", [n for n in cells if n is not None]
+        lines.setdefault(name, table.lines[row])
+        own = marks.setdefault(name, [])
+        if len(numbers) == len(place):
+            own.append(Mark(kind, "point", (numbers[0], numbers[1])) if len(place) == 2 else Mark.around(kind, numbers))
+        elif numbers:
+            raise table.mistake(row, f"give all of {', '.join(place)}, or none for an image with nobody in it.")
+    return (Entry([name], "pixels", marks[name], line=lines[name]) for name in marks)
+
+
+_TABLES = Export(
+    SUFFIXES, lambda text: bool(_header(text)), _entries, lists_unlabelled=False, fits_within=HEADER_WITHIN
+)
+
+READER = _TABLES.reader("points-table")

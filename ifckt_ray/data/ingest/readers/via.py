@@ -1,0 +1,73 @@
+"""The VGG Image Annotator's JSON export or project file, of versions 1 and 2."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from ifckt_ray.data.ingest.readers.documents import Loose, checked, read_json
+from ifckt_ray.data.ingest.readers.exports import Export
+from ifckt_ray.data.ingest.readers.marks import Entry, Mark
+from ifckt_ray.utils import Location
+
+_CLASS_KEYS = ("class", "label", "category", "type", "object", "name")
+
+
+class _Shape(Loose):
+    name: str
+    cx: float = 0
+    cy: float = 0
+    r: float = 0
+    rx: float = 0
+    ry: float = 0
+    x: float = 0
+    y: float = 0
+    width: float = 0
+    height: float = 0
+    all_points_x: list[float] = Field(default_factory=list)
+    all_points_y: list[float] = Field(default_factory=list)
+
+
+class _Region(Loose):
+    shape_attributes: _Shape
+    region_attributes: dict[str, Any] = Field(default_factory=dict)
+
+    def kind(self) -> str:
+        """Users name their own attributes. A tick box gives a dict of what is ticked."""
+        attributes = {key.lower(): value for key, value in self.region_attributes.items()}
+        value = next((attributes[key] for key in _CLASS_KEYS if attributes.get(key)), "")
+        return " ".join(key for key in value if value[key]) if isinstance(value, dict) else str(value)
+
+
+class _Image(Loose):
+    filename: str
+    regions: list[_Region] | dict[str, _Region]
+
+
+def _mark(region: _Region) -> Mark:
+    kind, shape = region.kind(), region.shape_attributes
+    if shape.name == "point":
+        return Mark(kind, "point", (shape.cx, shape.cy))
+    if shape.name in ("circle", "ellipse"):
+        return Mark.box(kind, (shape.cx, shape.cy), (2 * (shape.r or shape.rx), 2 * (shape.r or shape.ry)))
+    if shape.name == "rect":
+        return Mark.around(kind, [shape.x, shape.y, shape.x + shape.width, shape.y + shape.height])
+    if shape.name == "polygon":
+        return Mark.around(kind, list(zip(shape.all_points_x, shape.all_points_y, strict=False)))
+    return Mark(kind, shape.name, None)
+
+
+def _entries(file: Location) -> Iterator[Entry]:
+    document = read_json(file, dict[str, Any])
+    for image in checked(document.get("_via_img_metadata", document), dict[str, _Image], file).values():
+        regions = image.regions.values() if isinstance(image.regions, dict) else image.regions
+        yield Entry([image.filename], "pixels", [_mark(region) for region in regions])
+
+
+def _fits(text: str) -> bool:
+    return (
+        '"filename"' in text and '"regions"' in text and ('"shape_attributes"' in text or '"file_attributes"' in text)
+    )
+
+
+READER = Export((".json",), _fits, _entries).reader("via")
