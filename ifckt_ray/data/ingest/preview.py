@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance
@@ -124,5 +124,7 @@ def _drawn(panel: Panel) -> Image.Image:
     lines = (
         line if len(line) <= _CAPTION_LETTERS else f"...{line[3 - _CAPTION_LETTERS :]}" for line in panel.caption()
     )
-    ImageDraw.Draw(sheet).text((8, 6), "\n".join(lines), "white", font_size=20, stroke_width=2, stroke_fill="black")
+    corner = 8, max(image.height - 4, 80)  # below, since the far crowd is at the top
+    style: dict[str, Any] = {"font_size": 18, "stroke_width": 2, "stroke_fill": "black", "anchor": "ld"}
+    ImageDraw.Draw(sheet).text(corner, "\n".join(lines), "white", **style)
     return sheet

@@ -20,6 +20,7 @@ def rows(points):
     return "".join(f"{x} {y}\n" for x, y in points)
 
 
+STAR = {"type": "starlabels", "value": {"x": 5, "y": 5}}
 YOLO = {
     "Roboflow": (
         "{split}/images/{n}_jpg.rf.9a.jpg",
@@ -220,7 +221,7 @@ def test_a_table_of_points_under_any_name(read, name, text):
 def test_kaggles_counts_are_read_by_number_and_a_models_are_not(read):
     images = ["frames/frames/seq_000001.jpg", "frames/frames/seq_000010.jpg"]
     others = {"predicted_counts.csv": "image,count\nseq_000001.jpg,7", "labels.npy": partial(np.save, arr=[[3], [2]])}
-    found = read(images, {"labels.csv": "id,count\n10,2\n1,3"} | others)
+    found = read(images, {"labels.csv": "id,count\n10.0,2\n1,3"} | others)
     assert found.heads == [3, 2] and found.says("predicted_counts.csv", "labels.npy")
 
 
@@ -241,6 +242,11 @@ def test_kaggles_counts_are_read_by_number_and_a_models_are_not(read):
             {"ground_truth/GT_IMG_1.mat": "", "ground_truth/GT_a.mat": partial(savemat, mdict={"gt": np.ones((3, 5))})},
             "3 x 5",
         ),
+        (
+            {"v.json": {"a": {"filename": "a.jpg", "regions": [{"shape_attributes": {"name": "point"}}]}}},
+            "not a number",
+        ),
+        ({"s.json": [{"data": {"image": "a.jpg"}, "annotations": [{"result": [STAR]}]}]}, "of the shape star"),
         ({"heads.csv": "image,x,y,w,h\na.jpg,20,20,4,4"}, "centres or their corners"),
         ({"heads.csv": "image,x,y\na.jpg,2,2\nc.jpg,2,2"}, r"heads\.csv, line 3: there is no image 'c\.jpg'"),
         ({"labels.csv": "id,count\n0,3"}, r"labels\.csv, line 2: there is no image '0'"),

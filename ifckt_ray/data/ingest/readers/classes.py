@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
+from ifckt_ray.data.ingest.readers.paths import folded
 from ifckt_ray.utils import Location, UserError, log, some_of
 
 _HEADS = {"head", "heads"}
@@ -14,7 +15,7 @@ _POINTS_DROPPED = "Some exports drop points: from CVAT, export as 'CVAT for imag
 
 
 def class_name(label: str) -> str:
-    return label.strip().casefold() or "unnamed"
+    return folded(label.strip()) or "unnamed"
 
 
 def names_heads(kind: str) -> bool:

@@ -10,7 +10,7 @@ from ifckt_ray.data.ingest.readers.base import Listing
 from ifckt_ray.data.ingest.readers.names import Names, path_parts
 from ifckt_ray.data.ingest.readers.table import Table
 from ifckt_ray.data.sample import Label
-from ifckt_ray.utils import Location, UserError
+from ifckt_ray.utils import Location, UserError, log, some_of
 
 
 def named(listing: Listing, file: str) -> list[str]:
@@ -28,7 +28,8 @@ class LabelFiles:
         return {image: file for image, (file, _) in self._read(listing).items()}
 
     def labels(self, listing: Listing, images: Sequence[str]) -> dict[str, Label]:
-        found = self._read(listing)
+        if not (found := self._read(listing)):
+            log.warning(f"{listing.root}: no image has a label in {some_of(listing.claimed)}.")
         return {image: found[image][1] for image in images if image in found}
 
     def _read(self, listing: Listing) -> dict[str, tuple[str, Label]]:

@@ -61,8 +61,10 @@ class _Task(Loose):
 def _mark(kind: str, result: _Result, across: float, down: float) -> Mark:
     """`across` and `down` turn percent into the units of the entry's frame."""
     shape, value = result.shape, result.value
-    if shape not in ("keypoint", "rectangle") or value.x is None or value.y is None:
-        return Mark(kind, shape, None)
+    if shape not in ("keypoint", "rectangle"):
+        return Mark(kind, shape or result.type, None)
+    if value.x is None or value.y is None:
+        return Mark(kind, shape, None, fault="which has no x or y")
     if shape == "keypoint":  # its width is that of its dot
         return Mark(kind, shape, (value.x * across, value.y * down))
     cos, sin = math.cos(math.radians(value.rotation)), math.sin(math.radians(value.rotation))
@@ -84,7 +86,10 @@ def _entry(spellings: list[str], results: list[_Result]) -> Entry:
     # A region that was pasted from another image keeps that image's size, and its percent are right all the same.
     size = sizes[-1] if sizes and all(same_shape(one, sizes[-1]) for one in sizes) else None
     across, down = (size[0] / 100, size[1] / 100) if size else (1.0, 1.0)
-    marks = [_mark(r.value.kind() or kinds.get(r.id, ""), r, across, down) for r in results if r.shape in _SHAPES]
+    # Other results about a region, such as its class, repeat its id and place. Any other place is an unknown shape.
+    known = {result.id for result in results if result.shape in _SHAPES}
+    drawn = (r for r in results if r.shape in _SHAPES or (r.value.x is not None and r.id not in known))
+    marks = [_mark(r.value.kind() or kinds.get(r.id, ""), r, across, down) for r in drawn]
     return Entry(spellings, size or "percent", marks, relative=True)
 
 

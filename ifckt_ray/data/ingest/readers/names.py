@@ -49,6 +49,7 @@ class Names:
 
     def numbered(self, number: str, file: str) -> list[str]:
         """Return the images whose names end in this number, as ``seq_000012.jpg`` does in 12."""
+        number = number.removesuffix(".0")
         fits = _under(posixpath.dirname(file), self._numbers.get(number.lstrip("0"), [])) if number.isdigit() else []
         return (len(fits) > 1 and _named_like(file, fits)) or fits
 

@@ -32,7 +32,9 @@ def _mark(person: _Person) -> Mark:
     kind = "head" if person.hbox else "person"
     kind = "ignored" if person.head_attr.ignore or person.extra.ignore else kind
     left, top, width, height = person.hbox or person.fbox
-    return Mark.around(kind if person.tag == "person" else person.tag, [left, top, left + width, top + height])
+    return Mark.around(
+        kind if person.tag.strip().lower() == "person" else person.tag, [left, top, left + width, top + height]
+    )
 
 
 def _entries(file: Location) -> Iterator[Entry]:

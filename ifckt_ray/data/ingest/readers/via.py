@@ -1,5 +1,6 @@
 """The VGG Image Annotator's JSON export or project file, of versions 1 and 2."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,14 +15,16 @@ _CLASS_KEYS = ("class", "label", "category", "type", "object", "name")
 
 
 class _Shape(Loose):
+    """Each shape has some of these. A place that is missing is not a number, which is refused later."""
+
     name: str
-    cx: float = 0
-    cy: float = 0
+    cx: float = math.nan
+    cy: float = math.nan
     r: float = 0
     rx: float = 0
     ry: float = 0
-    x: float = 0
-    y: float = 0
+    x: float = math.nan
+    y: float = math.nan
     width: float = 0
     height: float = 0
     all_points_x: list[float] = Field(default_factory=list)

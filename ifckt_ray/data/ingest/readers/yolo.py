@@ -41,7 +41,7 @@ class _Settings(Loose):
 
 def _settings_files(listing: Listing) -> list[str]:
     starts = listing.starts(listing.ending(".yaml", ".yml"))
-    documents = [name for name, start in starts if re.search(r"^\W?names\W?\s*:", as_text(start), re.MULTILINE)]
+    documents = [name for name, start in starts if re.search(r"\bnames\W?\s*:", as_text(start))]
     return documents + matching(_CLASS_LISTS, listing)
 
 
