@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from ifckt_ray.data.ingest.readers.paths import named_split
 from ifckt_ray.data.manifest import Manifest
+from ifckt_ray.data.video import is_video
 from ifckt_ray.utils import Location
 from ifckt_ray.utils.storage import as_bytes
 
@@ -44,11 +45,11 @@ def camera_names(pictures: Iterable[str]) -> dict[str, str]:
 
 
 def _place(name: str) -> tuple[str, bool]:
-    """Return the path of a picture's camera, and whether that is a video."""
+    """Return the path of a picture's camera, and whether it ends in a video's suffix. A stream's name may hold dots."""
     frame = _FRAME.fullmatch(name)
     *folders, file = as_bytes(frame[1] if frame else name).decode().split("/")
     parts = [folder for folder in folders if not named_split(f"{folder}/")] + [file] * bool(frame)
-    return "/".join(parts) or ".", bool(frame)
+    return "/".join(parts) or ".", bool(frame) and is_video(file)
 
 
 def cameras_of(pictures: Iterable[Picture]) -> dict[str, Camera]:

@@ -2,6 +2,7 @@
 
 from PIL import Image
 
+from ifckt_ray.data.ingest.cameras import camera_names
 from tests.helpers import film, ingested, picture
 
 
@@ -25,3 +26,7 @@ def test_each_camera_has_its_frames_size_and_a_named_preview(ifckt, write, tmp_p
             "Camera hall, hall.mp4#t=0.0, no label",
         ]
         assert "     22  64 x 48      gate  (2 different sizes)\n" in ifckt("inspect", data).out
+
+
+def test_a_recorded_stream_keeps_the_dots_in_its_name():
+    assert list(camera_names(["10.0.0.7#t=1.5", "val/a.b.mp4#t=0.0"]).values()) == ["10.0.0.7", "a.b"]
