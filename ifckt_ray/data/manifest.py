@@ -37,6 +37,8 @@ class Split(BaseModel):
     """Empty without regions."""
     deep: bool = False
     """Whether some images have more than 8 bits. Version 1 of the format lacks this, and scales them differently."""
+    cameras: list[tuple[str, int]] = []
+    """In the order of the rows: a camera, and how many rows of it follow. Version 1 of the format lacks this."""
     shards: list[Shard]
 
 

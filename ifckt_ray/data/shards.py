@@ -109,6 +109,8 @@ class Images:
     """[n, 2]: each image's shard, and its row there."""
     has_regions: bool
     deep: bool
+    cameras: np.ndarray
+    """[n]: the name of each image's camera."""
 
     _COLUMNS: ClassVar[tuple[str, ...]] = ("image",)
 
@@ -116,7 +118,10 @@ class Images:
     def of(cls, root: Location, split: Split) -> Self:
         rows = [(number, row) for number, shard in enumerate(split.shards) for row in cls._rows(shard)]
         files = tuple((root / shard.file, shard.size) for shard in split.shards)
-        return cls(files, np.array(rows, np.int32).reshape(-1, 2), split.regions > 0, split.deep)
+        names, lengths = zip(*split.cameras or [(".", split.images)], strict=True)
+        firsts = list(accumulate((shard.images for shard in split.shards), initial=0))
+        cameras = np.repeat(np.array(names, object), lengths)[[firsts[number] + row for number, row in rows]]
+        return cls(files, np.array(rows, np.int32).reshape(-1, 2), split.regions > 0, split.deep, cameras)
 
     @staticmethod
     def _rows(shard: Shard) -> Sequence[int]:
@@ -126,10 +131,10 @@ class Images:
         return len(self.rows)
 
     def subset(self, indices: np.ndarray) -> Self:
-        return replace(self, rows=self.rows[indices])
+        return replace(self, rows=self.rows[indices], cameras=self.cameras[indices])
 
     def joined(self, *others: Self) -> Self:
-        """Return these images followed by the others'."""
+        """Return these images followed by the others'. Cameras of different sets stay apart."""
         parts = self, *others
         firsts = accumulate((len(part.files) for part in parts), initial=0)
         return replace(
@@ -138,6 +143,7 @@ class Images:
             rows=np.concatenate([part.rows + np.array([first, 0]) for part, first in zip(parts, firsts, strict=False)]),
             has_regions=any(part.has_regions for part in parts),
             deep=any(part.deep for part in parts),
+            cameras=np.concatenate([self.cameras, *(one.cameras + f" of set {n}" for n, one in enumerate(others, 2))]),
         )
 
     def name(self, index: int) -> str:

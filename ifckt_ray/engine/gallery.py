@@ -2,7 +2,8 @@
 
 import base64
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -10,21 +11,38 @@ from torch import Tensor
 
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import cap_factor, resized
+from ifckt_ray.data.shards import Images
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.scoring import as_counter
 from ifckt_ray.inference.overlay import overlay
 from ifckt_ray.model.network import Network
 from ifckt_ray.runs.arrays import NO_STORE
+from ifckt_ray.runs.evidence import Evidence
 
 PICTURES = 4
 HEAT_MAP_SIZE, THUMBNAIL_SIZE = 640, 320
 
 
-def heat_maps(network: Network, job: Job) -> dict[str, list[str]]:
+class Gallery(NamedTuple):
+    pictures: list[str]
+    captions: list[str]
+
+
+def with_galleries(evidence: Evidence, galleries: dict[str, Gallery]) -> Evidence:
+    """Return `evidence` with these fields of pictures, and their captions."""
+    captions = evidence.captions | {name: gallery.captions for name, gallery in galleries.items()}
+    pictures = {name: gallery.pictures for name, gallery in galleries.items()}
+    return evidence.model_copy(update={**pictures, "captions": captions})
+
+
+def heat_maps(network: Network, job: Job) -> dict[str, Gallery]:
     """Return the `heat_maps` field of `Evidence`: predicted densities drawn over a few target images."""
     counter, shown = as_counter(network), job.scored_target()
-    images = [(shown.image(index), shown.region(index)) for index in range(min(PICTURES, len(shown)))]
-    return {"heat_maps": _jpegs(overlay(image, counter.density(image, roi), HEAT_MAP_SIZE) for image, roi in images)}
+
+    def drawn(index: int) -> Image.Image:
+        return overlay(image := shown.image(index), counter.density(image, shown.region(index)), HEAT_MAP_SIZE)
+
+    return {"heat_maps": _gallery(shown, range(min(PICTURES, len(shown))), drawn)}
 
 
 def seconds_per_frame(network: Network, job: Job) -> float:
@@ -35,17 +53,26 @@ def seconds_per_frame(network: Network, job: Job) -> float:
     return round(time.perf_counter() - started, 3)
 
 
-def ranked_images(confident: Tensor | None, job: Job) -> dict[str, list[str]]:
+def ranked_images(confident: Tensor | None, job: Job) -> dict[str, Gallery]:
     """Return the `confident` and `uncertain` fields of `Evidence`, if stage II ranked the target images."""
-    pictures = {}
-    if confident is not None and not confident.all():
-        for name, members in (("confident", confident), ("uncertain", ~confident)):
-            indices = np.random.default_rng(0).permutation(np.flatnonzero(members.cpu()))[:PICTURES]
-            pictures[name] = _jpegs(
-                resized(i, cap_factor(i, THUMBNAIL_SIZE)) for i in map(job.trained_target().image, indices)
-            )
-    return pictures
+    if confident is None or confident.all():
+        return {}
+    images = job.trained_target()
+
+    def thumbnail(index: int) -> Image.Image:
+        return resized(image := images.image(index), cap_factor(image, THUMBNAIL_SIZE))
+
+    return {
+        name: _gallery(
+            images, np.random.default_rng(0).permutation(np.flatnonzero(members.cpu()))[:PICTURES], thumbnail
+        )
+        for name, members in (("confident", confident), ("uncertain", ~confident))
+    }
 
 
-def _jpegs(images: Iterable[Image.Image]) -> list[str]:
-    return [base64.b64encode(encoded(image, quality=80)).decode() for image in images]
+def _gallery(images: Images, indices: Collection[int], draw: Callable[[int], Image.Image]) -> Gallery:
+    cameras = ["" if images.cameras[index] == "." else f"Camera {images.cameras[index]}, " for index in indices]
+    return Gallery(
+        [base64.b64encode(encoded(draw(index), quality=80)).decode() for index in indices],
+        [camera + images.name(index) for camera, index in zip(cameras, indices, strict=True)],
+    )

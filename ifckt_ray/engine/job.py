@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.stages import steps_of
 from ifckt_ray.data.batches import target_views
 from ifckt_ray.data.shards import Images, LabelledImages
+from ifckt_ray.engine.target import TargetSplit, fixed_order, split_target
 from ifckt_ray.evaluation.guard import collapse_failure
-from ifckt_ray.runs.arrays import ArrayStore
+from ifckt_ray.runs.arrays import ArrayStore, digest
 from ifckt_ray.runs.claim import content_key
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
@@ -19,7 +21,6 @@ from ifckt_ray.runs.results import RunResult, Score, Scoring
 from ifckt_ray.utils import Location
 
 MAX_VALIDATION_IMAGES = 500
-TARGET_IMAGES_PER_HELD, MIN_HELD = 5, 4
 
 
 class Milestone(NamedTuple):
@@ -79,7 +80,7 @@ class Job:
     def digests(self, role: str) -> list[str | None]:
         """Return the digests of the images and the labels of each data set of one setting."""
         keys = (content_key(key, part) for key in self.cfg.paths(role) for part in ("images", "labels"))
-        return [self.contents.get(key) for key in keys]
+        return [*map(self.contents.get, keys), *(self.grouping().values() if role == "target" else ())]
 
     def split_source(self) -> tuple[LabelledImages, LabelledImages]:
         return split_source(self.source, self.cfg.data.val_share)
@@ -90,19 +91,28 @@ class Job:
 
     def trained_target(self) -> Images:
         """Return the target's images without those held back for the score, and no more than there are crops."""
-        rest = _fixed_order(len(self.target))[self._held_back() :]
-        return self.target.subset(np.sort(rest[: target_views(self.cfg.data.views)]))
+        return self.target.subset(np.sort(self._target_split.trained[: target_views(self.cfg.data.views)]))
 
     def scored_target(self) -> Images:
-        return self.sampled_target(min(self.cfg.score.images, self._held_back() or len(self.target)))
+        every, held, _ = self._target_split
+        return self.target.subset((held if len(held) else every)[: self.cfg.score.images])
 
     def sampled_target(self, most: int) -> Images:
-        return self.target.subset(_fixed_order(len(self.target))[:most])
+        return self.target.subset(self._target_split.every[:most])
 
-    def _held_back(self) -> int:
-        """Return the number of target images that only the score sees. The teachers' labels for them train nothing."""
-        held = len(self.target) // TARGET_IMAGES_PER_HELD if self.cfg.teacher.encoders else 0
-        return min(held, MAX_VALIDATION_IMAGES) if held >= MIN_HELD else 0
+    @cached_property
+    def _target_split(self) -> TargetSplit:
+        """The teachers' labels for the held frames train nothing. Without teachers, as in the paper, all are alike."""
+        return split_target(self._cameras, holds_back=bool(self.cfg.teacher.encoders))
+
+    @cached_property
+    def _cameras(self) -> np.ndarray:
+        numbers = np.unique(self.target.cameras, return_inverse=True)[1]
+        return numbers if self.cfg.teacher.encoders else np.zeros_like(numbers)
+
+    def grouping(self) -> dict[str, str]:
+        """Return a digest of which frames share a camera, if that decides which of them train."""
+        return {"cameras": digest(self._cameras)} if self._cameras.any() else {}
 
     def baseline(self, folder: RunFolder) -> "Job":
         """Return the job of the unadapted baseline: the `no-adapt` variant, trained for as many steps."""
@@ -155,10 +165,5 @@ def split_source(source: LabelledImages, val_share: float) -> tuple[LabelledImag
     """Split the source into the images to train on and the validation slice."""
     images = len(source)
     held = min(max(1, round(val_share * images)), images - 1, MAX_VALIDATION_IMAGES)
-    order = _fixed_order(images)
+    order = fixed_order(images)
     return source.subset(order[held:]), source.subset(order[:held])
-
-
-def _fixed_order(images: int) -> np.ndarray:
-    """Return a permutation that ignores the run's seed, so that all runs are scored on the same images."""
-    return np.random.default_rng(0).permutation(images)

@@ -29,6 +29,7 @@ def stage_file(stage: StageId, job: Job) -> Location:
     reads_target = stage != StageId.WARM_UP and job.cfg.adapts
     unread = ("target_labels",) if reads_target else ("target_labels", "target")
     contents = {name: digest for name, digest in job.contents.items() if role_of(name) not in unread}
+    contents |= job.grouping() if reads_target else {}
     if job.source.deep or (reads_target and job.target.deep):  # older cached stages decoded these files differently
         contents["deep images"] = "scaled by their range"
     key = json.dumps(

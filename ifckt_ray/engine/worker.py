@@ -8,7 +8,7 @@ import torch
 from ifckt_ray.config import StageId
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.gain import fit_gain
-from ifckt_ray.engine.gallery import heat_maps, ranked_images, seconds_per_frame
+from ifckt_ray.engine.gallery import heat_maps, ranked_images, seconds_per_frame, with_galleries
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.loop import Trainer
 from ifckt_ray.engine.memory import check_largest_step
@@ -55,7 +55,7 @@ def _train_and_score(job: Job, worker: Worker) -> None:
         if score:
             save_model(state.network, provenance(job, score), job.candidate.model)
             pictures = heat_maps(state.network, job) | ranked_images(state.objective_state.get("confident"), job)
-            job.candidate.write_evidence(evidence.model_copy(update=pictures))
+            job.candidate.write_evidence(with_galleries(evidence, pictures))
             facts |= {"scale": state.network.spec.scale, "seconds_per_frame": seconds_per_frame(state.network, job)}
         job.candidate.write_result(job.result(state.step, trainer.metrics.seconds(), score, failure, **facts))
 
@@ -69,8 +69,8 @@ def _score_again(job: Job, worker: Worker) -> None:
     score, evidence = score_model(network, judge, job, worker)
     if worker.is_main:
         stored, earlier = candidate.result(), candidate.evidence() or evidence
-        pictures = heat_maps(network, job) | earlier.model_dump(include={"confident", "uncertain"})
-        candidate.write_evidence(evidence.model_copy(update=pictures))
+        ranked = earlier.model_dump(include={"confident", "uncertain", "captions"})
+        candidate.write_evidence(with_galleries(evidence.model_copy(update=ranked), heat_maps(network, job)))
         failure = job.collapse(score, evidence)
         candidate.write_result(job.result(stored.steps, stored.seconds, score, failure, **stored.of_training()))
 

@@ -19,3 +19,5 @@ class Evidence(BaseModel):
     """Density overlays, of the same few target images in every run."""
     confident: list[Jpeg] = []
     uncertain: list[Jpeg] = []
+    captions: dict[str, list[str]] = {}
+    """The camera and the frame of each picture, by the name of its field."""

@@ -1,10 +1,12 @@
 """Accumulate a split's totals image by image, and detect labels that are in the wrong coordinates."""
 
 import hashlib
+from itertools import groupby
 
 import numpy as np
 
 from ifckt_ray.data.images import is_deep
+from ifckt_ray.data.ingest.cameras import camera_names
 from ifckt_ray.data.manifest import Shard, Split
 from ifckt_ray.data.sample import MAX_POINTS, Sample, inside
 from ifckt_ray.utils import UserError
@@ -17,6 +19,7 @@ class Totals:
         self.images = self.labelled = self.heads = self.outside = 0
         self.regions = self.counted = self.outside_if_swapped = self.in_unit_square = 0
         self.has_points = self.deep = False
+        self._names: list[str] = []
         self._images_hash, self._labels_hash, self._regions_hash = (hashlib.sha256() for _ in range(3))
 
     def add(self, sample: Sample) -> None:
@@ -27,6 +30,7 @@ class Totals:
             raise UserError(f"{sample.name}: its label holds a point that is not a number")
         counted = sample.within_region().count
         self.images += 1
+        self._names.append(sample.name)
         self.deep |= is_deep(sample.content)
         if sample.region is not None:
             self.regions += 1
@@ -59,6 +63,7 @@ class Totals:
         return f"{problem} Were the images resized or rotated after they were labelled?"
 
     def split(self, shards: list[Shard]) -> Split:
+        cameras = map(camera_names(self._names).__getitem__, self._names)
         return Split(
             images=self.images,
             labelled=self.labelled,
@@ -70,5 +75,6 @@ class Totals:
             labels_sha256=self._labels_hash.hexdigest(),
             regions_sha256=self._regions_hash.hexdigest() if self.regions else "",
             deep=self.deep,
+            cameras=[(camera, len(list(rows))) for camera, rows in groupby(cameras)],
             shards=shards,
         )
