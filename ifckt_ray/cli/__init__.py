@@ -4,7 +4,8 @@ import io
 import logging
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Annotated, Any
 
@@ -35,13 +36,23 @@ from ifckt_ray.utils.urls import without_urls
 class _Program(TyperGroup):
     """Keeps a camera's password out of the messages on wrong usage, which quote the arguments."""
 
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with _without_urls():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: Any) -> Any:
-        try:
+        with _without_urls():
             return super().invoke(ctx)
-        except Exception as error:
-            if isinstance(message := getattr(error, "message", None), str):
-                error.message = without_urls(message)  # type: ignore[attr-defined]
-            raise
+
+
+@contextmanager
+def _without_urls() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(message := getattr(error, "message", None), str):
+            error.message = without_urls(message)  # type: ignore[attr-defined]
+        raise
 
 
 app = typer.Typer(

@@ -12,7 +12,7 @@ from ifckt_ray.inference.counter import Counter, best_device
 from ifckt_ray.inference.inputs import Input, Inputs, find_inputs
 from ifckt_ray.inference.live import count_live
 from ifckt_ray.inference.pictures import MAP, Pictures
-from ifckt_ray.inference.predict import End, Frame, Predictor, Result, Task
+from ifckt_ray.inference.predict import End, Frame, Predictor, Result, Task, WarnOnce
 from ifckt_ray.inference.rows import Columns, Row, row
 from ifckt_ray.inference.table import Counts, Table
 from ifckt_ray.inference.zones import Zones
@@ -61,6 +61,8 @@ def predict(model: Location, given: Sequence[str], request: Request, emit: Calla
         job = _Job(stored, inputs, request, emit)
         job.open_outputs(held, list(filter(None, sources)))
         failures = inputs.failures + job.count_files()
+        if failures and inputs.streams:  # a stream may end only with a signal
+            log.warning(bullets("These could not be counted:", failures))
         return failures + job.count_streams()
 
 
@@ -70,8 +72,7 @@ class _Job:
         self._calibration = model.network.spec.calibration
         zones = Zones.read(request.zones.uri if request.zones else None, inputs.cameras())
         pictures = Pictures(request.maps, request.overlays, settings=mark_of("predict", model.sha256, request.roi))
-        self._predictor = Predictor(request.fps, pictures, zones, sketches=bool(request.report))
-        self._predictor.check_zones(inputs.files)
+        self._predictor = Predictor(request.fps, pictures, zones, sketches=bool(request.report)).fitted(inputs.files)
         self._watch = Watch(inputs.streams, request.fps, request.duration) if inputs.streams else None
         self._drawn = pictures.check(inputs.files, request.replace)
         self._counts, self._lost = Counts(), list[UserError]()
@@ -159,7 +160,7 @@ class _Job:
     def _collect(self, events: Iterator[Frame | End]) -> list[End]:
         """Store each frame's row and files as they arrive. Return each input's `End` event, in input order."""
         ends, files = list[End](), self._inputs.files
-        frames, has_videos = 0, any(one.is_video for one in files)
+        frames, has_videos, warn_once = 0, any(one.is_video for one in files), WarnOnce()
         with progress() as show:
             for event in events:
                 one = files[event.number]
@@ -173,8 +174,7 @@ class _Job:
                     continue
                 self._check_lease()
                 ends.append(event)
-                for warning in event.warnings:
-                    log.warning(warning)
+                warn_once(event.warnings)
                 if not event.failure:
                     self._counts.finish(one)
                 if not has_videos:

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from ifckt_ray.config.documents import flatten, nest, parse, read_document
 from ifckt_ray.config.schema import SETTINGS, Config
 from ifckt_ray.utils import Location, PathLike, UserError, bullets
+from ifckt_ray.utils.urls import masked
 
 ConfigLike = Config | Mapping[str, Any] | PathLike
 
@@ -41,7 +42,7 @@ def load_config(
     problems += [f"{key}: missing; add {key}=PATH" for key in required if not settings.get(key)]
     problems += find_problems(settings)
     if problems:
-        raise UserError(bullets("The config has mistakes:", problems))
+        raise UserError(bullets("The config has mistakes:", [*map(masked, problems)]))
     return Config.model_validate(nest(_known(settings)))
 
 

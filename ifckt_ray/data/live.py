@@ -10,7 +10,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from datetime import datetime
+from urllib.parse import urlsplit
 
+from ifckt_ray.data.clock import time_in_path
 from ifckt_ray.data.decoding import ffmpeg
 from ifckt_ray.data.stream import HUNG_UP, Connection, Lost, Stream, connected
 from ifckt_ray.data.video import Recording, Shot
@@ -44,6 +46,8 @@ class Watch:
         self._waiting: dict[Stream, Shot] = {}
         """Each camera's newest frame. The camera that has waited longest comes first."""
         self._starts: dict[Stream, float] = {}
+        self._recorded: set[Stream] = set()
+        """The video files. Their duration is in their own seconds, however long counting takes."""
         self._latest_start = math.inf
         self._sent, self._dropped = Counter[Stream](), Counter[Stream]()
         self._causes = dict.fromkeys(streams, _CONNECTING)
@@ -81,6 +85,8 @@ class Watch:
 
     def _end(self) -> float:
         """Return when the watch is over. It waits for a camera's first attempt, however short the duration."""
+        if self._watched & self._recorded:
+            return math.inf
         ends = [start + self._duration for stream, start in self._starts.items() if stream in self._watched]
         if not self._starts or any(
             self._causes[one] in (_CONNECTING, "") for one in self._watched - self._starts.keys()
@@ -143,12 +149,18 @@ class Watch:
 
     def _read_recording(self, stream: Stream, connection: Connection) -> None:
         """Read a video file once. It waits for the consumer, so no frame needs to be dropped."""
+        recording = Recording(connection.container, stream.path)
+        self._recorded.add(stream)
         try:
-            for shot in Recording(connection.container, stream.path).shots(self._fps, log.warning):
-                if not self._offer(stream, shot):
-                    return
+            for shot in recording.shots(self._fps, log.warning, time_in_path(urlsplit(stream.url).path)):
+                if (shot.seconds or 0) >= self._duration or not self._offer(stream, shot):
+                    break
                 with self._changed:
                     self._changed.wait_for(lambda: stream not in self._waiting or stream not in self._watched)
+            else:
+                if recording.is_short():
+                    held, stated = recording.seconds_held(), recording.seconds_stated()
+                    raise UserError(f"{stream.path}: it breaks off after {held:.0f} of its {stated:.0f} seconds")
         except ffmpeg("").FFmpegError as error:
             raise UserError(f"{stream.path}: the download broke off: {error.strerror}") from None
         with self._changed:
@@ -159,7 +171,7 @@ class Watch:
         with self._changed:
             now = time.monotonic()
             start = self._starts.setdefault(stream, min(now, self._latest_start))
-            if now - start >= self._duration or stream not in self._watched:
+            if (shot.seconds is None and now - start >= self._duration) or stream not in self._watched:
                 return False
             self._sent[stream] += 1
             if stream in self._waiting:

@@ -61,7 +61,7 @@ def shots(file: Location, fps: float, warn: Warn) -> Iterator[Shot]:
         recording = Recording(container, file)
         yield from recording.shots(fps, warn, time_in_path(file.uri))
         name, held, stated = container.format.name, recording.seconds_held(), recording.seconds_stated()
-        is_short = states_its_size(name) and stated - held > max(SLACK_SECONDS, stated / 20)
+        is_short = recording.is_short()
         if (is_short or name == "asf") and is_cut(handle, name):  # FFmpeg discards the duration of a cut ASF file
             whole = f" of its {stated:.0f}" if is_short else ""
             raise UserError(f"{file}: it breaks off after {held:.0f}{whole} seconds")
@@ -108,14 +108,18 @@ class Recording:
                 f"{origin} is a raw stream that states no frame rate, and is read as {self._rate():g} frames a second. "
                 "To set its rate: ffmpeg -r RATE -i FILE -c copy timed.mkv"
             )
+        last, pause = 0.0, (0.0, 0.0)
         for seconds, frame in self._timed():
+            last, pause = seconds, max(pause, (seconds - last, last))
             if (interval := math.floor((seconds + 1e-3) * fps)) > taken:
                 taken = interval
                 yield Shot(seconds, decoder.image(frame), start and start + timedelta(seconds=seconds))
         if taken < 0:
             raise UserError(f"{origin}: damaged, encrypted, or not a video: no frame can be decoded")
         if decoder.damaged:
-            warn(f"{origin}: {number_of(decoder.damaged, 'damaged frame')}. The rest of the video was read.")
+            length, since = max(pause, (self.seconds_held() - last, last))
+            lost = f" It has no picture from {since:.0f} to {since + length:.0f} seconds." * (length > SLACK_SECONDS)
+            warn(f"{origin}: {number_of(decoder.damaged, 'damaged frame')}.{lost} The rest of the video was read.")
 
     def decoded(self) -> Iterator[Any]:
         for packet in self._packets():
@@ -125,6 +129,11 @@ class Recording:
             if self._decoder.takes(packet):
                 yield from self._decoder.decode(packet)
         yield from self._decoder.decode(None)
+
+    def is_short(self) -> bool:
+        """Return whether what has been read falls clearly short of the header's duration."""
+        held, stated = self.seconds_held(), self.seconds_stated()
+        return states_its_size(self._container.format.name) and stated - held > max(SLACK_SECONDS, stated / 20)
 
     def seconds_held(self) -> float:
         """Return the duration of what has been read, measured as the header measures it."""

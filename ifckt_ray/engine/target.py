@@ -24,12 +24,14 @@ def fixed_order(images: int) -> np.ndarray:
 
 
 def split_target(cameras: np.ndarray, holds_back: bool) -> TargetSplit:
-    """Split frames, given each one's camera. Every camera of several frames has some on each side."""
+    """Split frames, given each one's camera. Folders that are too small to hold one back count as one camera."""
+    _, numbers, sizes = np.unique(cameras, return_inverse=True, return_counts=True)
+    cameras = np.where(sizes[numbers] < FRAMES_PER_HELD, -1, numbers)
     order = fixed_order(len(cameras))
     _, numbers, sizes = np.unique(cameras[order], return_inverse=True, return_counts=True)
     groups = np.split(order[np.argsort(numbers, kind="stable")], np.cumsum(sizes)[:-1])
     most = max(1, MAX_HELD // len(groups))
-    held = [min(most, max(len(group) // FRAMES_PER_HELD, len(group) > 1)) for group in groups]
+    held = [min(most, len(group) // FRAMES_PER_HELD) for group in groups]
     if not holds_back or sum(held) < MIN_HELD:
         held = [0] * len(groups)
     rest = [group[number:] for group, number in zip(groups, held, strict=True)]

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from typing import BinaryIO
 
 import numpy as np
 import torch
@@ -19,14 +20,14 @@ from ifckt_ray.inference.density import Density, Predicts
 from ifckt_ray.inference.inputs import find_inputs
 from ifckt_ray.inference.live import count_live
 from ifckt_ray.inference.pictures import Pictures
-from ifckt_ray.inference.predict import Frame, Predictor, Task
+from ifckt_ray.inference.predict import Frame, Predictor, Task, WarnOnce
 from ifckt_ray.inference.rows import Row, row
 from ifckt_ray.inference.zones import Zones, ZonesLike
 from ifckt_ray.model.file import open_model
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.utils import Location, PathLike, UserError, bullets, log
 
-ImageLike = PathLike | Image.Image | np.ndarray
+ImageLike = PathLike | bytes | BinaryIO | Image.Image | np.ndarray
 RegionLike = PathLike | np.ndarray | Region | None
 
 REGION_CACHE_SECONDS = 60
@@ -42,7 +43,7 @@ class Counter:
         self._announced: set[str] = set()
 
     def count(self, image: ImageLike, roi: RegionLike = None) -> float:
-        """Count the people in a file (local or ``s3://``), a PIL image, or an RGB or grey array.
+        """Count the people in a file (local, ``s3://``, open, or as bytes), a PIL image, or an RGB or grey array.
 
         `roi` is a mask, as a file or an array: people are counted only where it is not black. For an image file,
         the default is the nearest ``roi.png`` above it, as for ``ifckt predict``.
@@ -53,7 +54,7 @@ class Counter:
     def density(self, image: ImageLike, roi: RegionLike = None) -> np.ndarray:
         """Return the people in each cell of 8 x 8 pixels, after the image is resized to fit the model's size cap."""
         picture, spec = _as_picture(image), self._spec
-        if roi is None and not isinstance(image, Image.Image | np.ndarray):
+        if roi is None and isinstance(image, str | os.PathLike):
             roi = self._region_of(Location.of(image))
         picture = resized(picture, cap_factor(picture, spec.max_size))
         within = 1 if roi is None else _as_region(roi).cells(picture.size)
@@ -93,20 +94,18 @@ class Counter:
         found = find_inputs(given, None if roi is None else Location.of(roi))
         check_duration(duration, found.streams)
         found.warn_of_passed_over(lambda file: isinstance(zones, str | os.PathLike) and file == Location.of(zones))
-        predictor, failures = (
-            Predictor(fps, Pictures(None, None, ""), Zones.read(zones, found.cameras())),
-            found.failures,
-        )
-        predictor.check_zones(found.files)
+        predictor = Predictor(fps, Pictures(None, None, ""), Zones.read(zones, found.cameras())).fitted(found.files)
+        failures, warn_once = found.failures, WarnOnce()
         for number, one in enumerate(found.files):
             for event in predictor(self, Task(number, one)):
                 if isinstance(event, Frame):
                     yield row(one.path, one.camera, event.result.reading, self.calibration)
                     continue
-                for warning in event.warnings:
-                    log.warning(warning)
+                warn_once(event.warnings)
                 failures += filter(None, [event.failure])
         if found.streams:
+            if failures:  # the caller may close the iterator before its end
+                log.warning(bullets("These could not be counted:", failures))
             watch = Watch(found.streams, fps, duration)
             with closing(count_live(self, found, predictor, watch)) as results:
                 for one, result in results:
@@ -138,9 +137,11 @@ def best_device() -> str:
 
 
 def _as_picture(image: ImageLike) -> Image.Image:
-    if not isinstance(image, Image.Image | np.ndarray):
+    if isinstance(image, str | os.PathLike):
         file = Location.of(image)
         return decode(file.read(), str(file))
+    if not isinstance(image, Image.Image | np.ndarray):
+        return decode(bytes(image.read() if hasattr(image, "read") else image), "The image")
     try:
         return from_array(image) if isinstance(image, np.ndarray) else upright_rgb(image)
     except UnknownWhite as error:

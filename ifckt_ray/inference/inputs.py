@@ -59,7 +59,8 @@ class Inputs(NamedTuple):
         """Return the camera for each name that it may be called by: its own, and a video's or a stream's path."""
         paths = [(one.path, one.camera) for one in self.files if one.is_video]
         paths += [(one.camera + posixpath.splitext(one.path)[1], one.camera) for one in self.files if one.is_video]
-        paths += [(stream.path, stream.camera) for stream in self.streams]
+        uses = collections.Counter(stream.path for stream in self.streams)  # URLs may differ only in a hidden part
+        paths += [(stream.path, stream.camera) for stream in self.streams if uses[stream.path] == 1]
         names = [one.camera for one in self.files] + [stream.camera for stream in self.streams]
         return dict(paths) | {name: name for name in names}
 

@@ -1,8 +1,8 @@
 """Count the people in one image or video, a frame at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from PIL import Image
@@ -15,9 +15,9 @@ from ifckt_ray.data.video import Shot, Warn, shots
 from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.pictures import Pictures
 from ifckt_ray.inference.rows import Reading
-from ifckt_ray.inference.zones import Size, Zone, Zones
+from ifckt_ray.inference.zones import MARGIN, Size, Zone, Zones
 from ifckt_ray.runs.outputs import mark_of
-from ifckt_ray.utils import Location, UserError
+from ifckt_ray.utils import Location, UserError, log
 
 SKETCH_SIZE = 560
 
@@ -74,21 +74,36 @@ class End(NamedTuple):
     """For the driver to print, as this may be another machine."""
 
 
-class FittedZones:
-    """The zones of one file or stream. They are in the pixels of its first frame, and follow a change of its size."""
+class WarnOnce(set[str]):
+    """Logs each of the files' warnings once, since all photos of a camera may give the same."""
 
-    def __init__(self, zones: Zones, one: Input, warn: Warn) -> None:
-        self._zones, self._input, self._warn = zones.of(one.camera), one, warn
+    def __call__(self, warnings: Sequence[str]) -> None:
+        for warning in warnings:
+            if warning not in self:
+                self.add(warning)
+                log.warning(warning)
+
+
+class FittedZones:
+    """The zones of one input. They are in the pixels of its camera's first frame, and follow a change of its size."""
+
+    def __init__(self, zones: Zones, one: Input, warn: Warn, first: Size | None = None) -> None:
+        self._zones, self._input, self._warn, self._first = zones.of(one.camera), one, warn, first
         self._by_size: dict[Size, list[Zone]] = {}
 
     def at(self, size: Size) -> list[Zone]:
         if size not in self._by_size:
-            first = next(iter(self._by_size), size)
+            self._first = first = self._first or size
             for zone in self._zones:
                 zone.check(first, self._input.camera)
             if self._zones and size != first:
                 change = f"from {first[0]} x {first[1]} to {size[0]} x {size[1]}"
-                self._warn(f"{self._input.path} changed its size {change}. Its zones are scaled with it.")
+                if not self._input.is_video and abs(size[0] * first[1] / (size[1] * first[0]) - 1) > MARGIN:
+                    raise UserError(
+                        f"The zone {self._zones[0].name} does not fit a photo of another shape, {change}. "
+                        "Put it in another folder, with zones of its own"
+                    )
+                self._warn(f"The camera {self._input.camera} changed its size {change}. Its zones are scaled with it.")
             self._by_size[size] = [zone.scaled(first, size) for zone in self._zones]
         return self._by_size[size]
 
@@ -99,10 +114,11 @@ class Predictor:
     pictures: Pictures
     zones: Zones = field(default_factory=Zones)
     sketches: bool = False
+    first_sizes: dict[str, Size] = field(default_factory=dict)
 
     def __call__(self, counter: Counts, task: Task) -> Iterator[Frame | End]:
         one, stamp, failure, warnings = task.input, None, None, list[str]()
-        fitted = FittedZones(self.zones, one, warnings.append)
+        fitted = FittedZones(self.zones, one, warnings.append, self.first_sizes.get(one.camera))
         try:
             stamp = self._stamp(one)
             counted = task.counted if stamp == task.stamp else frozenset()
@@ -125,20 +141,23 @@ class Predictor:
             sketch = Sketch(encoded(resized(image, cap_factor(image, SKETCH_SIZE))), image.size, density, zones)
         return Result(reading, files, sketch)
 
-    def check_zones(self, files: Sequence[Input]) -> None:
-        """Check the zones against the first frame of each camera, so that a mistake shows before any counting."""
-        for camera, one in {one.camera: one for one in reversed(files)}.items():
-            if zones := self.zones.of(camera):
+    def fitted(self, files: Sequence[Input]) -> Self:
+        """Tie the zones to the first frame of each camera, and check them, so that a mistake shows before any count."""
+        sizes: dict[str, Size] = {}
+        for one in files:
+            if one.camera not in sizes and (zones := self.zones.of(one.camera)):
                 try:
-                    first = next(self._shots(one, lambda warning: None))
+                    sizes[one.camera] = next(self._shots(one, lambda warning: None)).image.size
                 except UserError:
                     continue  # the file is reported when it is counted
                 for zone in zones:
-                    zone.check(first.image.size, camera)
+                    zone.check(sizes[one.camera], one.camera)
+        return replace(self, first_sizes=sizes)
 
     def _stamp(self, one: Input) -> str:
         """Return a digest that changes with the file, its camera, its region, and the paths of its map and overlay."""
-        parts = one.file.stamp(), one.camera, one.region and one.region.png, self.pictures.files(one, None)
+        camera = one.camera, self.first_sizes.get(one.camera)
+        parts = one.file.stamp(), camera, one.region and one.region.png, self.pictures.files(one, None)
         return mark_of("predict", *parts)[-16:]
 
     def _shots(self, one: Input, warn: Warn) -> Iterator[Shot]:

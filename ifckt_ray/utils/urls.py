@@ -10,11 +10,10 @@ SCHEMES = ("rtsp", "rtsps", "http", "https")
 HIDDEN = "***"
 
 _URL = re.compile(rf"(?:{'|'.join(SCHEMES)})://.*", re.IGNORECASE)
-_ABOUT_SECRETS = re.compile(r"auth|key|pass|pin|pw|secret|sig|tok", re.IGNORECASE)
 _NAMES_A_SECRET = re.compile(r"auth|(?:api_?)?key|pass(?:word)?|pwd|secret|tok(?:en)?", re.IGNORECASE)
-_WORD = re.compile(r"(?:[A-Za-z][a-z]{1,11}(?:[A-Z][a-z]{2,11})?|[A-Z]{1,5}|[a-z])?\d{0,4}|m3u8")
-_CHOICES = ("action", "cam", "camera", "channel", "src", "stream")
-"""The query keys that choose among a server's cameras."""
+_WORD = re.compile(r"(?:[A-Za-z][a-z]{1,11}(?:[A-Z][a-z]{2,11})?|[A-Z]{1,5}|[a-z])?\d{0,4}|m3u8|h26[45]Preview")
+_CHOICES = ("action", "cam", "camera", "channel", "src", "stream", "subtype", "ch", "chn", "id", "profile")
+"""The query keys that choose among a server's cameras. Any other could hold a secret."""
 
 
 def split_url(url: str) -> SplitResult:
@@ -39,10 +38,7 @@ def public_url(url: str) -> str:
         for before, step in zip(["", *steps], steps, strict=False)
     ]
     query = "&".join(
-        f"{key}={value}"
-        for key, value in parse_qsl(parts.query)
-        if _is_plain(key) and not _ABOUT_SECRETS.search(key)
-        if re.fullmatch(r"\d{1,3}", value) or (key.lower() in _CHOICES and _is_plain(value))
+        f"{key}={value}" for key, value in parse_qsl(parts.query) if key.lower() in _CHOICES and _is_plain(value)
     )
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{'/'.join(path)}{'?' * bool(query)}{query}"
 
@@ -50,6 +46,11 @@ def public_url(url: str) -> str:
 def without_urls(message: str) -> str:
     """Cut each line of a message that may quote the user's text at its first URL."""
     return _URL.sub(lambda url: f"{url[0].partition(':')[0]}://{HIDDEN}", message)
+
+
+def masked(text: str) -> str:
+    """Hide each URL up to the next space, and keep the advice that follows it."""
+    return re.sub(r"\S+", lambda word: without_urls(word[0]), text)
 
 
 def _is_plain(text: str) -> bool:

@@ -3,6 +3,7 @@
 import csv
 import json
 import logging
+import re
 import shutil
 import signal
 import socket
@@ -197,6 +198,9 @@ def test_ffmpegs_own_log_and_pythons_traceback_hold_no_secret(counter, caplog, c
         "label {model} {url} out",
         "adapt source={url} target={url} output=out",
         "adapt {url}?a=b",
+        "adapt source=a output=out {url}",
+        "tune workers={url}",
+        "--{url}",
         "{url}",
     ],
 )
@@ -271,6 +275,16 @@ def test_a_snapshot_url_is_asked_again_and_a_video_file_is_read_once(counter, tm
     assert [(row["seconds"], row["count"]) for row in there] == [(row["seconds"], row["count"]) for row in here]
 
 
+def test_a_video_files_url_has_its_own_seconds_and_clock_and_is_named_if_it_is_cut(counter, tmp_path):
+    whole = film(tmp_path / "a.mkv", range(0, 30_000, 1000)).read_bytes()
+    with HttpCamera(lambda link, number: link.file(whole)) as camera:
+        url = re.sub(r"\w+\.mjpg", "20240506_081530.mkv", camera.url)
+        assert [row["time"][11:19] for row in counter.predict(url, duration=2)] == ["08:15:30", "08:15:31"]
+    cut = HttpCamera(lambda link, number: link.file(whole[: len(whole) // 2]))
+    with cut as camera, pytest.raises(UserError, match=r"breaks off after \d+ of its"):
+        list(counter.predict(camera.url))
+
+
 def test_an_mp4_without_a_size_is_live(counter):
     def script(connection, number):
         connection.send_response(200)
@@ -338,6 +352,7 @@ def test_a_duration_needs_a_stream_and_a_length(ifckt, finished, tmp_path):
         ("RTSP://cam/cam/realmonitor?channel=2&subtype=0&pin=123", "cam/cam/realmonitor?channel=2&subtype=0"),
         ("http://cam/video.cgi?user=a@b.org&pwd=fish", "cam/video.cgi"),
         ("rtsp://cam/user=admin&password=fish&channel=1.sdp", "cam/***"),
+        ("rtsp://cam/h264Preview_02_main?p=123", "cam/h264Preview_02_main"),
         ("rtsps://cam:7441/5nPr7RCmueGTKMP7?enableSrtp", "cam:7441/***"),
         ("https://cam/token/fish/index.m3u8#fish", "cam/token/***/index.m3u8"),
         ("https://cam/0c7e9f1a-3b7d-4a11-9c55-aa01b2c3d4e5/live", "cam/***/live"),

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,7 +19,12 @@ def test_every_frame_is_on_one_side_and_every_camera_trains(sizes):
     cameras = np.repeat(np.arange(len(sizes)), sizes)
     every, held, trained = split_target(cameras, holds_back=True)
     assert sorted(every) == sorted([*held, *set(trained)]) == list(range(len(cameras)))
-    assert set(cameras[trained[: len(sizes)]]) == set(range(len(sizes)))
+    assert set(cameras[trained[: len(sizes)]]) >= {camera for camera, size in enumerate(sizes) if size >= 5}
+
+
+@pytest.mark.parametrize("each", [1, 2])
+def test_many_tiny_folders_hold_back_a_fifth_too(each):
+    assert len(split_target(np.arange(300) // each, holds_back=True).held) == 60
 
 
 def test_one_camera_holds_back_a_fifth():

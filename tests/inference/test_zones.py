@@ -100,8 +100,29 @@ def test_a_wrong_zone_is_named_before_anything_is_counted(predict, tmp_path, zon
     assert named in outcome.refusal() and not outcome.out and not (tmp_path / "a.csv").exists()
 
 
-def test_a_later_photo_that_is_too_small_for_a_zone_is_named(finished, site):
-    picture(site / "south/b.png", (32, 24))
+def test_zones_follow_a_cameras_photos_to_another_resolution(finished, site, caplog):
+    for name in "bc":
+        picture(site / f"south/{name}.png", (128, 96))
+    rows = list(
+        load_counter(finished.output).predict(site / "south", zones={"all": [(0, 0), (64, 0), (64, 48), (0, 48)]})
+    )
+    assert [row["zones"]["all"] for row in rows] == pytest.approx([row["count"] for row in rows])
+    assert caplog.text.count("from 64 x 48 to 128 x 96") == 1
+
+
+def test_zones_are_not_given_to_one_of_two_cameras_whose_urls_read_alike():
+    cameras = find_inputs(["north=rtsp://cam/a?key=1", "south=rtsp://cam/a?key=2"]).cameras()
+    assert cameras == {"north": "north", "south": "south"}
+
+
+def test_bytes_and_open_files_count_as_their_file_does(finished, site):
+    counter, file = load_counter(finished.output), site / "south/a.png"
+    with file.open("rb") as opened:
+        assert counter.count(opened) == counter.count(file.read_bytes()) == counter.count(file)
+
+
+def test_a_later_photo_of_another_shape_is_named(finished, site):
+    picture(site / "south/b.png", (48, 64))
     with pytest.raises(UserError, match=r"b\.png: The zone door"):
         list(load_counter(finished.output).predict(site, zones={"door": [(0, 0), (60, 0), (60, 40)]}))
 

@@ -113,3 +113,9 @@ def test_bins_are_few_and_keep_the_mean_and_the_peak_in_any_order(monkeypatch):
     morning, noon = line.stretches()
     assert (line.width, len(morning), len(noon)) == (60, 25, 25) and line.peaks[None].path == str(people.argmax())
     assert [one.mean() for one in morning + noon] == pytest.approx(people.reshape(50, 60).mean(1))
+
+
+def test_no_hour_comes_twice_when_the_clocks_go_back():
+    clock = timeline.WallClock()
+    times = [clock(Reading(1, None, f"2024-10-27T02:30:00+0{offset}:00", {})).time for offset in (2, 1)]
+    assert times == ["2024-10-27T02:30:00", "2024-10-27T03:30:00"]

@@ -102,7 +102,8 @@ def _can_join(claims: Sequence[_Claim]) -> bool:
 
 def _report_loser(listing: Listing, claim: _Claim, best: _Claim, adds_nothing: bool) -> None:
     files = [file for file in claim.files if not folder.is_media(file)]
-    say = log.info if adds_nothing and best.reader.has_points and not claim.reader.has_points else log.warning
+    outdone = best.reader.has_points and best.reader.name != "points-table" and not claim.reader.has_points
+    say = log.info if adds_nothing and outdone else log.warning
     if files:
         say(
             f"{listing.root}: its {best.reader.name} labels are read, and not its {claim.reader.name} labels "

@@ -4,9 +4,10 @@ import base64
 import hashlib
 import posixpath
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -15,7 +16,7 @@ from ifckt_ray.inference.predict import Sketch
 from ifckt_ray.inference.rows import Reading
 from ifckt_ray.report.counts.chart import Chart
 from ifckt_ray.report.counts.gallery import Gallery
-from ifckt_ray.report.counts.timeline import Axis, Bin, Peak, Timeline, axis_of, time_at, wall_clock
+from ifckt_ray.report.counts.timeline import Axis, Bin, Peak, Timeline, WallClock, axis_of, time_at
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.utils import Location, UserError, log, number_of
 
@@ -41,20 +42,21 @@ class CountsReport:
         self._file, self._marks, self._calibration = file, marks, calibration
         self._timelines: dict[Key, Timeline] = {}
         self._galleries: dict[Key, Gallery] = {}
+        self._clocks = defaultdict[str, WallClock](WallClock)
         self._due = time.monotonic() + REFRESH_SECONDS
 
     def add(self, path: str, camera: str, reading: Reading) -> None:
         """Add a row to its camera's chart."""
         if (key := (camera, axis_of(reading))) not in self._timelines:
             self._timelines[key] = Timeline(key[1])
-        self._timelines[key].add(path, reading)
+        self._timelines[key].add(path, self._clocks[camera](reading))
 
     def see(self, path: str, camera: str, reading: Reading, sketch: Sketch) -> None:
         """Add a frame to its camera's pictures."""
         if (key := (camera, axis_of(reading))) not in self._galleries and len(self._galleries) < MAX_GALLERIES:
             self._galleries[key] = Gallery(sketch)
         if key in self._galleries:
-            self._galleries[key].see(path, reading, sketch)
+            self._galleries[key].see(path, self._clocks[camera](reading), sketch)
 
     def refresh(self) -> None:
         """Write the page if that is due, so that it can be read while streams are still being counted."""
@@ -115,7 +117,7 @@ class CountsReport:
 
 def _when(peak: Peak) -> str:
     if peak.reading.time:
-        return wall_clock(peak.reading.time).isoformat(" ", "seconds")
+        return datetime.fromisoformat(peak.reading.time).isoformat(" ", "seconds")
     return posixpath.basename(peak.path) if peak.reading.seconds is None else _moment("seconds", peak.reading.seconds)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import chain, count, pairwise
 from statistics import median_low
 from typing import Literal, NamedTuple
@@ -60,10 +60,18 @@ def axis_of(reading: Reading) -> Axis:
     return "clock" if reading.time else "order" if reading.seconds is None else "seconds"
 
 
-def wall_clock(time: str) -> datetime:
-    """Return a time as a clock on the wall showed it. UTC says nothing of the place, so use this machine's zone."""
-    given = datetime.fromisoformat(time)
-    return (given.astimezone() if given.tzinfo == UTC else given).replace(tzinfo=None)
+class WallClock:
+    """Gives a camera's times as a clock on its wall showed them at first, so that no hour comes twice in autumn."""
+
+    def __init__(self) -> None:
+        self._zone: tzinfo | None = None
+
+    def __call__(self, reading: Reading) -> Reading:
+        if not reading.time or (time := datetime.fromisoformat(reading.time)).tzinfo is None:
+            return reading
+        # UTC says nothing of the place, so use this machine's zone.
+        self._zone = self._zone or (time.astimezone() if time.tzinfo == UTC else time).tzinfo
+        return reading._replace(time=time.astimezone(self._zone).replace(tzinfo=None).isoformat())
 
 
 def time_at(position: float) -> datetime:
@@ -71,7 +79,7 @@ def time_at(position: float) -> datetime:
 
 
 class Timeline:
-    """Takes frames in any order. When there are too many bins, it makes them wider."""
+    """Takes frames in any order, with times from a `WallClock`. When there are too many bins, it makes them wider."""
 
     def __init__(self, axis: Axis) -> None:
         self.axis, self._widths = axis, _widths()
@@ -111,7 +119,7 @@ class Timeline:
 
     def _position(self, reading: Reading) -> float:
         if reading.time:
-            return (wall_clock(reading.time) - _EPOCH).total_seconds()
+            return (datetime.fromisoformat(reading.time) - _EPOCH).total_seconds()
         return (self.whole.last + 1 if self.whole else 1) if reading.seconds is None else reading.seconds
 
     def _put(self, one: Bin) -> None:

@@ -39,7 +39,8 @@ def _entry(file: Location) -> Entry:
     # Both have one name for their shape, since an image may mix them.
     points = [Mark("head", "box", (p.x, p.y) if isinstance(p, _Point) else p) for p in document.points]
     boxes = [Mark.around("head", [b.x1, b.y1, b.x2, b.y2] if isinstance(b, _Box) else b) for b in document.boxes]
-    people = len(points or boxes) if document.human_num is None else document.human_num
+    marked = len(points) if len(points) == len(boxes) else len(points + boxes)
+    people = marked if document.human_num is None else document.human_num
     if people not in (len(points), len(points + boxes)) or (boxes and not people):
         found = f"{len(points)} points and {len(boxes)} boxes"
         raise UserError(f"{file}: human_num is {people}, but it holds {found}. Correct the number.")

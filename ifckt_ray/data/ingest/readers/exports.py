@@ -10,8 +10,9 @@ from ifckt_ray.data.ingest.readers import folder
 from ifckt_ray.data.ingest.readers.base import Listing, Reader, as_text
 from ifckt_ray.data.ingest.readers.heads import heads
 from ifckt_ray.data.ingest.readers.marks import Entry
-from ifckt_ray.data.ingest.readers.names import Names
+from ifckt_ray.data.ingest.readers.names import Names, path_parts
 from ifckt_ray.data.ingest.readers.pairing import candidates, one_to_one
+from ifckt_ray.data.ingest.readers.paths import folded, own_folder
 from ifckt_ray.utils import Location, UserError, log, some_of
 
 
@@ -50,6 +51,7 @@ class Export:
                 if image in found:
                     raise UserError(f"{place} labels {image}, as {found[image][0]} does already. Keep one export.")
                 found[image] = file, entry
+        _refuse_other_cameras(listing, found)
         return found
 
     def _label_files(self, listing: Listing) -> dict[str, str]:
@@ -97,6 +99,15 @@ class FilePerImage:
     def _labels(self, listing: Listing, images: Sequence[str]) -> dict[str, Framed]:
         entries = {image: self.entry(listing.root / file) for image, file in self._files(listing).items()}
         return _with_empty_reported(listing, heads(listing, entries, images), self.lists_unlabelled)
+
+
+def _refuse_other_cameras(listing: Listing, found: dict[str, tuple[str, Entry]]) -> None:
+    """If a file names some images of a folder by that folder, then those that it names by another are not these."""
+    spelled = {image: own_folder("/".join(path_parts(entry.spellings[0]))) for image, (_, entry) in found.items()}
+    named = {(found[image][0], name) for image, name in spelled.items() if name == folded(own_folder(image))}
+    for image, (file, entry) in found.items():
+        if (own := folded(own_folder(image))) and spelled[image] not in ("", own) and (file, own) in named:
+            raise UserError(f"{listing.root / file}: there is no image {entry.spellings[0]!r}. Put it in the folder.")
 
 
 def _with_empty_reported(listing: Listing, labels: dict[str, Framed], in_doubt: bool) -> dict[str, Framed]:

@@ -56,8 +56,9 @@ def split_lists(listing: Listing) -> dict[str, list[str]]:
     names, lists = Names(photos(listing) if files else ()), dict[str, list[str]]()
     for file in files:
         with suppress(UserError):
-            lines = [_AFTER_A_NAME.sub("", line.strip()) for line in (listing.root / file).read_text().splitlines()]
-            if not any(re.search(r"[\s,][\d.]+$", line) for line in lines):
+            whole = [line.strip() for line in (listing.root / file).read_text().splitlines()]
+            lines = [line if _is_a_name(line, stems) else _AFTER_A_NAME.sub("", line) for line in whole]
+            if not any(re.search(r"[\s,][\d.]+$", line) and not _is_a_name(line, stems) for line in lines):
                 found = [fits[0] for line in lines if len(fits := names.find([line], file)) == 1]
                 lists |= {file: found} if found or not any(lines) else {}
     return lists
@@ -73,6 +74,10 @@ def _by_lists(listing: Listing) -> dict[str, str | None]:
     """An image in several lists goes to the earliest split, so that one that trains never also judges the model."""
     lists = split_lists(listing)
     return {image: split for split in SPLITS[::-1] for f in lists if split_of_list(f) == split for image in lists[f]}
+
+
+def _is_a_name(line: str, stems: set[str]) -> bool:
+    return posixpath.basename(line) in stems
 
 
 def _stem(name: str) -> str:

@@ -47,6 +47,10 @@ def _from_hdf5(content: bytes) -> dict[str, Any]:
 def as_points(value: Any) -> np.ndarray:
     """Return the points as [n, 2]. Loading squeezes a matrix of one point, or of none, to a vector."""
     points = np.asarray(value, dtype=np.float64)
+    if points.ndim == 2 and len(points) == 2 and points.shape[1] > 3:  # a column a head
+        points = points.T
+    elif points.shape[-1:] == (3,) and points.shape[:-1] != (2,):  # each head with its size
+        points = points[..., :2]
     if points.size and points.shape[-1:] != (2,):
         raise ValueError(f"a matrix of {' x '.join(map(str, points.shape))}, not a row of x and y for each head")
     return points.reshape(-1, 2)
@@ -61,9 +65,9 @@ def _points_in(value: Any) -> np.ndarray:
     """Find the points at any depth of structs and cells. Single numbers and text beside them are passed over."""
     if isinstance(value, dict):
         fields = {name.lower(): field for name, field in value.items()}
-        if {"x", "y"} <= fields.keys():
-            return as_points(np.column_stack([np.ravel(fields["x"]), np.ravel(fields["y"])]))
         named = [name for name in _NAMES if name in fields and not np.isscalar(fields[name])]
+        if not named and {"x", "y"} <= fields.keys():
+            return as_points(np.column_stack([np.ravel(fields["x"]), np.ravel(fields["y"])]))
         others = [name for name in fields if not np.isscalar(fields[name])]
         if not named and len(others) != 1:
             raise ValueError(f"it holds {', '.join(value) or 'nothing'}; name the points annPoints")

@@ -9,8 +9,8 @@ from functools import cached_property
 from ifckt_ray.data.ingest.readers.paths import are_apart, folded, own_folder, telling_words
 from ifckt_ray.data.sample import SPLITS
 
-UPLOAD_PREFIX = r"^[0-9a-f]{8}(?:-|__)"
-"""Label Studio puts this before the name of a file that is uploaded to it."""
+UPLOAD_PREFIX = r"^(?!20\d\d[01]\d[0-3]\d)[0-9a-f]{8}(?:-|__)"
+"""Label Studio puts this before the name of a file that is uploaded to it. A date is not one."""
 Parts = tuple[str, ...]
 
 

@@ -23,7 +23,12 @@ def candidates(listing: Listing, files: Iterable[str]) -> dict[str, list[str]]:
     index = _Index(folder.photos(listing))
     found = {file: fits for file in files if (fits := index.in_parallel_folder(file))}
     taken, settled = {image for fits in found.values() for image in fits}, set(map(posixpath.dirname, found))
-    for file in (file for file in files if posixpath.dirname(file) not in settled):
+    # A folder of photos, or one among the folders of cameras' labels, is a camera's. Its files label no other's.
+    cameras = {posixpath.dirname(image) for image in folder.photos(listing)}
+    among = {posixpath.dirname(place) for place in settled if telling_words(posixpath.basename(place))} - {""}
+    for file in files:
+        if (place := posixpath.dirname(file)) in settled or place in cameras or posixpath.dirname(place) in among:
+            continue
         if fits := [image for image in index.elsewhere(file) if image not in taken and not are_apart(file, image)]:
             found[file] = fits
     return found

@@ -1,9 +1,13 @@
 """A table of any name with a row a head: its image, and ``x,y`` or a box's ``xmin,ymin,xmax,ymax``."""
 
+import posixpath
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from ifckt_ray.data.ingest.readers.base import Listing
 from ifckt_ray.data.ingest.readers.exports import Export
 from ifckt_ray.data.ingest.readers.marks import Entry, Mark
 from ifckt_ray.data.ingest.readers.table import HEADER_WITHIN, IMAGE_COLUMNS, SUFFIXES, Table, header_with, read_table
@@ -24,15 +28,21 @@ def _refuse_boxes(table: Table, size: tuple[str, ...]) -> None:
     rows = [row for row in zip(*table.numbers(("x", "y", *size)), strict=True) if None not in row]
     x, y, width, height = np.reshape(np.array(rows, float), (-1, 4)).T
     if 2 * ((x > width) | (y > height)).sum() > len(rows):
-        raise UserError(
-            f"{table.file} has boxes, and does not say if x and y are their centres or their corners. "
-            "For centres, name the file points.csv. For corners, give the columns xmin,ymin,xmax,ymax."
-        )
+        raise _unclear_boxes(table.file)
+
+
+def _unclear_boxes(file: Location) -> UserError:
+    return UserError(
+        f"{file} has boxes, and does not say if x and y are their centres or their corners. "
+        "For centres, name the file points.csv. For corners, give the columns xmin,ymin,xmax,ymax."
+    )
 
 
 def _entries(file: Location) -> Iterator[Entry]:
     header = _header(file.read_text())
     place = next((names for names in _PLACES if header.issuperset(names)), _PLACES[0])
+    if place == ("x", "y") and any(re.fullmatch(r"b?box[_ ]?w(idth)?", name) for name in header):
+        raise _unclear_boxes(file)
     image = next(filter(header.__contains__, IMAGE_COLUMNS), "image")
     kinds = list(filter(header.__contains__, _CLASS_COLUMNS))[:1]
     size = next((names for names in _SIZES if header.issuperset(names) and place == ("x", "y")), ())
@@ -56,4 +66,12 @@ _TABLES = Export(
     SUFFIXES, lambda text: bool(_header(text)), _entries, lists_unlabelled=False, fits_within=HEADER_WITHIN
 )
 
-READER = _TABLES.reader("points-table")
+_READER = _TABLES.reader("points-table")
+
+
+def _claims(listing: Listing) -> list[str]:
+    """Leave out a model's output, which would be scored against as if it were true."""
+    return [file for file in _READER.claims(listing) if not re.search("pred|detect", posixpath.basename(file), re.I)]
+
+
+READER = replace(_READER, claims=_claims)

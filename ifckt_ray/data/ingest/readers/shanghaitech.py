@@ -4,6 +4,7 @@
 images under other names, and a ``val_data/``.
 """
 
+import re
 from dataclasses import replace
 
 from ifckt_ray.data.ingest.readers import folder
@@ -20,7 +21,7 @@ def _claims(listing: Listing) -> list[str]:
 
 
 def _images(listing: Listing) -> dict[str, str]:
-    splits = folder.images(listing)
+    splits = {name: split for name, split in folder.images(listing).items() if not re.match(_LABELS, name, re.I)}
     found = matches(r"(?P<part>(?:.*/)?)(?P<split>train|val|test)_data/images/[^/]+", list(splits))
     parts = sorted({match["part"].rstrip("/") for match in found})
     if len(parts) > 1:

@@ -63,7 +63,7 @@ def _keypoints(numbers: np.ndarray, settings: _Settings) -> np.ndarray | None:
         return np.empty((0, 3))
     if settings.kpt_shape == (len(rest) / 2, 2):
         return np.column_stack([rest.reshape(-1, 2), rest.reshape(-1, 2).any(1)])
-    is_pose = len(rest) % 3 == 0 and (settings.kpt_shape or np.isin(rest[2::3], (0, 1, 2)).all())
+    is_pose = len(rest) % 3 == 0 and (settings.kpt_shape or len(rest) % 2 or np.isin(rest[2::3], (0, 1, 2)).all())
     return rest.reshape(-1, 3) if is_pose else None
 
 
@@ -81,6 +81,8 @@ def _entry(file: Location, settings: _Settings) -> Entry:
     for line, row in number_rows(file.read_text()):
         if not is_yolo(row):
             raise UserError(f"{file}, line {line}: not class x y width height, in shares of the image. Mend the line.")
+        if len(row) == 7 and not settings.kpt_shape:
+            raise UserError(f"{file}, line {line}: a triangle, or a box with one keypoint? Set kpt_shape in data.yaml.")
         marks.append(_mark(row, settings, classes.get(int(row[0]), f"{row[0]:.0f}")))
     return Entry([], "percent", marks, list(classes.values()))
 
@@ -101,7 +103,12 @@ def _labels(listing: Listing, images: Sequence[str]) -> dict[str, Framed]:
     @cache
     def settings_for(place: str) -> _Settings:
         """Take the file whose folder shares the most of its path with `place`."""
-        nearest = max(files, key=lambda file: len(posixpath.commonpath([place, posixpath.dirname(file)])), default="")
+
+        def nearness(file: str) -> tuple[int, int, bool]:
+            own, name = posixpath.split(file)
+            return len(posixpath.commonpath([place, own])), -len(own), name in ("data.yaml", "dataset.yaml")
+
+        nearest = max(files, key=nearness, default="")
         return read(listing.root / nearest) if nearest else _Settings()
 
     labelled = _label_files(listing).items()
