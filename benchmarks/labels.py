@@ -4,9 +4,11 @@
 
 Each row of ``labels.csv`` is the model that ``adapt RUN target_labels=`` hands out, from that many training frames and
 nine validation frames of the target's train split. With 0 frames, it is the run itself, without any label.
+The seconds are the run's CPU time, without what WORK already held. So the first run of all pays for the source.
 """
 
 import csv
+import time
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -50,15 +52,18 @@ def write_labels(images: LabelledImages, splits: dict[str, list[int]], folder: P
 
 def measure(key: dict[str, Any], data: Path, work: Path) -> dict[str, Any]:
     settings, place = shared(key["pair"], data, work), work / key["pair"]
+    start = time.process_time()
     result = run_adaptation(settings, output=place / "default-0")
     if key["frames"]:
         place /= "{choice}-{frames}-{draw}".format(**key)
         images, counter = spread(labelled(settings["target"], "train"), POOL), stored_counter(result.model_path, work)
         write_labels(images, chosen(images, counter, key["frames"], key["draw"], key["choice"]), place / "labels")
+        start = time.process_time()
         result = run_adaptation(result.output, target_labels=place / "labels", output=place / "run")
+    seconds = round(time.process_time() - start)
     factor = round(result.calibration.factor, 3) if result.calibration else ""
     errors = true_errors(stored_counter(result.model_path, work), settings["target"], key["split"])
-    return {"model": result.winner, "factor": factor, "coverage": "", "width": ""} | errors
+    return {"model": result.winner, "seconds": seconds, "factor": factor, "coverage": "", "width": ""} | errors
 
 
 def main(

@@ -18,12 +18,16 @@ from ifckt_ray.model.network import Network
 MAX_FRAMES = 100
 
 
-def fit_gain(network: Network, job: Job, worker: Worker) -> None:
-    if job.target_labels and job.trained_frames:
-        frames = job.target_labels.subset(np.random.default_rng(0).permutation(job.trained_frames)[:MAX_FRAMES])
-        images, count = WholeImages(frames, job.cfg.data.max_size), partial(count_labelled, as_counter(network))
-        counts = worker.map_images("fitting the total to the labels", images, count)
-        network.spec = network.spec.model_copy(update={"gain": shrunk_ratio(counts)})
+def fit_gain(network: Network, job: Job, worker: Worker) -> list[tuple[float, int]]:
+    """Set the network's gain. Return its counts of those frames from now on, each beside the true one."""
+    if not (job.target_labels and job.trained_frames):
+        return []
+    frames = job.target_labels.subset(np.random.default_rng(0).permutation(job.trained_frames)[:MAX_FRAMES])
+    images, count = WholeImages(frames, job.cfg.data.max_size), partial(count_labelled, as_counter(network))
+    counts = worker.map_images("fitting the total to the labels", images, count)
+    gain = shrunk_ratio(counts)
+    network.spec = network.spec.model_copy(update={"gain": gain})
+    return [(gain * predicted, true) for predicted, true in counts]
 
 
 def shrunk_ratio(counts: Sequence[tuple[float, int]]) -> float:

@@ -6,6 +6,7 @@ from ifckt_ray.engine.job import Job
 from ifckt_ray.evaluation.conformal import LEVEL, fit, frames_needed
 from ifckt_ray.model.file import Provenance, model_bytes, read_model
 from ifckt_ray.runs.arrays import Arrays, ArrayStore
+from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.formats import __version__
 from ifckt_ray.runs.results import RunResult, Score
@@ -49,12 +50,13 @@ def publish(job: Job, folder: RunFolder, result: RunResult) -> None:
     network, made, _ = read_model(job.candidate.model)
     judges, trained = job.target_validation.fingerprints(), set(made.trained_on)
     if job.calibrates:
-        pairs = zip(judges, evidence.target_counts if (evidence := job.candidate.evidence()) else [], strict=False)
+        evidence = job.candidate.evidence() or Evidence(source_counts=[])
+        pairs = zip(judges, evidence.target_counts, strict=False)
         counts = [pair for frame, pair in pairs if frame not in trained]
         if seen := len(trained.intersection(judges)):
             log.warning(f"Left out of the range: {number_of(seen, 'val frame')} that the source or init trained on.")
         if level := next((level for level in LEVELS if frames_needed(level) <= len(counts)), None):
-            network.calibrate(fit(counts, level))
+            network.calibrate(fit(counts, level, evidence.trained_counts))
         if level != LEVEL:
             missing = number_of(frames_needed(LEVEL) - len(counts), "more val frame")
             log.warning(f"For an error range of {LEVEL:.0%}, label {missing}.")

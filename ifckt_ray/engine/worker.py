@@ -45,8 +45,9 @@ def _train_and_score(job: Job, worker: Worker) -> None:
     state = trainer.state
     try:
         if not (pruned := trainer.train()):
-            fit_gain(state.network, job, worker)
+            trained_counts = fit_gain(state.network, job, worker)
             score, evidence = score_model(state.network, state.teachers or state.warmup_network, job, worker)
+            evidence.trained_counts = trained_counts
             failure = job.collapse(score, evidence)
     except TrainingError as error:
         failure = str(error)
@@ -69,8 +70,8 @@ def _score_again(job: Job, worker: Worker) -> None:
     score, evidence = score_model(network, judge, job, worker)
     if worker.is_main:
         stored, earlier = candidate.result(), candidate.evidence() or evidence
-        ranked = earlier.model_dump(include={"confident", "uncertain", "captions"})
-        candidate.write_evidence(with_galleries(evidence.model_copy(update=ranked), heat_maps(network, job)))
+        of_training = earlier.model_dump(include={"trained_counts", "confident", "uncertain", "captions"})
+        candidate.write_evidence(with_galleries(evidence.model_copy(update=of_training), heat_maps(network, job)))
         failure = job.collapse(score, evidence)
         candidate.write_result(job.result(stored.steps, stored.seconds, score, failure, **stored.of_training()))
 

@@ -20,17 +20,21 @@ def frames_needed(level: float) -> int:
     return max(1, math.ceil(round(level / (1 - level), 9)))
 
 
-def fit(counts: Sequence[tuple[float, int]], level: float = LEVEL) -> Calibration:
+def fit(
+    counts: Sequence[tuple[float, int]], level: float = LEVEL, trained: Sequence[tuple[float, int]] = ()
+) -> Calibration:
     """Calibrate on at least `frames_needed` frames that trained nothing.
 
     The range is split-conformal. A frame must not flatter its own error, so that is measured with the factor that
-    the other frames give.
+    the other frames give. The `trained` frames have already set the total. They have their say in the factor, so that
+    a few others do not overrule them by chance, but none in the range.
     """
-    pairs = np.array(counts, dtype=np.float64)
-    corrected = pairs[:, 0] * [_factor(np.delete(pairs, frame, axis=0)) for frame in range(len(pairs))]
-    errors = np.sort(np.abs(pairs[:, 1] - corrected) / spread(corrected))
-    rank = max(1, math.ceil(round(level * (len(pairs) + 1), 9)))
-    return Calibration(factor=_factor(pairs), margin=errors[rank - 1], level=level, frames=len(pairs))
+    pairs, frames = np.array([*counts, *trained], dtype=np.float64), len(counts)
+    predicted, true = pairs[:frames].T
+    corrected = predicted * [_factor(np.delete(pairs, frame, axis=0)) for frame in range(frames)]
+    errors = np.sort(np.abs(true - corrected) / spread(corrected))
+    rank = max(1, math.ceil(round(level * (frames + 1), 9)))
+    return Calibration(factor=_factor(pairs), margin=errors[rank - 1], level=level, frames=frames)
 
 
 def ratio_of_totals(pairs: np.ndarray) -> tuple[float, float]:

@@ -13,6 +13,8 @@ class Evidence(BaseModel):
     """Pairs of predicted and true counts, on the source's validation slice."""
     target_counts: list[tuple[float, int]] = []
     """The same pairs, on `target_validation`."""
+    trained_counts: list[tuple[float, int]] = []
+    """The same pairs, on the labelled target frames that trained the model and set its total."""
     frame_scores: list[float] = []
     """Each scored target image's part of the label-free score, up to a constant. Their spread is the score's noise."""
     heat_maps: list[Jpeg] = []

@@ -320,7 +320,8 @@ def test_ingest_records_cameras_as_a_data_set(ifckt, finished, rtsp, tmp_path, m
         recorded = contents(tmp_path)
         assert "--replace" in ifckt(*command).refusal() and contents(tmp_path) == recorded
     assert 6 <= outcome.json()["splits"]["train"]["images"] <= 20 and not has_secret(outcome, recorded)
-    assert ifckt("inspect", tmp_path / "data", "--json").json() == outcome.json()
+    inspected = ifckt("inspect", tmp_path / "data", "--json").json()
+    assert len(inspected.pop("cameras")) == 2 and inspected == outcome.json()
     assert ifckt("label", finished.output, tmp_path / "data", tmp_path / "labels", "--frames", 4).status == 0
     assert {file.parent.name for file in tmp_path.glob("labels/*/*/*.jpg")} == {"gate", "yard"}
 

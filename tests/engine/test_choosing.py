@@ -58,6 +58,7 @@ def again(request, both, smoke, tmp_path):
         )
 
     run.output = output
+    run.retrained = {8, 9, 10, 11} if request.param == "tune" else set()  # a finished trial keeps no checkpoint
     return run
 
 
@@ -96,10 +97,8 @@ def test_validation_added_changed_and_removed_chooses_again_without_training(aga
 def test_lost_evidence_or_damaged_models_change_no_choice(again, favouring, steps, name):
     for file in list(again.output.rglob(name)):
         file.unlink() if name == "evidence.json" else file.write_bytes(b"")
-    assert [again(favouring[kind]).winner for kind in ("adapted", "unadapted")] == [
-        "adapted",
-        "unadapted",
-    ] and not steps
+    assert [again(favouring[kind]).winner for kind in ("adapted", "unadapted")] == ["adapted", "unadapted"]
+    assert set(steps) <= (again.retrained if name == "model.safetensors" else set())
 
 
 @pytest.mark.parametrize("kept", ["checkpoints", "stages"])
@@ -236,7 +235,8 @@ def test_a_lost_model_is_reported_and_rebuilt(again, steps, damage, which):
         damage(file)
     with pytest.raises(UserError, match="again"):
         load_counter(again.output)
-    assert Path(again().model_path).read_bytes() == content and not steps
+    assert Path(again().model_path).read_bytes() == content
+    assert set(steps) <= (again.retrained if which == "all" else set())
 
 
 def test_a_search_without_its_trials_keeps_its_best(both, smoke, favouring, tmp_path, steps):

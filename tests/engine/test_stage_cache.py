@@ -133,7 +133,7 @@ def test_the_unadapted_stage_serves_every_camera(adapt, scenes, tmp_path):
     settings = {"cache": tmp_path / "cache", "method.variant": "no-adapt"}
     first = adapt(settings)
     second = adapt(settings | {"target": scenes / "day", "method.gamma1": 5, "method.repaired": False}, "second")
-    assert second.reused_steps == STAGE_ONE and same_weights(first, second)
+    assert second.reused_steps == second.steps and same_weights(first, second)
 
 
 def test_a_damaged_stage_is_passed_over_and_replaced(adapt, finished, cache, capsys):

@@ -8,6 +8,7 @@ from ifckt_ray.data.batches import LabelledTargetCrops
 from ifckt_ray.data.synthetic import DUSK, write_scenes
 from ifckt_ray.engine.gain import shrunk_ratio
 from ifckt_ray.model.file import read_model
+from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.utils import Location
 from tests.helpers import TAUGHT, job_for, metrics, picture, same_weights
 
@@ -141,6 +142,8 @@ def test_the_total_fits_the_frames_that_trained(with_labels, labels):
     found = evaluate(model, labels, split="train", include_seen=True)
     gain, counted = read_model(Location.of(model / "model.safetensors")).network.spec.gain, found.rows
     assert gain != 1 and gain == pytest.approx(shrunk_ratio([(row["count"] / gain, row["true"]) for row in counted]))
+    kept = RunFolder(Location.of(model)).evidence().trained_counts
+    assert sorted(kept) == [pytest.approx(pair) for pair in sorted((row["count"], row["true"]) for row in counted)]
 
 
 def test_target_validation_calibrates_beside_labels_but_not_with_frames_of_the_source(smoke, labels, adapt, tmp_path):

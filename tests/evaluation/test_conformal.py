@@ -25,6 +25,14 @@ def test_a_clear_bias_is_corrected_and_too_little_evidence_is_not():
     assert fit([(0.0, 5)] * 9).range(0) == pytest.approx((0, 5))
 
 
+def test_the_frames_that_trained_count_in_the_total_but_not_in_the_range():
+    val, trained = [(99.0, 99 + error) for error in (-4, 0, 4, 8, 12, 16, 20, 24, 28)], [(99.0, 84), (99.0, 114)] * 8
+    assert fit(val).factor == pytest.approx(111 / 99)
+    pooled = fit(val, trained=trained)
+    assert (pooled.factor, pooled.frames) == (1, 9) and pooled.range(99) == pytest.approx((71, 127))
+    assert fit([(99.0, 199)] * 9, trained=trained[:2]).factor == pytest.approx(1 + 900 / 1089)
+
+
 @pytest.mark.parametrize(("frames", "level"), [(4, 0.8), (9, 0.9), (19, 0.9)])
 @pytest.mark.parametrize("bias", [1, 1.1, 1.5])
 def test_the_range_holds_its_share_of_new_frames(frames, level, bias):

@@ -71,6 +71,7 @@ def test_a_folder_gives_its_preset_only_if_the_hardware_chose_it(adapt, monkeypa
     assert adapt(settings | {"preset": "cpu" if named else None}).preset == "cpu"
     assert ("using cpu, since there are no GPUs" in capsys.readouterr().err) != named
     monkeypatch.setattr(LocalRuntime, "has_gpus", lambda self: True)
+    monkeypatch.setattr("ifckt_ray.runtime.local.require_gpu", lambda: None)
     with pytest.raises(UserError, match="was cpu, now gpu") if named else nullcontext():
         assert adapt(settings).preset == "cpu"
 
@@ -139,6 +140,7 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
         run_search(
             smoke | {"source": scenes / "day", "target": scenes / "dusk", "output": search.root.uri, "search.trials": 1}
         )
+        Checkpoints(trial.root).save(1, {})
         ifckt("predict", search.root, scenes / "dusk/test", "--csv", tmp_path / "a.csv")
         (trial.root / ".lease-other").write(formats.LEASE.dumps({}))
     readers = {
@@ -152,7 +154,7 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
         formats.TRIAL: Records(search).all,
         formats.RUN_RESULT: trial.result,
         formats.SEARCH_RESULT: search.result,
-        formats.RECEIPT: lambda: Table(Location.of(tmp_path / "a.csv"), "", Inputs([], [], []), replace=False),
+        formats.RECEIPT: lambda: Table(Location.of(tmp_path / "a.csv"), "", Inputs(*[[]] * len(Inputs._fields)), replace=False),
     }
     assert set(every) - set(readers) == {formats.ONNX}  # which this package never reads
     for kind, read in readers.items():

@@ -12,6 +12,7 @@ import pytest
 
 from ifckt_ray import run_adaptation
 from ifckt_ray.data.synthetic import DAY, Look, write_scenes
+from ifckt_ray.engine.metrics import SPEED
 from ifckt_ray.utils import Location
 from tests.helpers import TAUGHT
 
@@ -34,7 +35,7 @@ def curve(recipe, folder):
     score = run_adaptation(COMMON | RECIPES[recipe] | paths).score
     rows = map(json.loads, (folder / recipe / "metrics.jsonl").read_text().splitlines())
     return [
-        *({name: row[name] for name in row if name not in ("seconds", "stage")} for row in rows),
+        *({name: row[name] for name in row if name not in ("seconds", "stage", *SPEED)} for row in rows),
         {"score": score.value},
     ]
 
