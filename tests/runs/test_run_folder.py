@@ -9,6 +9,7 @@ from ifckt_ray.config import load_config
 from ifckt_ray.config.loading import DEFAULTS
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.inference.inputs import Inputs
+from ifckt_ray.inference.rows import Columns
 from ifckt_ray.inference.table import Table
 from ifckt_ray.runs import formats
 from ifckt_ray.runs.checkpoints import Checkpoints, read_state
@@ -143,6 +144,7 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
         Checkpoints(trial.root).save(1, {})
         ifckt("predict", search.root, scenes / "dusk/test", "--csv", tmp_path / "a.csv")
         (trial.root / ".lease-other").write(formats.LEASE.dumps({}))
+    no_inputs = Inputs(*[[]] * len(Inputs._fields))
     readers = {
         formats.DATA_SET: lambda: Manifest.find(search.root / "data/source"),
         formats.MODEL: lambda: load_counter(str(trial.model)),
@@ -154,7 +156,7 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
         formats.TRIAL: Records(search).all,
         formats.RUN_RESULT: trial.result,
         formats.SEARCH_RESULT: search.result,
-        formats.RECEIPT: lambda: Table(Location.of(tmp_path / "a.csv"), "", Inputs(*[[]] * len(Inputs._fields)), replace=False),
+        formats.RECEIPT: lambda: Table(Location.of(tmp_path / "a.csv"), "", no_inputs, False, Columns()),
     }
     assert set(every) - set(readers) == {formats.ONNX}  # which this package never reads
     for kind, read in readers.items():
