@@ -6,6 +6,7 @@ Shapes: images [B, 16H, 16W, 3], RGB from 0 to 255; features [B, C, H, W], each 
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 import timm
 import torch
 import torch.nn.functional as F
@@ -65,17 +66,17 @@ class FrozenBackbone(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         if self.store.root is None:
             return self._encode(images)
-        stored = torch.stack([self._stored(image) for image in images])
-        return stored.to(images.device).permute(0, 3, 1, 2)
+        stored = torch.from_numpy(np.stack([self._stored(image) for image in images]))
+        return stored.to(images.device).float().permute(0, 3, 1, 2)  # autocast to bfloat16 refuses to join float16
 
-    def _stored(self, image: Tensor) -> Tensor:
+    def _stored(self, image: Tensor) -> np.ndarray:
         """Return one image's features [H, W, C] in float16, so that computed and loaded ones are the same."""
 
         def compute() -> Arrays:
             return {"features": self._encode(image[None])[0].permute(1, 2, 0).half().cpu().numpy()}
 
         store = self.store.within(torch.is_autocast_enabled(image.device.type))
-        return torch.from_numpy(store.get(image.cpu().numpy(), compute)["features"])
+        return store.get(image.cpu().numpy(), compute)["features"]
 
     def _encode(self, images: Tensor) -> Tensor:
         pixels = ((images - self.mean) / self.std).permute(0, 3, 1, 2)
@@ -121,4 +122,4 @@ class FrozenEncoder(nn.Module):
         return super().train(False)
 
     def forward(self, images: Tensor) -> Tensor:
-        return torch.cat([part(images) for part in self.parts], dim=1).float()
+        return torch.cat([part(images) for part in self.parts], dim=1)

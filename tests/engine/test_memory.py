@@ -14,7 +14,7 @@ from ifckt_ray.model.spec import Spec
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.tune.space import Space
 from ifckt_ray.utils import Location
-from tests.helpers import TAUGHT, batches_of, job_for, metrics, objective_for, weights, worker
+from tests.helpers import TAUGHT, batches_of, job_for, metrics, objective_for, same_weights, weights, worker
 
 SGD = {"train.optimizer": "sgd"}
 """Adam would turn the rounding of a gradient that is nearly zero into a whole step."""
@@ -59,11 +59,19 @@ def test_the_largest_step_of_a_space_is_tried_and_named_if_it_cannot_fit(monkeyp
         memory.check_largest_step(largest, torch.device("cpu"))
 
 
-def test_without_bfloat16_only_a_frozen_encoder_computes_in_float16(adapt, monkeypatch):
-    exact, seen = adapt(TAUGHT), {}
-    monkeypatch.setattr(state, "training_precision", lambda device: torch.float16)
-    half = adapt(TAUGHT | {"train.precision": "auto"}, "half")
-    assert half.score.target_mean_count == pytest.approx(exact.score.target_mean_count, rel=0.01)
+@pytest.mark.parametrize("views", [12, None], ids=["stored", "afresh"])
+@pytest.mark.parametrize(("precision", "within"), [(torch.float16, 0.01), (torch.bfloat16, 0.03)], ids=str)
+def test_a_run_in_half_precision_counts_like_one_in_float32(adapt, monkeypatch, scenes, precision, within, views):
+    recipe = TAUGHT | {"data.views": views, "target_labels": scenes / "dusk"}
+    exact = adapt(recipe)
+    monkeypatch.setattr(state, "training_precision", lambda device: precision)
+    half = adapt(recipe | {"train.precision": "auto"}, "half")
+    assert half.score.target_mean_count == pytest.approx(exact.score.target_mean_count, rel=within)
+    assert not same_weights(half, exact)
+
+
+def test_without_bfloat16_only_a_frozen_encoder_computes_in_float16():
+    seen = {}
     network = Network(Spec.of(Config(preset="smoke").changed(TAUGHT)))
     network.precision = torch.float16
     for name, module in {"encoder": network.encoder.parts[0].backbone.patch_embed, "head": network.invariant}.items():
