@@ -1,11 +1,9 @@
-"""What a search costs with shared stages, and without. Run again, it resumes.
+"""What our search costs, against Tune, Optuna and ASHA with each trial from the start. Run again, it resumes.
 
-    python -m benchmarks.search WORK [CONFIG.yaml] [KEY=VALUE ...]
+    python -m benchmarks.search DATA WORK --pair A-Mall --shorter 10
 
-Given nothing but WORK, it searches the demo's generated scenes, with a fifth of the `cpu` preset's steps.
-
-With ``--local`` there is no Ray, and the clock is this process's CPU time, which other work hardly changes.
-The target's train labels judge each pick afterwards. After a kill -9, the time is too low.
+The two sides share nothing. The target's train labels judge each pick afterwards.
+With ``--local`` there is no Ray, and the clock is this process's CPU time. After a kill -9, the time is too low.
 """
 
 import json
@@ -15,63 +13,63 @@ from typing import Annotated
 
 import typer
 
-from ifckt_ray import evaluate, run_search
-from ifckt_ray.cli.arguments import config_from
-from ifckt_ray.commands import demo
-from ifckt_ray.config import load_config
+from benchmarks.runs import check_pairs, shared, stored_counter, true_errors
+from ifckt_ray import run_search
+from ifckt_ray.config import Config, load_config
 from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.utils import Location
 
-SHORT = {"train.warmup_steps": 240, "train.stage1_steps": 8, "train.stage2_steps": 24}
-SEARCHES = {
-    "from scratch": {"search.shared_stages": False, "search.early_stopping": False},
-    "ASHA alone": {"search.shared_stages": False},
-    "shared stages and ASHA": {},
-}
+SEARCHES = {"asha": {"search.shared_stages": False, "search.early_stopping": True}, "ours": {}}
+FEWEST_SCORED = 4
+
+
+def shortened(cfg: Config, times: int) -> Config:
+    """Return the same recipe with fewer steps, crops and scored frames."""
+    lengths = {
+        "train.warmup_steps": cfg.train.warmup_steps,
+        "train.stage1_steps": cfg.train.stage1_steps,
+        "train.stage2_steps": cfg.train.stage2_steps,
+        "data.views": cfg.data.views,
+    }
+    scored = {"score.images": max(FEWEST_SCORED, cfg.score.images // times)}
+    return cfg.changed({key: max(1, length // times) for key, length in lengths.items() if length} | scored)
 
 
 def steps_trained(folder: SearchFolder) -> int:
-    """By the trials, and by the runs that serve them all."""
+    """By the trials, and by the runs that serve them all. The teachers' are not counted."""
     others = [run.result() for run in (folder.common, folder.unadapted) if run.finished()]
     return sum(trial.steps for trial in folder.result().trials) + sum(run.steps - run.reused_steps for run in others)
 
 
 def main(
+    data: Path,
     work: Path,
-    settings: Annotated[list[str] | None, typer.Argument(help="As for ifckt tune, without output")] = None,
+    pair: str = "A-Mall",
     trials: int = 24,
+    shorter: Annotated[int, typer.Option(help="Divide the steps, the crops and the scored frames by this")] = 1,
     local: bool = False,
 ) -> None:
     """Run each search, and print its steps, its time and its pick's true error."""
-    if settings:
-        base = config_from([*settings, f"output={work}"])
-    else:
-        paths = demo.write_data(Location.of(work))
-        base = load_config(demo.RECIPE | paths | SHORT)
-    base = base.changed({"runtime": "local"} if local else {})
-    work.mkdir(parents=True, exist_ok=True)
-    clock = work / "seconds.json"
+    check_pairs([pair])
+    place, now = work / pair / "race", time.process_time if local else time.perf_counter
+    settings = {"runtime": "local" if local else "ray", "cache": None, "output": place, "score.unadapted": False}
+    base = shortened(load_config(shared(pair, data, work) | settings | {"search.trials": trials}), shorter)
+    place.mkdir(parents=True, exist_ok=True)
+    clock = place / "seconds.json"
     seconds = json.loads(clock.read_text("utf-8")) if clock.exists() else dict.fromkeys(SEARCHES, 0.0)
-    folders = {name: SearchFolder(Location.of(work / name.replace(" ", "-"))) for name in SEARCHES}
-    now = time.process_time if base.runtime == "local" else time.perf_counter
+    folders = {name: SearchFolder(Location.of(place / name)) for name in SEARCHES}
     for name, folder in folders.items():
-        if not folder.finished() or len(folder.result().trials) < trials:
+        if not folder.finished():
             start = now()
             try:
-                run_search(base.changed(SEARCHES[name] | {"output": str(folder.root), "search.trials": trials}))
+                run_search(base.changed(SEARCHES[name] | {"output": str(folder.root)}))
             finally:
                 seconds[name] += now() - start
                 clock.write_text(json.dumps(seconds), "utf-8")
-    print("| Search | Steps | Minutes | The pick's MAE | The best trial's |\n|---|---|---|---|---|")
+    print("| Search | Steps | Minutes | The pick's MAE |\n|---|---|---|---|")
     for name, folder in folders.items():
-        trials_scored = [
-            (one.score.value, one.number) for one in folder.result().trials if one.score and not one.failure
-        ]
-        best = str(folder.trial(min(trials_scored)[1]).root)
-        pick, trial = (  # they differ if the unadapted model wins
-            evaluate(model, str(base.target), split="train").mae for model in (str(folder.root), best)
-        )
-        print(f"| {name} | {steps_trained(folder):,} | {seconds[name] / 60:.1f} | {pick:.2f} | {trial:.2f} |")
+        pick = true_errors(stored_counter(folder.result().model_path, work), str(base.target), "train")["mae"]
+        print(f"| {name} | {steps_trained(folder):,} | {seconds[name] / 60:.1f} | {pick:.2f} |")
 
 
 if __name__ == "__main__":

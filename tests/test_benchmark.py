@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 
-from benchmarks import accuracy, labels, paper_tables, rows, runs, selection
+from benchmarks import accuracy, labels, paper_tables, rows, runs, search, selection
 from ifckt_ray.config import load_config
 from tests.layouts import WRITERS
 
@@ -50,6 +50,14 @@ def test_the_labels_study_scores_the_calibrated_model(choice, ifckt, scenes, tmp
     true = ifckt("evaluate", tmp_path / f"A-B/{choice}-2-0/run", scenes / "dusk", "--json").json()
     assert [float(two["mae"]), float(two["coverage"])] == pytest.approx([true["mae"], 100 * true["coverage"]], abs=0.01)
     assert none["coverage"] == "" and list(none) == list(two)
+
+
+def test_the_race_trains_fewer_steps_with_shared_stages(scenes, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(runs, "SETS", {"A": "day", "B": "dusk"})
+    monkeypatch.setitem(runs.COMMON, "preset", "smoke")
+    search.main(scenes, tmp_path, "A-B", trials=2, shorter=2, local=True)
+    asha, ours = (line.split(" | ")[:2] for line in capsys.readouterr().out.splitlines()[-2:])
+    assert (asha, ours) == (["| asha", "12"], ["| ours", "10"])  # the second trial reuses the warm-up
 
 
 def test_a_score_is_judged_by_the_true_errors():
