@@ -5,13 +5,14 @@ and exact resumption on object storage, without a copy of the data on any node.
 """
 
 import hashlib
+import io
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any, BinaryIO, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -163,11 +164,8 @@ class Images:
     def _cell(self, index: int, column: str) -> Any:
         number, row = self.rows[index]
         file, size = self.files[number]
-        if file.remote:
-            return fetch_row(file, size, row, self._COLUMNS if column in self._COLUMNS else (column,))[column][
-                0
-            ].as_py()
-        return _read_row(file, size, row, (column,))[column][0].as_py()
+        columns = self._COLUMNS if file.remote and column in self._COLUMNS else (column,)
+        return (fetch_row if file.remote else _read_row)(file, size, row, columns)[column][0].as_py()
 
 
 class LabelledImages(Images):
@@ -189,11 +187,32 @@ class LabelledImages(Images):
         return np.array(self._cell(index, "points"), dtype=np.float64).reshape(-1, 2)
 
 
+class _Excerpt(io.BytesIO):
+    """Some of a file's bytes, at the positions that they have in the file."""
+
+    def __init__(self, content: bytes, start: int) -> None:
+        super().__init__(content)
+        self._start = start
+
+    def seek(self, position: int, whence: int = io.SEEK_SET) -> int:
+        return super().seek(position - (self._start if whence == io.SEEK_SET else 0), whence) + self._start
+
+    def tell(self) -> int:
+        return super().tell() + self._start
+
+
 def _read_row(file: Location, size: int, row: int, columns: tuple[str, ...]) -> pa.Table:
-    """Read some columns of one row. On S3 this takes one request, once the shard's footer is cached."""
+    """Read some columns of one row. On S3 this takes one request, once the shard's footer is cached.
+
+    An opened file would take two: s3fs first asks for its ETag.
+    """
     footer = _footer(file, size)
-    with _opened(file, size, ahead=footer.row_group(row).total_byte_size if len(columns) > 1 else 0) as handle:
-        shard = pq.ParquetFile(handle, metadata=footer, pre_buffer=False, page_checksum_verification=True)
+    every = map(footer.row_group(row).column, range(footer.num_columns))
+    chunks = [chunk for chunk in every if chunk.path_in_schema.partition(".")[0] in columns]
+    start, stop = chunks[0].data_page_offset, chunks[-1].data_page_offset + chunks[-1].total_compressed_size
+    excerpt = _Excerpt(file.read(stop - start, start), start)
+    with _damage_named(file):
+        shard = pq.ParquetFile(excerpt, metadata=footer, pre_buffer=False, page_checksum_verification=True)
         return shard.read_row_group(row, columns, use_threads=False)
 
 
@@ -205,16 +224,15 @@ def fetch_row(file: Location, size: int, row: int, columns: tuple[str, ...]) -> 
 
 @lru_cache(maxsize=256)
 def _footer(file: Location, size: int) -> pq.FileMetaData:
-    with _opened(file, size) as handle:
+    with file.open(size) as handle, _damage_named(file):
         return pq.read_metadata(handle)
 
 
 @contextmanager
-def _opened(file: Location, size: int, ahead: int = 0) -> Iterator[BinaryIO]:
-    with file.open(size, ahead) as handle:
-        try:
-            yield handle
-        except (pa.ArrowException, OSError) as error:
-            if isinstance(error, OSError) and (error.errno or error.__cause__):
-                raise  # the storage failed, not the file
-            raise UserError(f"{file} is damaged ({error}). Ingest the data set again.") from None
+def _damage_named(file: Location) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        if isinstance(error, OSError) and (error.errno or error.__cause__):
+            raise  # the storage failed, not the file
+        raise UserError(f"{file} is damaged ({error}). Ingest the data set again.") from None

@@ -96,12 +96,14 @@ class Location:
             paths = self._filesystem.find(self.uri, maxdepth=None if deep else 1)
         return sorted(path.removeprefix(prefix) for path in paths if path.startswith(prefix) and path[-1] != "/")
 
-    def read(self, limit: int | None = None) -> bytes:
-        """Return the file's bytes, or the first `limit` of them."""
+    def read(self, limit: int | None = None, start: int = 0) -> bytes:
+        """Return the file's bytes from `start` on, or the first `limit` of those."""
         with self._explained():
             if self.remote:
-                return bytes(self._filesystem.cat_file(self.uri, end=limit))
+                return bytes(self._filesystem.cat_file(self.uri, start=start or None, end=limit and start + limit))
             with open(self.uri, "rb") as file:
+                if start:  # a pipe cannot seek
+                    file.seek(start)
                 return file.read(limit)
 
     def read_text(self, limit: int | None = None) -> str:
@@ -115,9 +117,9 @@ class Location:
             raise UserError(f"{self} is not UTF-8 text. Save it as UTF-8 (in Excel: 'CSV UTF-8').") from None
 
     @contextmanager
-    def open(self, size: int | None = None, ahead: int = 0) -> Iterator[BinaryIO]:
-        """Open for reading. S3 reads far ahead by default, but only `ahead` bytes if the file's `size` is given."""
-        exact = {} if size is None else {"size": size, "cache_type": "readahead", "block_size": ahead}
+    def open(self, size: int | None = None) -> Iterator[BinaryIO]:
+        """Open for reading. S3 reads far ahead by default, but not if the file's `size` is given."""
+        exact = {} if size is None else {"size": size, "cache_type": "none"}
         with self._explained(), self._filesystem.open(self.uri, **exact) as file:
             yield file
 

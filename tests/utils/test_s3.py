@@ -1,7 +1,8 @@
 import os
+import re
 
 import pytest
-from s3fs import S3File
+from s3fs import S3FileSystem
 
 from ifckt_ray import load_counter
 from ifckt_ray.data.manifest import Manifest
@@ -40,12 +41,14 @@ def test_a_row_is_one_request_and_is_remembered(scenes, s3, monkeypatch):
     split = Manifest.find(root).splits["train"]
     labelled, unlabelled = LabelledImages.of(root, split), Images.of(root, split)
     labelled.image(0)  # and the shard's footer
-    replies, fetch = [], S3File._fetch_range
-    monkeypatch.setattr(S3File, "_fetch_range", lambda *range_: replies.append(fetch(*range_)) or replies[-1])
+    requests, call = [], S3FileSystem._call_s3
+    monkeypatch.setattr(S3FileSystem, "_call_s3", lambda *a, **options: requests.append(options) or call(*a, **options))
     for _ in range(2):
         assert labelled.count(1) == len(labelled.points(1)) > 0
         assert labelled.image(1).tobytes() == unlabelled.image(1).tobytes()
-    with_points, without = replies
+    ranges = [re.findall(r"\d+", request["Range"]) for request in requests]
+    shard = (root / split.shards[0].file).read()
+    with_points, without = (shard[int(first) : int(last) + 1] for first, last in ranges)
     first_point = labelled.points(1)[0].astype("float32").tobytes()
     assert first_point in with_points and first_point not in without
     assert len(with_points) < 2 * len(without)
