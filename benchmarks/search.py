@@ -2,7 +2,7 @@
 
     python -m benchmarks.search DATA WORK --pair A-Mall --shorter 10
 
-The two sides share nothing. The target's train labels judge each pick afterwards.
+Each side computes its own frozen features, once for all its trials. The target's train labels judge each pick.
 With ``--local`` there is no Ray, and the clock is this process's CPU time. After a kill -9, the time is too low.
 """
 
