@@ -13,11 +13,10 @@ from typing import Annotated
 
 import torch
 import typer
-from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.runs import labelled
 from benchmarks.scenes import generated_job
-from benchmarks.step import stepper
+from benchmarks.step import stepper, tflop_of
 from ifckt_ray.config import Config
 from ifckt_ray.data.batches import Batches, Crops
 from ifckt_ray.data.shards import Images
@@ -26,7 +25,7 @@ from ifckt_ray.engine.objectives.alignment import Alignment
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.runtime.local import stream_on_threads
 
-CLUSTERS = [(1, 16), (8, 16), (8, 128), (64, 1024)]
+CLUSTERS = [(1, 32), (8, 32), (8, 256), (64, 2048)]
 """GPUs, and the global batch size."""
 LOADED_STEPS = 8
 
@@ -51,12 +50,11 @@ def main(
 ) -> None:
     """Print the milliseconds that a step needs of each resource. They overlap, so the largest sets the pace."""
     worker = Worker(torch.device("cpu"), stream_on_threads, lambda update: None, print)
-    with TemporaryDirectory() as scratch, FlopCounterMode(display=False) as counter:
+    with TemporaryDirectory() as scratch:
         job = generated_job(scratch, {"preset": preset, "train.batch_size": 1})
-        stepper(job, worker, Alignment.forward, "fp32")()
+        tflop = tflop_of(stepper(job, worker, Alignment.forward, "fp32"))
     trained = Alignment(TrainState(job.cfg, worker.device), job, worker).parameters()
     megabytes = sum(p.numel() * p.element_size() for p in trained if p.requires_grad) / 1e6
-    tflop = counter.get_total_flops() / 1e12
     loading = seconds_a_pair(Config().changed({"preset": preset}), shards)
     print(f"A pair of crops is {tflop:.3f} TFLOP and loads in {1000 * loading:.1f} ms; gradients: {megabytes:.0f} MB.")
     print("| GPUs | Batch | Arithmetic | Loading | All-reduce |\n|---|---|---|---|---|")

@@ -15,6 +15,7 @@ from typing import Annotated, Any
 import torch
 import typer
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.scenes import generated_job
@@ -52,6 +53,13 @@ def stepper(
     return step
 
 
+def tflop_of(step: Callable[[], None]) -> float:
+    """Attention runs as plain matrix products here, since torch does not count its fused CPU kernel."""
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        step()
+    return counter.get_total_flops() / 1e12
+
+
 def median_seconds(sides: dict[str, Callable[[], None]], turns: int) -> dict[str, float]:
     seconds: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(UNTIMED + turns):
@@ -86,9 +94,7 @@ def main(
             sides[name] = stepper(job, worker, torch.compile(Alignment.forward), "auto")
             sides[name]()
             print(f"Compiling took {time.perf_counter() - start:.0f} s.")
-        with FlopCounterMode(display=False) as counter:
-            sides["tuned"]()
-        seconds, tflop = median_seconds(sides, turns), counter.get_total_flops() / 1e12
+        tflop, seconds = tflop_of(sides["tuned"]), median_seconds(sides, turns)
     for name, taken in seconds.items():
         print(f"{name:<24} {taken:.3f} s  {seconds['literal'] / taken:.2f} times as fast")
     share = f", {tflop / seconds['tuned'] / peak_tflops:.0%} of the peak" if peak_tflops else ""

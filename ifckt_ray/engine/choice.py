@@ -51,7 +51,7 @@ def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
             f"{verdicts[wins, lead >= 0]}: by {adapted.candidate.result().evidence()}, the adapted model has "
             f"{first.value:.3f} against the unadapted model's {second.value:.3f}; lower is better."
         )
-        if 0 < noise < math.inf:
+        if 0 < round(noise, 3) < math.inf:
             reason += f" A lead of under {noise:.3f} could be chance."
         return Choice(adapted if wins else unadapted, first, second, reason + _far_apart(first, second))
     if first:

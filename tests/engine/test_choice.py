@@ -30,6 +30,11 @@ def test_a_lead_must_be_larger_than_its_noise_over_the_frames(adapted, winner, s
     assert choice.winner.name == winner and said in choice.reason
 
 
+def test_a_noise_that_prints_as_zero_is_not_mentioned():
+    choice = choose(candidate("adapted", [0.9, 1.9, 2.9, 3.9001]), candidate("unadapted", [1, 2, 3, 4]))
+    assert choice.reason.endswith("lower is better.")
+
+
 @pytest.mark.parametrize(
     ("errors", "trained", "winner"),
     [([0.1, 3.5, 2.5, 4.4], 16, "adapted"), ([0.1, 3.5, 2.5, 4.4], 0, "unadapted"), ([2, 3.1, 4, 5], 16, "unadapted")],
