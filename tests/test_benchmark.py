@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 
-from benchmarks import accuracy, labels, paper_tables, rows, runs, search, selection
+from benchmarks import accuracy, labels, paper_tables, ranges, rows, runs, search, selection
 from ifckt_ray.config import load_config
 from tests.layouts import WRITERS
 
@@ -50,6 +50,13 @@ def test_the_labels_study_scores_the_calibrated_model(choice, ifckt, scenes, tmp
     true = ifckt("evaluate", tmp_path / f"A-B/{choice}-2-0/run", scenes / "dusk", "--json").json()
     assert [float(two["mae"]), float(two["coverage"])] == pytest.approx([true["mae"], 100 * true["coverage"]], abs=0.01)
     assert none["coverage"] == "" and list(none) == list(two)
+
+
+def test_a_range_is_judged_on_frames_that_did_not_calibrate_it():
+    pool = [(99.0, 99 + error * (-1) ** error) for error in range(1, 11)]
+    coverage, width = ranges.over_draws(pool, None, 9, 100).T
+    assert set(zip(coverage, width.round(6), strict=True)) == {(100, 20), (0, 18)}  # only the largest error is missed
+    assert ranges.over_draws(pool, [(99.0, 100), (99.0, 120)], 10, 1).tolist() == [[50, 20]]
 
 
 def test_the_race_trains_fewer_steps_with_shared_stages(scenes, tmp_path, monkeypatch, capsys):
