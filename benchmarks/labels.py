@@ -19,8 +19,8 @@ import typer
 
 from benchmarks import rows
 from benchmarks.runs import check_pairs, labelled, shared, spread, stored_counter, true_errors
-from ifckt_ray import Counter, run_adaptation
-from ifckt_ray.commands.label.choice import choose_training, draw_frames
+from ifckt_ray import run_adaptation
+from ifckt_ray.commands.label.choice import draw_frames
 from ifckt_ray.data.shards import LabelledImages
 
 SCORES = Path(__file__).with_name("labels.csv")
@@ -30,13 +30,12 @@ POOL = 80
 Choice = Literal["ours", "random"]
 
 
-def chosen(images: LabelledImages, counter: Counter, frames: int, draw: int, choice: Choice) -> dict[str, list[int]]:
-    val, candidates = draw_frames([""] * len(images), frames, VAL, draw)
+def chosen(images: int, frames: int, draw: int, choice: Choice) -> dict[str, list[int]]:
+    """Both choices have the same validation frames."""
+    train, val = draw_frames([""] * images, frames, VAL, draw)
     if choice == "random":
-        others = np.setdiff1d(np.arange(len(images)), val)
-        return {"train": np.random.default_rng(draw).permutation(others)[:frames].tolist(), "val": list(val)}
-    counts = [counter.count(images.image(index)) for index in candidates]
-    return {"train": choose_training(candidates, [""] * len(counts), counts, frames), "val": list(val)}
+        train = np.random.default_rng(draw).permutation(np.setdiff1d(np.arange(images), val))[:frames].tolist()
+    return {"train": train, "val": val}
 
 
 def write_labels(images: LabelledImages, splits: dict[str, list[int]], folder: Path) -> None:
@@ -56,8 +55,8 @@ def measure(key: dict[str, Any], data: Path, work: Path) -> dict[str, Any]:
     result = run_adaptation(settings, output=place / "default-0")
     if key["frames"]:
         place /= "{choice}-{frames}-{draw}".format(**key)
-        images, counter = spread(labelled(settings["target"], "train"), POOL), stored_counter(result.model_path, work)
-        write_labels(images, chosen(images, counter, key["frames"], key["draw"], key["choice"]), place / "labels")
+        images = spread(labelled(settings["target"], "train"), POOL)
+        write_labels(images, chosen(len(images), key["frames"], key["draw"], key["choice"]), place / "labels")
         start = time.process_time()
         result = run_adaptation(result.output, target_labels=place / "labels", output=place / "run")
     seconds = round(time.process_time() - start)

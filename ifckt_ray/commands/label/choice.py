@@ -1,7 +1,6 @@
-"""Choose the frames to label. These are pure functions of the frames' numbers, cameras and counts.
+"""Choose the frames to label. These are pure functions of the frames' numbers and cameras.
 
-Frames are numbered camera by camera, and in order of time within each camera. The choice has two steps, because
-counting is slow: `draw_frames` needs no counts, and `choose_training` needs only those of the candidates.
+Frames are numbered camera by camera, and in order of time within each camera.
 """
 
 import collections
@@ -9,20 +8,15 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.stats import rankdata
 
 VALIDATION_SHARE = 9 / 25
 FRAMES_FOR_A_RANGE = {80: 4, 90: 9}
 """The fewest validation frames that give a split-conformal range, by its level in percent."""
-MAX_SPARE_CANDIDATES = 32
-"""The most frames that are counted and then not chosen."""
 
 
 class Draw(NamedTuple):
+    train: list[int]
     val: list[int]
-    candidates: list[int]
-    """The frames to count, among which `choose_training` chooses."""
 
 
 def validation_size(frames: int) -> int:
@@ -32,7 +26,7 @@ def validation_size(frames: int) -> int:
 
 
 def draw_frames(cameras: Sequence[Hashable], train: int, val: int, seed: int = 0) -> Draw:
-    """Draw `val` validation frames at random, and candidates for `train` training frames from the rest.
+    """Draw `val` validation frames at random, and a training frame from each of `train` stretches of the rest.
 
     `cameras` has each frame's camera, for at least `train + val` frames. No drawn frame lies within a gap of a
     validation frame. The gap is a quarter of the mean distance between labelled frames, or less if that does not fit.
@@ -44,25 +38,8 @@ def draw_frames(cameras: Sequence[Hashable], train: int, val: int, seed: int = 0
         if gap == 0 or (len(drawn) == val and len(free) >= train):
             break
         gap //= 2
-    size = min(len(free), train + min(2 * train, MAX_SPARE_CANDIDATES))
-    stretches = _stretches([cameras[index] for index in free], size)
-    return Draw(sorted(drawn), [free[rng.choice(stretch)] for stretch in stretches])
-
-
-def choose_training(
-    indices: Sequence[int], cameras: Sequence[Hashable], counts: Sequence[float], size: int
-) -> list[int]:
-    """Return `size` of the ascending `indices`, given the camera and the predicted count of each.
-
-    This is a Latin hypercube. One frame comes from each stretch of a camera's time, and the stretches are matched to
-    evenly spaced ranks of the count, so that the frames run from the emptiest to the fullest.
-    """
-    stretches = _stretches(cameras, size)
-    ranks, wanted = (rankdata(counts) - 0.5) / len(counts), (np.arange(size) + 0.5) / size
-    misses = [(ranks[stretch, None] - wanted) ** 2 for stretch in stretches]  # each is [candidates, size]
-    _, matched = linear_sum_assignment([miss.min(0) for miss in misses])
-    best = (stretch[miss[:, rank].argmin()] for stretch, miss, rank in zip(stretches, misses, matched, strict=True))
-    return sorted(indices[place] for place in best)
+    stretches = _stretches([cameras[index] for index in free], train)
+    return Draw([free[rng.choice(stretch)] for stretch in stretches], sorted(drawn))
 
 
 def _take_apart(

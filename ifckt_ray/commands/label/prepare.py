@@ -1,4 +1,4 @@
-"""Prepare a label folder: draw frames, count the candidates, choose among them, and write the files and the page."""
+"""Prepare a label folder: draw frames, guess the heads in those for training, and write the files and the page."""
 
 import shlex
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ifckt_ray.commands.label.choice import FRAMES_FOR_A_RANGE, Draw, choose_training, draw_frames, validation_size
+from ifckt_ray.commands.label.choice import FRAMES_FOR_A_RANGE, Draw, draw_frames, validation_size
 from ifckt_ray.commands.label.folder import LabelFolder, file_mark
 from ifckt_ray.commands.label.footage import Footage, Frame
 from ifckt_ray.commands.label.guesses import guess_points
@@ -44,12 +44,6 @@ class Prepared(NamedTuple):
     """The command that learns from the labels."""
 
 
-class _Map(NamedTuple):
-    density: np.ndarray
-    cell: float
-    """The width of a cell, in the frame's pixels."""
-
-
 def prepare_labelling(model: Location, frames: Location, out: Location, request: Request) -> Prepared:
     if request.val is not None and request.val >= request.frames:
         raise UserError(
@@ -58,19 +52,17 @@ def prepare_labelling(model: Location, frames: Location, out: Location, request:
     folder = LabelFolder(out, request.replace)
     folder.check_place(frames)
     stored, footage = open_model(model), Footage(frames, request.fps)
-    size, draw, samples = _read_draw(footage, frames, request)
+    draw, samples = _read_draw(footage, frames, request)
     drawn = [(file_mark(one.name, one.content), one.region and one.region.png) for one in samples.values()]
-    mark = mark_of("label", stored.sha256, size, len(draw.val), drawn)
+    mark = mark_of("label", stored.sha256, len(draw.train), len(draw.val), drawn)
     folder.check_page(mark)
 
-    maps = _count(stored, {index: samples[footage.frames[index]] for index in draw.candidates})
-    cameras, counts = [footage.frames[index].camera for index in maps], [one.density.sum() for one in maps.values()]
-    chosen, folders = choose_training(draw.candidates, cameras, counts, size), camera_folders(footage.frames)
+    folders = camera_folders(footage.frames)
     train, val = (
         place_frames(split, {footage.frames[index]: samples[footage.frames[index]] for index in indices}, folders)
-        for split, indices in (("train", chosen), ("val", draw.val))
+        for split, indices in (("train", draw.train), ("val", draw.val))
     )
-    guesses = {name: guess_points(*maps[index], train[name].size) for name, index in zip(train, chosen, strict=True)}
+    guesses = _guesses(stored, train)
 
     placed, then = train | val, _next_command(model, out)
     files = {name: sample.content for name, sample in placed.items()}
@@ -83,29 +75,29 @@ def prepare_labelling(model: Location, frames: Location, out: Location, request:
     return Prepared(len(train), len(val), folder.page, folder.points, then)
 
 
-def _read_draw(footage: Footage, root: Location, request: Request) -> tuple[int, Draw, dict[Frame, Sample]]:
-    """Return the number of training frames, a draw, and its frames. Draw again while any of them is damaged."""
+def _read_draw(footage: Footage, root: Location, request: Request) -> tuple[Draw, dict[Frame, Sample]]:
+    """Return a draw and its frames. Draw again while any of them is damaged."""
     while total := min(request.frames, len(footage.frames)):
         val = validation_size(total) if request.val is None else min(request.val, total - 1)
         draw = draw_frames([frame.camera for frame in footage.frames], total - val, val, request.seed)
-        wanted = [footage.frames[index] for index in sorted(draw.val + draw.candidates)]
+        wanted = [footage.frames[index] for index in sorted(draw.train + draw.val)]
         if len(samples := footage.read(wanted)) == len(wanted):
             if total < request.frames:
                 log.warning(f"{root} has only {number_of(total, 'frame')}, so all are taken.")
-            return total - val, draw, samples
+            return draw, samples
     raise UserError(f"{root} has no frame that can be read. Mend the files, or give other frames.")
 
 
-def _count(model: StoredModel, samples: Mapping[int, Sample]) -> dict[int, _Map]:
-    counter, maps = Counter(model.network.to(best_device())), dict[int, _Map]()
+def _guesses(model: StoredModel, samples: Mapping[str, Sample]) -> dict[str, np.ndarray]:
+    counter, guesses = Counter(model.network.to(best_device())), dict[str, np.ndarray]()
     with progress() as show:
-        for index, sample in samples.items():
-            show(Update("Counting candidates", len(maps), len(samples)))
+        for name, sample in samples.items():
+            show(Update("Guessing heads", len(guesses), len(samples)))
             image = decode(sample.content, sample.name, as_ingested)
             cell = STRIDE / cap_factor(image, model.network.spec.max_size)
-            maps[index] = _Map(counter.density(image, sample.region), cell)
-        show(Update("Counting candidates", len(maps), len(samples)))
-    return maps
+            guesses[name] = guess_points(counter.density(image, sample.region), cell, sample.size)
+        show(Update("Guessing heads", len(guesses), len(samples)))
+    return guesses
 
 
 def _next_command(model: Location, out: Location) -> str:

@@ -8,14 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
-from ifckt_ray.commands.label.choice import choose_training, draw_frames, validation_size
+from ifckt_ray.commands.label.choice import draw_frames, validation_size
 from ifckt_ray.commands.label.guesses import guess_points
-
-
-def choose(cameras, counts, train, val, seed=0):
-    draw = draw_frames(cameras, train, val, seed)
-    pool = draw.candidates
-    return choose_training(pool, [cameras[i] for i in pool], [counts[i] for i in pool], train), draw
 
 
 def test_the_split_gives_a_range_as_soon_as_it_can():
@@ -28,7 +22,7 @@ def test_any_request_that_fits_is_met(sizes, data):
     cameras = np.repeat(range(len(sizes)), sizes).tolist()
     train = data.draw(st.integers(1, len(cameras)))
     val = data.draw(st.integers(0, len(cameras) - train))
-    chosen, draw = choose(cameras, np.arange(len(cameras)) % 3, train, val)
+    chosen, _ = draw = draw_frames(cameras, train, val)
     assert (len(set(chosen)), len(set(draw.val)), len({*chosen, *draw.val})) == (train, val, train + val)
     if train >= len(sizes):
         assert {cameras[index] for index in chosen} == set(cameras)
@@ -36,20 +30,22 @@ def test_any_request_that_fits_is_met(sizes, data):
         assert not {index + step for index in draw.val for step in (-1, 1)} & {*chosen, *draw.val}
 
 
-def test_training_frames_cover_the_cameras_the_hours_and_the_crowds():
+def test_training_frames_cover_the_cameras_and_the_hours():
     cameras = ["gate"] * 3000 + ["hall"] * 1000 + ["door"] * 5
-    counts = np.random.default_rng(0).uniform(0, 100, len(cameras))
-    chosen, draw = choose(cameras, counts, 16, 9)
-    assert len(draw.candidates) == 48
+    chosen, val = draw_frames(cameras, 16, 9)
     assert Counter(cameras[index] for index in chosen) == {"gate": 11, "hall": 4, "door": 1}
     assert np.diff([0, *chosen]).max() < 600
-    ranks = np.sort(np.searchsorted(np.sort(counts[draw.candidates]), counts[chosen]))
-    assert abs(ranks - np.arange(1, 48, 3)).max() <= 3
-    assert min(abs(a - b) for a in draw.val for b in chosen + draw.val if a != b and cameras[a] == cameras[b]) > 40
+    assert min(abs(a - b) for a in val for b in chosen + val if a != b and cameras[a] == cameras[b]) > 40
+
+
+def test_a_rush_over_a_fifth_of_the_day_is_never_missed():
+    for seed in range(100):
+        chosen, _ = draw_frames([0] * 1000, 16, 9, seed)
+        assert any(400 <= index < 600 for index in chosen)
 
 
 def test_many_folders_are_covered_from_the_first_to_the_last():
-    chosen, _ = choose([index // 10 for index in range(1000)], np.zeros(1000), 4, 0)
+    chosen, _ = draw_frames([index // 10 for index in range(1000)], 4, 0)
     assert [index // 250 for index in chosen] == [0, 1, 2, 3]
 
 

@@ -72,7 +72,7 @@ def test_only_training_frames_are_counted_and_get_guesses(label, frames, tmp_pat
 
     counted, real = [], Counter.density
     monkeypatch.setattr(Counter, "density", one_head)
-    assert label("--frames", 5, "--val", 3).status == 0 and len(counted) == 6
+    assert label("--frames", 5, "--val", 3).status == 0 and len(counted) == 2
     guesses = [(frame["name"].split("/")[0], frame["guesses"]) for frame in listed(tmp_path / "out")]
     assert guesses == [("train", [pytest.approx([20, 28], abs=1.5)])] * 2 + [("val", [])] * 3
 
