@@ -12,11 +12,10 @@ import numpy as np
 import typer
 
 from benchmarks.labels import POOL
-from benchmarks.runs import check_pairs, labelled, shared, spread, stored_counter
+from benchmarks.runs import check_pairs, coverage_and_width, labelled, shared, spread, stored_counter
 from ifckt_ray import Counter, run_adaptation
 from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.evaluation.conformal import fit
-from ifckt_ray.runs.calibration import Calibration
 
 Counts = list[tuple[float, int]]
 """Predicted counts, each beside the true one."""
@@ -26,18 +25,13 @@ def counted(counter: Counter, images: LabelledImages) -> Counts:
     return [(counter.count(images.image(index)), images.count(index)) for index in range(len(images))]
 
 
-def coverage_and_width(calibration: Calibration, counts: Counts) -> tuple[float, float]:
-    low, high = np.array([calibration.range(calibration.factor * predicted) for predicted, _ in counts]).T
-    true = np.array([true for _, true in counts])
-    return 100 * float(np.mean((low <= true) & (true <= high))), float(np.mean(high - low))
-
-
 def over_draws(pool: Counts, test: Counts | None, frames: int, draws: int) -> np.ndarray:
     """Return each draw's coverage and width: on `test`, or without it on the frames of `pool` that were not drawn."""
     rng, measured = np.random.default_rng(0), []
     for _ in range(draws):
         shuffled = [pool[index] for index in rng.permutation(len(pool))]
-        measured.append(coverage_and_width(fit(shuffled[:frames]), test or shuffled[frames:]))
+        calibration, (predicted, true) = fit(shuffled[:frames]), np.array(test or shuffled[frames:]).T
+        measured.append(coverage_and_width(calibration, calibration.factor * predicted, true))
     return np.array(measured)
 
 

@@ -17,6 +17,7 @@ from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.model.file import read_model
 from ifckt_ray.runs.arrays import ArrayStore
+from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.utils import Location
 
 Settings = dict[str, Any]
@@ -93,9 +94,14 @@ def true_errors(counter: Counter, data: str, split: str) -> dict[str, float]:
         "far": far.mean(),
     }
     if calibration := counter.calibration:
-        low, high = np.array([calibration.range(count) for count in counts]).T
-        measured |= {"coverage": 100 * np.mean((low <= true) & (true <= high)), "width": np.mean(high - low)}
+        measured["coverage"], measured["width"] = coverage_and_width(calibration, counts, true)
     return {"images": len(images)} | {name: round(float(value), 2) for name, value in measured.items()}
+
+
+def coverage_and_width(calibration: Calibration, corrected: np.ndarray, true: np.ndarray) -> tuple[float, float]:
+    """Return the percentage of true counts within the ranges of the corrected counts, and the ranges' mean width."""
+    low, high = np.array([calibration.range(count) for count in corrected]).T
+    return 100 * float(np.mean((low <= true) & (true <= high))), float(np.mean(high - low))
 
 
 def far_from_heads(cells: tuple[int, ...], size: tuple[int, int], points: np.ndarray) -> np.ndarray:
