@@ -6,9 +6,9 @@ import pytest
 
 
 @pytest.fixture
-def stored(tmp_path):
-    """What 4060a39 wrote, in the place of `make.ROOT`."""
-    with tarfile.open(Path(__file__).with_name("4060a39.tar.xz")) as archive:
+def stored(request, tmp_path):
+    """What the test module's `RELEASE` wrote, in the place of `make.ROOT`."""
+    with tarfile.open(Path(__file__).with_name(f"{request.module.RELEASE}.tar.xz")) as archive:
         archive.extractall(tmp_path / "stored", filter="data")
     return tmp_path / "stored"
 

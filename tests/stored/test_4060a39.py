@@ -15,7 +15,20 @@ from ifckt_ray.engine.stage_cache import stage_file
 from ifckt_ray.runs.checkpoints import load_tensors
 from ifckt_ray.runs.results import Score, Trial
 from tests.helpers import TAUGHT, assignments, contents, ingested, job_for, picture, stored_points
-from tests.stored.make import counts, settings
+from tests.stored.make import counts
+
+RELEASE = "4060a39"
+RECIPE = {"preset": "smoke", "runtime": "local", "score.images": 2, "model.encoder_strides": [4]}
+RUNS = {
+    "run": {"seed": 4},  # the unadapted model scores better
+    "unfinished": {"score.unadapted": False, "train.checkpoint_every": 9},
+    "collapsed": {"score.guard": True, "data.density_scale": 1e-4, "score.unadapted": False},
+}
+
+
+def settings(root, name):
+    """Return the config with which that release made the folder `name`."""
+    return RECIPE | RUNS.get(name, {}) | {"source": root / "day-shards", "target": root / "dusk", "output": root / name}
 
 
 def test_models_give_their_old_counts(stored, old_counts, capsys):
