@@ -18,6 +18,9 @@ def _rate(fps: float) -> float:
 
 Data = Annotated[str, Argument(metavar="DATA", help="An ingested data set, a raw folder or a video; local or s3://")]
 Model = Annotated[str, Argument(metavar="MODEL", help="A model.safetensors, or a run or search folder")]
+Device = Annotated[
+    str | None, Option(metavar="NAME", help="Where to count: cpu, cuda or cuda:N. By default a GPU, if one works")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output")]
 Replace = Annotated[
     bool, Option("--replace", help="Allow replacing what this command did not write from the same input")

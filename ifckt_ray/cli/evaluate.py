@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ifckt_ray.cli.arguments import Data, Json, Model, Options, Replace, options_from
+from ifckt_ray.cli.arguments import Data, Device, Json, Model, Options, Replace, options_from
 from ifckt_ray.cli.printing import print_evaluation
 
 
@@ -17,6 +17,7 @@ def command(
     include_seen: Annotated[
         bool, Option("--include-seen", help="Also count frames that trained, chose or calibrated the model")
     ] = False,
+    device: Device = None,
     replace: Replace = False,
     as_json: Json = False,
 ) -> None:
@@ -24,5 +25,7 @@ def command(
     from ifckt_ray.commands.evaluate import evaluate
 
     options = options_from(option)
-    found = evaluate(model, data, split=split, options=options, csv=csv, include_seen=include_seen, replace=replace)
+    found = evaluate(
+        model, data, split=split, options=options, csv=csv, include_seen=include_seen, device=device, replace=replace
+    )
     print_evaluation(found, as_json)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ifckt_ray.cli.arguments import Fps, Model, Replace
+from ifckt_ray.cli.arguments import Device, Fps, Model, Replace
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.utils import Location, number_of
 
@@ -21,12 +21,13 @@ def command(
     ] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="Another number draws other frames")] = 0,
     fps: Fps = FPS,
+    device: Device = None,
     replace: Replace = False,
 ) -> None:
     """Choose a few frames to label, and write a page on which to click their heads."""
     from ifckt_ray.commands.label.prepare import Request, prepare_labelling
 
-    request = Request(frames, val, seed, fps, replace)
+    request = Request(frames, val, seed, fps, device, replace)
     done = prepare_labelling(Location.of(model), Location.of(footage), Location.of(out), request)
     print(f"Chose {number_of(done.train, 'frame')} for training and {done.val} for validation.\n")
     print(f"1. {'Download and open' if done.page.remote else 'Open'} in a browser: {done.page}")

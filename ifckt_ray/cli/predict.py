@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from ifckt_ray.cli.arguments import Duration, Fps, Json, Model, Replace, Roi
+from ifckt_ray.cli.arguments import Device, Duration, Fps, Json, Model, Replace, Roi
 from ifckt_ray.cli.printing import printing_rows
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.utils import Location, UserError, bullets
@@ -30,6 +30,7 @@ def command(
     runtime: Annotated[
         Literal["ray", "local"] | None, Option(help="By default ray for a large job on S3, if a cluster is running")
     ] = None,
+    device: Device = None,
     replace: Replace = False,
     as_json: Json = False,
 ) -> None:
@@ -38,7 +39,7 @@ def command(
 
     given = {"csv": csv, "maps": maps, "overlays": overlays, "report": report, "roi": roi, "zones": zones}
     places = {name: Location.of(path) for name, path in given.items() if path is not None}
-    request = Request(**places, fps=fps, duration=duration, runtime=runtime, replace=replace)
+    request = Request(**places, fps=fps, duration=duration, runtime=runtime, device=device, replace=replace)
     with printing_rows(as_json) as emit, redirect_stdout(sys.stderr):  # Ray prints to standard output too
         failures = predict(Location.of(model), inputs, request, emit)
     if failures:

@@ -5,7 +5,8 @@ from statistics import median
 
 from ifckt_ray.evaluation.conformal import LEVEL, fit, frames_needed
 from ifckt_ray.evaluation.frames import count_frames, labelled_images
-from ifckt_ray.inference.counter import Counter, best_device
+from ifckt_ray.inference.counter import Counter
+from ifckt_ray.model.devices import counting_device
 from ifckt_ray.model.file import open_model, save_model
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.runs.models import find_model
@@ -21,6 +22,7 @@ def calibrate(
     level: float = LEVEL,
     split: str | None = None,
     options: Mapping[str, str] | None = None,
+    device: str | None = None,
     replace: bool = False,
 ) -> Calibration:
     """Write the model to `out`, with a range that holds the share `level` of true counts.
@@ -37,8 +39,9 @@ def calibrate(
     mark = mark_of("calibrate", sha256, root.real())
     check_output(file, mark, replace, [find_model(given)])
     network.calibrate(None)
+    counter = Counter(network.to(counting_device(device)))
     with labelled_images(root, ["val", "train"], split, options) as (chosen, images):
-        counted, left_out = count_frames(Counter(network.to(best_device())), images, chosen, {*provenance.trained_on})
+        counted, left_out = count_frames(counter, images, chosen, {*provenance.trained_on})
     if left_out:
         log.warning(f"Left out: {number_of(len(left_out), 'frame')} that trained this model ({some_of(left_out, 3)}).")
     frames = list({frame.fingerprint: frame for frame in counted}.values())  # a copy is no more evidence

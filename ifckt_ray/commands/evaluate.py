@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from ifckt_ray.evaluation.frames import count_frames, labelled_images
 from ifckt_ray.evaluation.labelled import Evaluation, summarise
-from ifckt_ray.inference.counter import Counter, best_device
+from ifckt_ray.inference.counter import Counter
+from ifckt_ray.model.devices import counting_device
 from ifckt_ray.model.file import open_model
 from ifckt_ray.runs.models import find_model
 from ifckt_ray.runs.outputs import check_place, mark_of, not_ours, receipt_of
@@ -20,6 +21,7 @@ def evaluate(
     options: Mapping[str, str] | None = None,
     csv: PathLike | None = None,
     include_seen: bool = False,
+    device: str | None = None,
     replace: bool = False,
 ) -> Evaluation:
     """Measure a model's errors on `split` of a labelled data set; by default `test`, or the only split.
@@ -33,8 +35,9 @@ def evaluate(
     if table:
         _check_table(table, settings, replace, find_model(Location.of(model)), root)
     seen = set() if include_seen else {*stored.provenance.trained_on, *stored.provenance.judged_on}
+    counter = Counter(stored.network.to(counting_device(device)))
     with labelled_images(root, ["test"], split, options) as (chosen, images):
-        frames, left_out = count_frames(Counter(stored.network.to(best_device())), images, chosen, seen)
+        frames, left_out = count_frames(counter, images, chosen, seen)
     if not frames:
         raise UserError(
             f"{root}: every labelled frame of its {chosen} split trained, chose or calibrated this model, so its "

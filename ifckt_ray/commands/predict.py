@@ -8,7 +8,7 @@ from typing import Literal
 
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.data.live import Watch, check_duration
-from ifckt_ray.inference.counter import Counter, best_device
+from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.inputs import Input, Inputs, find_inputs
 from ifckt_ray.inference.live import count_live
 from ifckt_ray.inference.pictures import MAP, Pictures
@@ -16,6 +16,7 @@ from ifckt_ray.inference.predict import End, Frame, Predictor, Result, Task, War
 from ifckt_ray.inference.rows import Columns, Row, row
 from ifckt_ray.inference.table import Counts, Table
 from ifckt_ray.inference.zones import Zones
+from ifckt_ray.model.devices import counting_device
 from ifckt_ray.model.file import StoredModel, open_model
 from ifckt_ray.report.counts import CountsReport, frames_to_show
 from ifckt_ray.runs.lease import lease
@@ -41,6 +42,7 @@ class Request:
     fps: float = FPS
     duration: float | None = None
     runtime: Literal["ray", "local"] | None = None
+    device: str | None = None
     replace: bool = False
 
     def names(self, file: Location) -> bool:
@@ -112,7 +114,7 @@ class _Job:
         if kept := sum(len(task.counted) for task in tasks):
             rows = number_of(kept, "row")
             log.info(f"{self._request.csv} has {rows} of these inputs. Only new and changed files are counted.")
-        with closing(_count(self._model, tasks, self._predictor, self._request.runtime)) as events:
+        with closing(_count(self._model, tasks, self._predictor, self._request)) as events:
             ends = self._collect(events) if tasks else []
         if self._report:
             for entry in counts.entries():
@@ -131,7 +133,7 @@ class _Job:
             return []
         if self._request.duration is None:
             log.info("Counting until Ctrl-C.")
-        counter, stop = Counter(self._model.network.to(best_device())), StopRequest()
+        counter, stop = Counter(self._model.network.to(counting_device(self._request.device))), StopRequest()
         with stop.on_signals("The rows so far are kept."), ExitStack() as held:
             if self._report:
                 held.callback(lambda: None if self._lost or not self._report else self._report.write())
@@ -196,14 +198,14 @@ class _Job:
 
 
 def _count(
-    model: StoredModel, tasks: list[Task], predictor: Predictor, runtime: str | None
+    model: StoredModel, tasks: list[Task], predictor: Predictor, request: Request
 ) -> Generator[Frame | End, None, None]:
-    if runtime == "ray" or (runtime is None and _should_use_cluster(tasks, predictor.pictures)):
+    if request.runtime == "ray" or (request.runtime is None and _should_use_cluster(tasks, predictor.pictures)):
         from ifckt_ray.runtime.ray.counting import count_on_ray
 
-        yield from count_on_ray(model.network, tasks, predictor)
+        yield from count_on_ray(model.network, tasks, predictor, request.device)
         return
-    counter = Counter(model.network.to(best_device()))
+    counter = Counter(model.network.to(counting_device(request.device)))
     for task in tasks:
         yield from predictor(counter, task)
 

@@ -17,12 +17,14 @@ from ifckt_ray.data.images import cap_factor, decode, from_array, resized, uprig
 from ifckt_ray.data.live import Watch, check_duration
 from ifckt_ray.data.region import Region, RegionFinder
 from ifckt_ray.inference.density import Density, Predicts
+from ifckt_ray.inference.estimate import Estimate
 from ifckt_ray.inference.inputs import find_inputs
 from ifckt_ray.inference.live import count_live
 from ifckt_ray.inference.pictures import Pictures
 from ifckt_ray.inference.predict import Frame, Predictor, Task, WarnOnce
 from ifckt_ray.inference.rows import Row, row
 from ifckt_ray.inference.zones import Zones, ZonesLike
+from ifckt_ray.model.devices import counting_device
 from ifckt_ray.model.file import open_model
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.utils import Location, PathLike, UserError, bullets, log
@@ -49,6 +51,12 @@ class Counter:
         the default is the nearest ``roi.png`` above it, as for ``ifckt predict``.
         """
         return float(self.density(image, roi).sum(dtype=np.float64))
+
+    def estimate(self, image: ImageLike, roi: RegionLike = None, camera: str | None = None) -> Estimate:
+        """Return an image's density map and count, and the count's error range if the model has one for it."""
+        density = self.density(image, roi)
+        count = float(density.sum(dtype=np.float64))
+        return Estimate(density, count, self.calibration.range(count) if self.calibration else None)
 
     @torch.inference_mode()
     def density(self, image: ImageLike, roi: RegionLike = None) -> np.ndarray:
@@ -129,11 +137,7 @@ class Counter:
 
 def load_counter(model: PathLike, device: str | None = None) -> Counter:
     """Load a ``model.safetensors``, or a run or search folder, local or on S3. Use a GPU by default, if any."""
-    return Counter(open_model(Location.of(model)).network.to(device or best_device()))
-
-
-def best_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    return Counter(open_model(Location.of(model)).network.to(counting_device(device)))
 
 
 def _as_picture(image: ImageLike) -> Image.Image:

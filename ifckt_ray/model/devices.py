@@ -31,6 +31,11 @@ def require_gpu(device: torch.device | str = "cuda") -> None:
         raise UserError(problem)
 
 
+def counting_device(wanted: str | None = None) -> torch.device:
+    """Return the device on which a command counts."""
+    return torch.device(wanted or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+
 def training_precision(device: torch.device) -> torch.dtype:
     """Return the fastest type here. bfloat16 is slower than float32 when emulated, or on a Xeon without AMX."""
     if device.type == "cuda":

@@ -17,8 +17,9 @@ from ifckt_ray.config.schema import FPS, STRIDE
 from ifckt_ray.data.images import as_ingested, cap_factor, decode
 from ifckt_ray.data.region import RegionFinder
 from ifckt_ray.data.sample import Sample
-from ifckt_ray.inference.counter import Counter, best_device
-from ifckt_ray.model.file import StoredModel, open_model
+from ifckt_ray.inference.counter import Counter
+from ifckt_ray.model.devices import counting_device
+from ifckt_ray.model.file import open_model
 from ifckt_ray.runs.folder import folder_at, owner_of
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import Location, Update, UserError, log, number_of, progress
@@ -32,6 +33,7 @@ class Request:
     val: int | None = None
     seed: int = 0
     fps: float = FPS
+    device: str | None = None
     replace: bool = False
 
 
@@ -52,6 +54,7 @@ def prepare_labelling(model: Location, frames: Location, out: Location, request:
     folder = LabelFolder(out, request.replace)
     folder.check_place(frames)
     stored, footage = open_model(model), Footage(frames, request.fps)
+    counter = Counter(stored.network.to(counting_device(request.device)))
     draw, samples = _read_draw(footage, frames, request)
     drawn = [(file_mark(one.name, one.content), one.region and one.region.png) for one in samples.values()]
     mark = mark_of("label", stored.sha256, len(draw.train), len(draw.val), drawn)
@@ -62,7 +65,7 @@ def prepare_labelling(model: Location, frames: Location, out: Location, request:
         place_frames(split, {footage.frames[index]: samples[footage.frames[index]] for index in indices}, folders)
         for split, indices in (("train", draw.train), ("val", draw.val))
     )
-    guesses = _guesses(stored, train)
+    guesses = _guesses(counter, train)
 
     placed, then = train | val, _next_command(model, out)
     files = {name: sample.content for name, sample in placed.items()}
@@ -88,13 +91,13 @@ def _read_draw(footage: Footage, root: Location, request: Request) -> tuple[Draw
     raise UserError(f"{root} has no frame that can be read. Mend the files, or give other frames.")
 
 
-def _guesses(model: StoredModel, samples: Mapping[str, Sample]) -> dict[str, np.ndarray]:
-    counter, guesses = Counter(model.network.to(best_device())), dict[str, np.ndarray]()
+def _guesses(counter: Counter, samples: Mapping[str, Sample]) -> dict[str, np.ndarray]:
+    guesses = dict[str, np.ndarray]()
     with progress() as show:
         for name, sample in samples.items():
             show(Update("Guessing heads", len(guesses), len(samples)))
             image = decode(sample.content, sample.name, as_ingested)
-            cell = STRIDE / cap_factor(image, model.network.spec.max_size)
+            cell = STRIDE / cap_factor(image, counter.max_size)
             guesses[name] = guess_points(counter.density(image, sample.region), cell, sample.size)
         show(Update("Guessing heads", len(guesses), len(samples)))
     return guesses

@@ -19,7 +19,9 @@ from ifckt_ray.utils import log
 MAX_BLOCKS = 512
 
 
-def count_on_ray(network: Network, tasks: Sequence[Task], predictor: Predictor) -> Iterator[Frame | End]:
+def count_on_ray(
+    network: Network, tasks: Sequence[Task], predictor: Predictor, device: str | None = None
+) -> Iterator[Frame | End]:
     """Yield frames as they are counted, in any order of files. The model goes through the object store."""
     with ExitStack() as opened:
         chatter = logging.getLogger("ray.data")
@@ -29,6 +31,7 @@ def count_on_ray(network: Network, tasks: Sequence[Task], predictor: Predictor) 
             address = cluster.running_address()
             opened.enter_context(cluster.connected(address) if address else cluster.embedded(cluster.this_machine()))
         cpus, gpus = total(cluster.possible_nodes())
+        gpus = 0 if device == "cpu" else gpus
         actors = max(1, min(len(tasks), int(gpus or cpus)))
         log.info(f"Counting with Ray Data, on up to {actors} {'GPUs' if gpus else 'CPUs'}.")
         with quiet_context(preserve_order=False, target_max_block_size=1):  # else a video's frames come at its end
