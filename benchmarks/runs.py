@@ -29,6 +29,7 @@ SETS = {
     "DimMall": "mall",
     "Bus": "bus_station",
     "Quiet": "shanghaitech/part_B_final",
+    "Hall": "lecture_hall",
 }
 PAIRS = ["A-B", "A-Mall", "A-Bus", "B-A"]
 COMMON = {"preset": "cpu", "runtime": "local"}

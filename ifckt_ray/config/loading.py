@@ -102,6 +102,11 @@ def _value(key: str, text: str) -> Any:
     """Parse a command-line value. Only lists and ``null`` are YAML; the rest stays text, so any path is safe."""
     if isinstance(DEFAULTS.get(key), list):
         return parse(text if text.startswith("[") else f"[{text}]", key)
-    if key in ("source", "target") and text.startswith("[") and text.endswith("]") and not os.path.exists(text):
+    if (
+        key in ("source", "target", "reuse")
+        and text.startswith("[")
+        and text.endswith("]")
+        and not os.path.exists(text)
+    ):
         return parse(text, key)
     return None if text == "null" else text

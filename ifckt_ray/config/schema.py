@@ -232,6 +232,9 @@ class Config(Section):
     output: OptionalPath = setting(None, PATH, "The run or search folder", also="out output_dir save_dir")
     init: OptionalPath = setting(None, PATH, "A model to start from", also="checkpoint finetune")
     cache: OptionalPath = setting(None, PATH, "A folder in which runs and searches share their stages")
+    reuse: Paths = setting(
+        None, PATH, "Other runs' `stages/`, which are read and never written. A run in the config's place sets this"
+    )
     seed: int = setting(0, WARM_UP, "Of the weights, the crops and the sampler", ge=0, lt=2**31)
     runtime: Literal["ray", "local"] = setting("ray", NOTHING, "`local` is one process, without Ray")
     workers: int = setting(1, NOTHING, "Data-parallel workers of one run", ge=1, also="num_workers world_size")

@@ -7,7 +7,7 @@ number of workers does not change the training data, and resuming needs only the
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -60,8 +60,14 @@ class Crops:
             index = int(_order(0, self.domain, 0, len(self.images))[number % len(self.images)])
             return self._cut(index, [np.random.default_rng([self.domain, *self._seed(number, index)])])[0]
 
+        return self._own_store.get(number, load)
+
+    @cached_property
+    def _own_store(self) -> ArrayStore:
+        """A shard is named after its content, so the shards' names and the rows say which images these are."""
+        shards = [file.name for file, _ in self.images.files]
         drawn = self.settings.model_dump(exclude={"views", "crops_per_image", "fps"})
-        return self.store.within(self.domain, drawn, self.stride, self.scale, len(self.images)).get(number, load)
+        return self.store.within("crops", shards, self.images.rows, self.domain, drawn, self.stride, self.scale)
 
     def batch(self, places: Sequence[int], seed: int) -> Row:
         """Stack the crops at these places of the endless, shuffled sequence that `seed` gives."""

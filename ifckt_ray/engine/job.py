@@ -13,7 +13,7 @@ from ifckt_ray.data.batches import target_views
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.engine.target import TargetSplit, fixed_order, split_target
 from ifckt_ray.evaluation.guard import collapse_failure
-from ifckt_ray.runs.arrays import ArrayStore, digest
+from ifckt_ray.runs.arrays import NO_STORE, ArrayStore, digest
 from ifckt_ray.runs.claim import content_key
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
@@ -52,8 +52,9 @@ class Job:
     validation_digest: str
     stage_cache: Location
     """The folder of the stage cache."""
-    arrays_folder: Location
-    """Where crops, frozen features and pseudo-labels are kept, if crops are reused."""
+    borrowed_stages: tuple[Location, ...]
+    """The stage caches of the runs that this one continues from. They are read, and never written."""
+    store: ArrayStore
     names: dict[str, str]
     """The names of the source and the target, for the model file."""
     target_labels: LabelledImages | None = None
@@ -87,7 +88,8 @@ class Job:
 
     @property
     def arrays(self) -> ArrayStore:
-        return ArrayStore(self.arrays_folder if self.cfg.data.views else None)
+        """Where crops, frozen features and pseudo-labels are kept. That pays only if crops are reused."""
+        return self.store if self.cfg.data.views else NO_STORE
 
     def trained_target(self) -> Images:
         """Return the target's images without those held back for the score, and no more than there are crops."""

@@ -5,7 +5,7 @@ import numpy as np
 from ifckt_ray.engine.job import Job
 from ifckt_ray.evaluation.conformal import LEVEL, fit, frames_needed
 from ifckt_ray.model.file import Provenance, model_bytes, read_model
-from ifckt_ray.runs.arrays import Arrays, ArrayStore
+from ifckt_ray.runs.arrays import Arrays
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.formats import __version__
@@ -38,7 +38,7 @@ def _source_fingerprints(job: Job) -> list[str]:
     def compute() -> Arrays:
         return {"fingerprints": np.array([list(bytes.fromhex(one)) for one in job.source.fingerprints()], np.uint8)}
 
-    stored = ArrayStore(job.arrays_folder).get(("fingerprints", job.digests("source")), compute)
+    stored = job.store.get(("fingerprints", job.digests("source")), compute)
     return [row.tobytes().hex() for row in stored["fingerprints"]]
 
 

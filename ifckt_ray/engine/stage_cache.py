@@ -57,5 +57,8 @@ def _settings(stage: StageId, cfg: Config) -> dict[str, Any]:
 
 
 def find_stage(stage: StageId, job: Job, warn: Callable[[str], None]) -> dict[str, Any] | None:
-    file = stage_file(stage, job)
-    return read_state(file, STAGE, warn) if file.is_file() else None
+    own = stage_file(stage, job)
+    for file in (own, *(folder / own.name for folder in job.borrowed_stages)):
+        if file.is_file() and (state := read_state(file, STAGE, warn)) is not None:
+            return state
+    return None

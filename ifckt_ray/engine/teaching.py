@@ -48,7 +48,7 @@ def _teachers(configs: list[Config], job: Job, worker: Worker) -> Teachers:
     store = job.arrays
     if store.root:
         weights = (tensor.cpu().numpy() for network in (first, second) for tensor in network.state_dict().values())
-        store = store.within("teachers' maps", digest(*weights))
+        store = store.within("teachers' maps", first.spec, second.spec, digest(*weights))
     return Teachers(first, second, choose_scale(first, second, job, worker), store)
 
 

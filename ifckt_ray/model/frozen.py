@@ -75,8 +75,9 @@ class FrozenBackbone(nn.Module):
         def compute() -> Arrays:
             return {"features": self._encode(image[None])[0].permute(1, 2, 0).half().cpu().numpy()}
 
-        store = self.store.within(torch.is_autocast_enabled(image.device.type))
-        return store.get(image.cpu().numpy(), compute)["features"]
+        device = image.device.type
+        precision = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+        return self.store.within(precision).get(image.cpu().numpy(), compute)["features"]
 
     def _encode(self, images: Tensor) -> Tensor:
         pixels = ((images - self.mean) / self.std).permute(0, 3, 1, 2)

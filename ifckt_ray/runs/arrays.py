@@ -1,46 +1,70 @@
 """Arrays that take long to compute, kept as files in the stage cache: crops, frozen features and pseudo-labels.
 
-A file's name is a digest of all that determines its content. So runs can share the folder, and it can be deleted.
+A file's name is a digest of all that determines its content: the inputs, and the code that computes it. The file also
+holds a checksum. So runs can share the folder, and it can be deleted.
 """
 
 import hashlib
+import zlib
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from ifckt_ray.runs.code_version import code_version
 from ifckt_ray.utils import Location
 
 Arrays = dict[str, np.ndarray]
+
+_CHECKSUM = "checksum"
 
 
 @dataclass(frozen=True)
 class ArrayStore:
     root: Location | None = None
     """Without a folder, nothing is kept."""
+    borrowed: tuple[Location, ...] = ()
+    """The folders of other runs. They are read, and never written."""
     scope: str = ""
 
     def within(self, *parts: object) -> "ArrayStore":
         """Return a store whose keys all include `parts`."""
-        return ArrayStore(self.root, digest(self.scope, *parts)) if self.root else self
+        return replace(self, scope=digest(self.scope, *parts)) if self.root else self
 
     def get(self, key: object, compute: Callable[[], Arrays]) -> Arrays:
         """Return the arrays under `key`. Compute and keep them if they are missing or damaged."""
         if self.root is None:
             return compute()
-        file = self.root / f"{digest(self.scope, key)}.safetensors"
-        if file.is_file():
-            with suppress(SafetensorError):
-                return safetensors.numpy.load(file.read())
-        arrays = {name: np.ascontiguousarray(array) for name, array in compute().items()}
-        file.write(safetensors.numpy.save(arrays))
+        name = f"{digest(self.scope, key, code_version(compute.__module__))}.safetensors"
+        for folder in (self.root, *self.borrowed):
+            if (stored := _read(folder / name)) is not None:
+                return stored
+        arrays = {field: np.ascontiguousarray(array) for field, array in compute().items()}
+        (self.root / name).write(safetensors.numpy.save(arrays | {_CHECKSUM: _checksum(name, arrays)}))
         return arrays
 
 
 NO_STORE = ArrayStore()
+
+
+def _read(file: Location) -> Arrays | None:
+    """Return the file's arrays, or None if it is missing or damaged."""
+    try:
+        arrays = safetensors.numpy.load(file.read()) if file.is_file() else {}
+    except SafetensorError:
+        return None
+    stored = arrays.pop(_CHECKSUM, None)
+    return arrays if np.array_equal(stored, _checksum(file.name, arrays)) else None  # type: ignore[arg-type]
+
+
+def _checksum(name: str, arrays: Arrays) -> np.ndarray:
+    """Return a CRC of the arrays. It covers the file's name too, so that no file can stand in for another."""
+    crc = zlib.crc32(name.encode())
+    for field, array in sorted(arrays.items()):
+        crc = zlib.crc32(array.data, zlib.crc32(repr((field, array.dtype, array.shape)).encode(), crc))
+    return np.array([crc], np.uint32)
 
 
 def digest(*parts: object) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.engine.job import Job
 from ifckt_ray.runs import claim as keys
+from ifckt_ray.runs.arrays import ArrayStore
 from ifckt_ray.runs.folder import STAGES, RunFolder, SearchFolder
 from ifckt_ray.runs.lease import lease
 from ifckt_ray.runtime.continuing import name_of
@@ -50,6 +51,7 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
         folder.clear()
     folder.claim(cfg, experiment, plan.preset_by_hardware)
     stage_cache = Location.of(cfg.cache) if cfg.cache else folder.root / STAGES
+    borrowed = tuple(Location.of(path) for path in cfg.paths("reuse").values())
     return Job(
         cfg=cfg,
         folder=run,
@@ -62,7 +64,8 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
         names={role: ", ".join(map(name_of, cfg.paths(role).values())) for role in ("source", "target")},
         **labelled._asdict(),
         stage_cache=stage_cache,
-        arrays_folder=stage_cache / "arrays",
+        borrowed_stages=borrowed,
+        store=ArrayStore(stage_cache / "arrays", tuple(cache / "arrays" for cache in borrowed)),
     )
 
 

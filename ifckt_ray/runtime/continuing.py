@@ -45,7 +45,15 @@ def _settings(folder: RunFolder | SearchFolder, changed: set[str]) -> dict[str, 
     for role in ("source",) if "data.fps" in changed else ("source", "target"):
         paths = numbered_paths(role, settings[role])
         settings[role] = [_as_trained_on(owner, claim, key) or path for key, path in paths.items()]
-    return settings | {"output": None, "cache": settings["cache"] or str(owner / STAGES)}
+    return settings | {"output": None} | _caches(owner, settings)
+
+
+def _caches(owner: Location, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return where the new run finds stages. It never writes into another run, which would leave pictures there."""
+    cache, reused = settings["cache"], [str(owner / STAGES), *numbered_paths("reuse", settings.get("reuse")).values()]
+    if cache and Location.of(cache).name == STAGES and (Location.of(cache).parent / CLAIM).is_file():
+        return {"cache": None, "reuse": [*reused, cache]}
+    return {"cache": cache, "reuse": reused}
 
 
 def _best_values(search: SearchFolder) -> dict[str, Any]:

@@ -19,7 +19,6 @@ from ifckt_ray.runs.results import Trial
 from ifckt_ray.tune import pruning, sharing
 from ifckt_ray.tune.records import Records
 from ifckt_ray.tune.space import Space
-from ifckt_ray.utils import Location
 
 
 @dataclass(frozen=True)
@@ -81,8 +80,7 @@ class TrialStore:
         if not cfg.score.unadapted or not self.base.cfg.adapts:
             return None
         steps = {STEP_KEYS[stage]: len(steps) for stage, steps in self.space.first_steps(cfg).items()}
-        job = replace(self.base, cfg=cfg.changed(steps), stage_cache=self._stage_cache(0))
-        return job.baseline(self.folder.unadapted)
+        return replace(self._base_of(0), cfg=cfg.changed(steps)).baseline(self.folder.unadapted)
 
     def train_common_stages(self, train: Train) -> None:
         """Train the stages that all trials share, so that concurrent trials do not each train them."""
@@ -104,17 +102,19 @@ class TrialStore:
         folder, record = self.folder.trial(number), self.records.read(number)
         cfg = self.space.configure(self.base.cfg, record.params).changed({"output": str(folder.root)})
         return replace(
-            self.base,
+            self._base_of(number),
             cfg=cfg,
             folder=folder,
             candidate=folder,
-            stage_cache=self._stage_cache(number),
             milestones=self._milestones(cfg, continues=record.parent is not None),
             should_continue=pruning.Pruner(self.records, number, pruning.can_stop(cfg) and number > 0),
         )
 
-    def _stage_cache(self, number: int) -> Location:
-        return self.base.stage_cache if self.base.cfg.search.shared_stages else self.folder.trial(number).root / STAGES
+    def _base_of(self, number: int) -> Job:
+        """Return the search's job. If trials share no stages, it has a stage cache of this trial's own."""
+        if self.base.cfg.search.shared_stages:
+            return self.base
+        return replace(self.base, stage_cache=self.folder.trial(number).root / STAGES, borrowed_stages=())
 
     def _milestones(self, cfg: Config, continues: bool) -> list[Milestone]:
         """Return the milestones that can prune this trial or make it a parent. Reused stages have none."""

@@ -44,7 +44,7 @@ def test_the_parts_of_a_search_use_its_stages_and_copies(smoke, camera, tmp_path
     search = run_search(smoke, target=camera, output=tmp_path / "search")
     for part in ("", "/best", "/trials/001"):
         cfg = open_config(search.output + part, ["output=next"])
-        assert (cfg.cache, cfg.target) == (f"{search.output}/stages", f"{search.output}/data/target")
+        assert (cfg.reuse, cfg.target) == (f"{search.output}/stages", f"{search.output}/data/target")
     assert open_config(search.output, ["output=next", "data.fps=5"]).target == str(camera)
 
 

@@ -16,7 +16,6 @@ from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.objectives.losses import DISTANCES
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.model.network import Network
-from ifckt_ray.runs.arrays import ArrayStore
 
 Batch = dict[str, Tensor]
 Terms = dict[str, Tensor]
@@ -64,20 +63,16 @@ class Objective(nn.Module, ABC):
     def batches(self) -> Batches:
         """Return the function from a step's number to this worker's share of its batch."""
         size, target = self.cfg.train.batch_size, self.target_crops() if self.reads_target else None
-        source = Crops(self.job.split_source()[0], self.cfg.data, self.network.spec.stride, None, self._store("source"))
+        source = Crops(self.job.split_source()[0], self.cfg.data, self.network.spec.stride, None, self.job.arrays)
         return Batches(source, target, self.cfg.seed, size, self.worker.share(size))
 
     def target_crops(self) -> Crops:
-        return self._camera_crops(Crops, self.job.trained_target(), "target")
+        return self._camera_crops(Crops, self.job.trained_target())
 
-    def _camera_crops(self, kind: type[C], images: Images, role: str) -> C:
+    def _camera_crops(self, kind: type[C], images: Images) -> C:
         """With teachers, the crops look as the frames will when they are counted. Blurred ones teach another total."""
         spec = self.network.spec
-        return kind(images, self.cfg.data, spec.stride, spec.scale if self.cfg.taught else None, self._store(role))
-
-    def _store(self, role: str) -> ArrayStore:
-        holds_back = bool(self.cfg.teacher.encoders) and role == "target"
-        return self.job.arrays.within("crops", self.job.digests(role), holds_back)
+        return kind(images, self.cfg.data, spec.stride, spec.scale if self.cfg.taught else None, self.job.arrays)
 
     def decode(self, features: Tensor, step: int) -> Tensor:
         """Return the densities of this worker's crops, or of several sets of them, with channel dropout.

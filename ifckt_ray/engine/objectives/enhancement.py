@@ -32,7 +32,7 @@ class Enhancement(Alignment):
 
     def batches(self) -> Batches:
         frames = self.job.target_labels
-        labelled = None if frames is None else self._camera_crops(LabelledTargetCrops, frames, "target_labels")
+        labelled = None if frames is None else self._camera_crops(LabelledTargetCrops, frames)
         return replace(super().batches(), labelled=labelled)
 
     def build_teacher(self) -> Teacher:
