@@ -7,7 +7,7 @@ import numpy as np
 
 class Estimate(NamedTuple):
     density: np.ndarray
-    count: float
+    people: float
     """The sum of `density`."""
     range: tuple[float, float] | None
     """The ends of the count's error range. None if no labelled frames vouch for this camera."""
