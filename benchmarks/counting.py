@@ -32,7 +32,6 @@ from ifckt_ray.inference.predict import Sketch
 from ifckt_ray.inference.rows import Reading
 from ifckt_ray.inference.zones import Zone
 from ifckt_ray.report.counts import CountsReport
-from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.utils import Location
 from tests.cameras import HttpCamera
 from tests.helpers import film, picture
@@ -98,7 +97,7 @@ def night(model: Path, work: Path, frames: int) -> None:
 
 def write_week(file: Path, step: int, cameras: int = 10) -> None:
     """Write the report of a week with a frame every `step` seconds. The first camera is off on Wednesday morning."""
-    report = CountsReport(Location.of(file), [], Calibration(factor=1, margin=1.5, level=0.9, frames=20))
+    report = CountsReport(Location.of(file), [], 0.9)
     zones = [Zone("platform", ((0, 0), (600, 0), (400, 768), (0, 768)))]
     zones += [Zone("stairs", ((600, 0), (1024, 0), (1024, 768), (400, 768)))]
     rng = np.random.default_rng(0)
@@ -113,7 +112,8 @@ def write_week(file: Path, step: int, cameras: int = 10) -> None:
             rush = sum(math.exp(-((second / 3600 % 24 - hour) ** 2) / 2) for hour in (8.25, 17.5))
             people = float(rng.poisson(5 + (60 + 10 * number) * rush))
             by_zone = {"platform": 0.7 * people, "stairs": 0.3 * people}
-            reading = Reading(people, second, iso(MONDAY + timedelta(seconds=second)), by_zone)
+            ends = 0.8 * people, 1.2 * people + 2
+            reading = Reading(people, second, iso(MONDAY + timedelta(seconds=second)), by_zone, ends)
             report.add(f"platform-{number}.mp4", f"platform-{number}", reading)
             if people > busiest:
                 report.see(f"platform-{number}.mp4", f"platform-{number}", reading, sketch)

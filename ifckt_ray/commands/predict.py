@@ -87,7 +87,8 @@ class _Job:
             check_place(table, sources)
             held.enter_context(lease(table.parent, self._lost.append, table.name))
             settings = mark_of("predict", self._predictor.pictures.settings, request.fps, zones)
-            self._counts = Table(table, settings, inputs, request.replace, Columns(self._calibration, zones.names()))
+            columns = Columns(bool(self._calibration), zones.names())
+            self._counts = Table(table, settings, inputs, request.replace, columns, self._calibration)
         if page := request.report:
             if table and page.real() == table.real():
                 raise UserError(f"--csv and --report are both {page}. Give each its own file.")
@@ -100,7 +101,7 @@ class _Job:
                     raise would_replace(f"{page} exists, and without its table the new page would lack its counts.")
                 if not (self._counts.resumed and marks[-1].encode() in page.read()):
                     check_output(page, mark, False)
-            self._report = CountsReport(page, marks, self._calibration)
+            self._report = CountsReport(page, marks, self._calibration and self._calibration.level)
         held.callback(lambda: None if self._lost else self._counts.close())
 
     def count_files(self) -> list[str]:
@@ -124,7 +125,7 @@ class _Job:
         for one, end in zip(files, ends, strict=True):
             if (counted := counts.files.get(one.real.uri)) and counted.stamp == end.stamp:
                 for _, _, reading in counted.entries():
-                    self._emit(row(one.path, one.camera, reading, self._calibration))
+                    self._emit(row(one.path, one.camera, reading))
         return [end.failure for end in ends if end.failure]
 
     def count_streams(self) -> list[str]:
@@ -144,7 +145,7 @@ class _Job:
                 if self._report:
                     self._report.add(one.path, one.camera, result.reading)
                     self._report.refresh()
-                self._emit(row(one.path, one.camera, result.reading, self._calibration))
+                self._emit(row(one.path, one.camera, result.reading))
         return self._watch.failures
 
     def _task(self, number: int, one: Input, again: set[tuple[str, float | None]]) -> Task:

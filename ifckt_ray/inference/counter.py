@@ -107,7 +107,7 @@ class Counter:
         for number, one in enumerate(found.files):
             for event in predictor(self, Task(number, one)):
                 if isinstance(event, Frame):
-                    yield row(one.path, one.camera, event.result.reading, self.calibration)
+                    yield row(one.path, one.camera, event.result.reading)
                     continue
                 warn_once(event.warnings)
                 failures += filter(None, [event.failure])
@@ -117,7 +117,7 @@ class Counter:
             watch = Watch(found.streams, fps, duration)
             with closing(count_live(self, found, predictor, watch)) as results:
                 for one, result in results:
-                    yield row(one.path, one.camera, result.reading, self.calibration)
+                    yield row(one.path, one.camera, result.reading)
             failures += watch.failures
         if failures:
             raise UserError(bullets("These could not be counted:", failures))

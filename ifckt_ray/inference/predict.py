@@ -12,6 +12,7 @@ from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import cap_factor, decode, resized, resized_size
 from ifckt_ray.data.region import Region
 from ifckt_ray.data.video import Shot, Warn, shots
+from ifckt_ray.inference.estimate import Estimate
 from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.pictures import Pictures
 from ifckt_ray.inference.rows import Reading
@@ -28,7 +29,7 @@ class Counts(Protocol):
     @property
     def max_size(self) -> int: ...
 
-    def density(self, image: Image.Image, roi: Region | None) -> np.ndarray: ...
+    def estimate(self, image: Image.Image, roi: Region | None, camera: str) -> Estimate: ...
 
 
 class Task(NamedTuple):
@@ -131,11 +132,12 @@ class Predictor:
         yield End(task.number, stamp, failure, warnings)
 
     def count(self, counter: Counts, one: Input, shot: Shot, zones: Sequence[Zone]) -> Result:
-        image, density = shot.image, counter.density(shot.image, one.region)
+        image, estimate = shot.image, counter.estimate(shot.image, one.region, one.camera)
+        density = estimate.density
         capped = resized_size(image, cap_factor(image, counter.max_size))
         by_zone = {zone.name: zone.scaled(image.size, capped).people(density, capped) for zone in zones}
         time = iso(shot.time) if shot.time else None
-        reading = Reading(float(density.sum(dtype=np.float64)), shot.seconds, time, by_zone)
+        reading = Reading(estimate.people, shot.seconds, time, by_zone, estimate.range)
         files, sketch = self._write_remote(self.pictures.draw(one, image, density, zones, reading)), None
         if self.sketches:
             sketch = Sketch(encoded(resized(image, cap_factor(image, SKETCH_SIZE))), image.size, density, zones)

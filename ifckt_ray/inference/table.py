@@ -19,6 +19,7 @@ from typing import Any
 from ifckt_ray.inference.appending import Appender
 from ifckt_ray.inference.inputs import Input, Inputs
 from ifckt_ray.inference.rows import Columns, Reading
+from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.runs.formats import MALFORMED, RECEIPT
 from ifckt_ray.runs.outputs import not_ours, receipt_of
 from ifckt_ray.runs.tables import csv_lines
@@ -85,7 +86,15 @@ class Counts:
 
 
 class Table(Counts):
-    def __init__(self, file: Location, settings: str, inputs: Inputs, overwrite: bool, columns: Columns) -> None:
+    def __init__(
+        self,
+        file: Location,
+        settings: str,
+        inputs: Inputs,
+        overwrite: bool,
+        columns: Columns,
+        calibration: Calibration | None = None,
+    ) -> None:
         """Resume an earlier table with these inputs and `settings`. Any other file needs `overwrite`."""
         super().__init__()
         self._file, self._receipt, self._columns = file, receipt_of(file), columns
@@ -95,7 +104,7 @@ class Table(Counts):
         self._appender: Appender | None = None
         self._appending, self._due = False, 0.0
         content = file.read() if file.is_file() else b""
-        self.resumed = bool(content) and self._resume(content)
+        self.resumed = bool(content) and self._resume(content, calibration)
         if content and not self.resumed:
             if not overwrite:
                 raise not_ours(file)
@@ -133,7 +142,8 @@ class Table(Counts):
             with suppress(*MALFORMED):  # the user may have edited the row
                 row = dict(zip(names, cells, strict=True))
                 by_zone = {name: float(row[name]) for name in zones if row[name]}
-                reading = Reading(float(row["count"]), float(row["seconds"]), row["time"] or None, by_zone)
+                ends = (float(row["low"]), float(row["high"])) if row.get("low") else None
+                reading = Reading(float(row["count"]), float(row["seconds"]), row["time"] or None, by_zone, ends)
                 yield row["path"], cameras.get(row["camera"], row["camera"]), reading
 
     def close(self) -> None:
@@ -160,7 +170,7 @@ class Table(Counts):
             if counted.whole:
                 yield {"file": file, "whole": True}
 
-    def _resume(self, content: bytes) -> bool:
+    def _resume(self, content: bytes, calibration: Calibration | None) -> bool:
         """Load the receipt. Return whether it matches the table's `content` and the current settings and inputs."""
         lines = []
         with suppress(*MALFORMED):  # a killed process can leave the last line incomplete
@@ -170,6 +180,8 @@ class Table(Counts):
             return False
         self._lines = lines[1:]
         for line in self._lines:
+            if "people" in line and "range" not in line:  # version 1 stored no ranges
+                line["range"] = calibration and calibration.range(line["people"])
             super().record(line)
         entries = [_entry(line) for line in self._lines if not line.get("whole")]
         layouts = (replace(self._columns, seconds=seconds) for seconds in (False, True))

@@ -84,6 +84,20 @@ def test_a_week_of_a_calibrated_camera_has_ranges_and_one_gap(open_report, tmp_p
     assert re.search(r"Whole frame: [\d.]+ \([\d.]+ to [\d.]+\), at most", page.inner_text(".readout"))
 
 
+def test_a_camera_without_a_range_has_none_in_its_rows_table_and_chart(predict, open_report, tmp_path, monkeypatch):
+    def with_range(counter, image, roi, camera):
+        return estimate(counter, image, roi)._replace(range=(0.5, 77.0) if camera == "gate" else None)
+
+    estimate = Counter.estimate
+    monkeypatch.setattr(Counter, "estimate", with_range)
+    rows = predict("--csv", tmp_path / "a.csv").json()
+    assert {(row["camera"], row.get("high")) for row in rows} == {(NASTY, None), ("gate", 77), ("photos", None)}
+    assert predict("--csv", tmp_path / "a.csv").json() == rows
+    sections = open_report(tmp_path / "a.html", 1200).locator("section").all()
+    assert [section.locator(".range").count() for section in sections] == [0, 1, 0]
+    assert ["(0.5 to 77.0)" in section.inner_text() for section in sections] == [False, True, False]
+
+
 def test_a_page_from_a_finished_table_counts_only_the_frames_that_it_shows(predict, tmp_path, monkeypatch):
     rows, page = predict("--csv", tmp_path / "a.csv").json(), (tmp_path / "a.html").read_text()
     counted, density = [], Counter.density

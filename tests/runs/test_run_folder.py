@@ -156,7 +156,7 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
         formats.TRIAL: Records(search).all,
         formats.RUN_RESULT: trial.result,
         formats.SEARCH_RESULT: search.result,
-        formats.RECEIPT: lambda: Table(Location.of(tmp_path / "a.csv"), "", no_inputs, False, Columns(None, [])),
+        formats.RECEIPT: lambda: Table(Location.of(tmp_path / "a.csv"), "", no_inputs, False, Columns(False, [])),
     }
     assert set(every) - set(readers) == {formats.ONNX}  # which this package never reads
     for kind, read in readers.items():

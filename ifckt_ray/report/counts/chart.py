@@ -2,27 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, timedelta
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from ifckt_ray.report.counts.timeline import Bin, Series, Timeline, time_at
-from ifckt_ray.runs.calibration import Calibration
 
 MOST_DOTS = 60
 """Up to so many points, each is marked with a dot."""
 
 
 class Chart:
-    def __init__(self, timeline: Timeline, span: tuple[float, float], calibration: Calibration | None) -> None:
+    def __init__(self, timeline: Timeline, span: tuple[float, float]) -> None:
         from matplotlib.ticker import MaxNLocator
 
-        self._timeline, self._calibration = timeline, calibration
+        self._timeline = timeline
         self._stretches = timeline.stretches()
         self.bins = [one for stretch in self._stretches for one in stretch]
         self.is_merged = any(one.frames[None] > 1 for one in self.bins)
         """Whether a point stands for several frames."""
         margin = max(0, 4 - (span[1] - span[0])) / 2
         self._start, self._end = span[0] - margin, span[1] + margin
-        highest = max(max(one.most, self._range(one)[1]) for one in self.bins)
+        highest = max(max((one.most, *(one.range() or ()))) for one in self.bins)
         self._levels = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, max(1, highest))
 
     def x(self, position: float) -> float:
@@ -41,7 +40,7 @@ class Chart:
         return "".join(f"M{point}h0" for points in marked for point in points)
 
     def error_range(self) -> str:
-        return self._band(self._range)
+        return self._band(Bin.range)
 
     def spread(self) -> str:
         """Return the area between the lowest and the highest frame of each bin."""
@@ -77,19 +76,15 @@ class Chart:
     def readout(self, zones: Sequence[str]) -> dict[str, object]:
         """Return the numbers that the page's script shows for the point under the pointer."""
         columns = {"most": [one.most for one in self.bins] if self.is_merged else None}
-        ranges = [self._range(one) for one in self.bins] if self._calibration else []
-        columns |= {"low": [low for low, _ in ranges], "high": [high for _, high in ranges]}
         return {
             "axis": self._timeline.axis,
             "span": [self._start, self._end],
             "gaps": self.gaps(),
             "at": [round(one.first, 2) for one in self.bins],
+            "ranges": [(ends := one.range()) and _rounded(ends) for one in self.bins],
             "series": [[series, _rounded([one.mean(series) for one in self.bins])] for series in (None, *zones)],
             **{name: _rounded(values) for name, values in columns.items() if values},
         }
-
-    def _range(self, one: Bin) -> tuple[float, float]:
-        return self._calibration.range(one.mean() or 0) if self._calibration else (0, 0)
 
     def _points(self, series: Series) -> list[list[str]]:
         return [
@@ -97,11 +92,15 @@ class Chart:
             for stretch in self._stretches
         ]
 
-    def _band(self, ends: Callable[[Bin], tuple[float, float]]) -> str:
-        def edge(bins: Sequence[Bin], side: int) -> str:
-            return " ".join(f"{self.x(one.middle)},{self.y(ends(one)[side])}" for one in bins)
+    def _band(self, ends: Callable[[Bin], tuple[float, float] | None]) -> str:
+        """Return the area between two ends. It is broken at each gap, and wherever a bin has no ends."""
 
-        return "".join(f"M{edge(stretch, 1)} {edge(stretch[::-1], 0)}Z" for stretch in self._stretches)
+        def edge(bins: Sequence[Bin], side: int) -> str:
+            return " ".join(f"{self.x(one.middle)},{self.y(pair[side])}" for one in bins if (pair := ends(one)))
+
+        parts = (groupby(stretch, lambda one: bool(ends(one))) for stretch in self._stretches)
+        runs = (list(run) for part in parts for has_ends, run in part if has_ends)
+        return "".join(f"M{edge(run, 1)} {edge(run[::-1], 0)}Z" for run in runs)
 
 
 def _rounded(values: Sequence[float | None]) -> list[float | None]:

@@ -17,7 +17,6 @@ from ifckt_ray.inference.rows import Reading
 from ifckt_ray.report.counts.chart import Chart
 from ifckt_ray.report.counts.gallery import Gallery
 from ifckt_ray.report.counts.timeline import Axis, Bin, Peak, Timeline, WallClock, axis_of, time_at
-from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.utils import Location, UserError, log, number_of
 
 REFRESH_SECONDS = 60
@@ -38,8 +37,9 @@ Key = tuple[str, Axis]
 
 
 class CountsReport:
-    def __init__(self, file: Location, marks: Sequence[str], calibration: Calibration | None) -> None:
-        self._file, self._marks, self._calibration = file, marks, calibration
+    def __init__(self, file: Location, marks: Sequence[str], level: float | None) -> None:
+        """`level` is the share of true counts that the ranges hold, if the model is calibrated."""
+        self._file, self._marks, self._level = file, marks, level
         self._timelines: dict[Key, Timeline] = {}
         self._galleries: dict[Key, Gallery] = {}
         self._clocks = defaultdict[str, WallClock](WallClock)
@@ -80,7 +80,7 @@ class CountsReport:
             marks=self._marks,
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            calibration=self._calibration,
+            level=self._level,
             period=span and " to ".join(dict.fromkeys(_moment("clock", end) for end in span)),
             colours={zone: COLOURS[place % len(COLOURS)] for place, zone in enumerate(zones)},
             cameras=[self._camera(key, span) for key in sorted(self._timelines)],
@@ -101,13 +101,14 @@ class CountsReport:
         for series, known in timeline.peaks.items():
             peak, picture = gallery.peak(series, known) if gallery else (known, None)
             peaks.append({"zone": series, "people": peak.people, "when": _when(peak), "picture": picture})
+            peaks[-1]["range"] = peak.reading.range if series is None else None
         return {
             "name": key[0],
             "timeline": timeline,
             "frames": whole.frames[None],
             "mean": whole.mean(),
             "means": means,
-            "chart": Chart(timeline, span, self._calibration),
+            "chart": Chart(timeline, span),
             "peaks": peaks,
             "peak_path": timeline.peaks[None].path,
             "heat_map": gallery and gallery.heat_map(means),

@@ -36,16 +36,23 @@ class Bin:
     most: float
     frames: dict[Series, int] = field(default_factory=dict)
     sums: dict[Series, float] = field(default_factory=dict)
+    range_sums: tuple[float, float] | None = None
+    """The sums of the ends of the frames' error ranges. None if any frame has no range."""
 
     def absorb(self, other: "Bin") -> None:
         self.first, self.last = min(self.first, other.first), max(self.last, other.last)
         self.least, self.most = min(self.least, other.least), max(self.most, other.most)
+        ours, theirs = self.range_sums, other.range_sums
+        self.range_sums = ours and theirs and (ours[0] + theirs[0], ours[1] + theirs[1])
         for series, people in other.sums.items():
             self.frames[series] = self.frames.get(series, 0) + other.frames[series]
             self.sums[series] = self.sums.get(series, 0) + people
 
     def mean(self, series: Series = None) -> float | None:
         return self.sums[series] / self.frames[series] if series in self.sums else None
+
+    def range(self) -> tuple[float, float] | None:
+        return self.range_sums and (self.range_sums[0] / self.frames[None], self.range_sums[1] / self.frames[None])
 
     @property
     def middle(self) -> float:
@@ -97,6 +104,7 @@ class Timeline:
                 self.peaks[series] = Peak(people, path, reading)
                 self.peak_position = position if series is None else self.peak_position
         one = Bin(position, position, reading.people, reading.people, dict.fromkeys(counts, 1), dict(counts))
+        one.range_sums = reading.range
         self.whole = self.whole or Bin(position, position, reading.people, reading.people)
         self.whole.absorb(one)
         self._put(one)

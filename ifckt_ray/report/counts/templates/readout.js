@@ -8,7 +8,7 @@ function moment(axis, position) {
 
 function describe(data, index) {
   const parts = data.series.map(([zone, means]) => `${zone ?? "Whole frame"}: ${means[index]?.toFixed(1) ?? "none"}`);
-  if (data.low) parts[0] += ` (${data.low[index].toFixed(1)} to ${data.high[index].toFixed(1)})`;
+  if (data.ranges[index]) parts[0] += ` (${data.ranges[index].map((end) => end.toFixed(1)).join(" to ")})`;
   if (data.most) parts[0] += `, at most ${data.most[index].toFixed(1)}`;
   return [moment(data.axis, data.at[index]), ...parts].join(" · ");
 }
