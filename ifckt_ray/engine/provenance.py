@@ -5,6 +5,7 @@ import numpy as np
 from ifckt_ray.engine.job import Job
 from ifckt_ray.evaluation.conformal import LEVEL, fit, frames_needed
 from ifckt_ray.model.file import Provenance, model_bytes, read_model
+from ifckt_ray.model.initial import terms_of_weights
 from ifckt_ray.runs.arrays import Arrays
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
@@ -29,6 +30,7 @@ def provenance(job: Job, score: Score) -> Provenance:
         score=score,
         trained_on=sorted({*earlier.trained_on, *_source_fingerprints(job), *labelled}),
         judged_on=earlier.judged_on,
+        weights=terms_of_weights(cfg, earlier.weights),
     )
 
 

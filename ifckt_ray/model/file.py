@@ -14,6 +14,7 @@ from torch import Tensor
 from ifckt_ray.model.encoder import has_layer_norm
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
+from ifckt_ray.model.terms import WeightTerms, weight_terms
 from ifckt_ray.runs.formats import MALFORMED, MODEL
 from ifckt_ray.runs.models import find_model, warn_unless_winner
 from ifckt_ray.runs.results import Score
@@ -38,6 +39,8 @@ class Provenance(BaseModel):
     """Those of the images whose labels chose or calibrated it."""
     mark: str | None = None
     """By this, `calibrate` knows its own output."""
+    weights: list[WeightTerms] = []
+    """The encoders that the file holds or that taught it, with the terms of their weights."""
 
 
 class StoredModel(NamedTuple):
@@ -75,7 +78,9 @@ def read_model(file: Location) -> StoredModel:
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's random state alone
             network = Network(Spec(**spec))
         network.load_state_dict(tensors)
-        return StoredModel(network.eval(), Provenance(**stored["provenance"]), checksum)
+        made = Provenance(**stored["provenance"])
+        made.weights = made.weights or [weight_terms(one, "inside", "unrecorded") for one in spec["encoder"].split("+")]
+        return StoredModel(network.eval(), made, checksum)
     except (SafetensorError, RuntimeError, *MALFORMED) as error:
         raise UserError(
             f"{file} is damaged, or is not an ifckt model: {error}. "

@@ -1,10 +1,13 @@
 """The network that a run starts from: the encoder's published weights, a local file, or an earlier model."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import safetensors.torch
+import timm
 import torch
+from huggingface_hub import try_to_load_from_cache
 from safetensors import SafetensorError
 from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn
 from torch import Tensor, nn
@@ -15,9 +18,10 @@ from ifckt_ray.config.loading import DEFAULTS
 from ifckt_ray.config.schema import Model
 from ifckt_ray.model.encoder import Encoder, offered_strides
 from ifckt_ray.model.file import read_model
-from ifckt_ray.model.frozen import FrozenEncoder, build_backbone, is_transformer
+from ifckt_ray.model.frozen import FrozenEncoder, is_transformer
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
+from ifckt_ray.model.terms import Origin, WeightTerms, weight_terms
 from ifckt_ray.runs.checkpoints import UNREADABLE, load_tensors
 from ifckt_ray.utils import Location, UserError, bullets
 
@@ -73,6 +77,21 @@ def teacher_configs(cfg: Config) -> list[Config]:
             one = one.changed({"model.weights": "pretrained"})
         configs.append(one)
     return configs
+
+
+def terms_of_weights(cfg: Config, of_init: Sequence[WeightTerms]) -> list[WeightTerms]:
+    """Return the terms of the encoders in a run's model, and of its teachers. `init` passes on all of its own."""
+    own = of_init or [weight_terms(name, "inside", _origin(name, cfg)) for name in cfg.model.encoder.split("+")]
+    teachers = [(name, one) for one in teacher_configs(cfg) if cfg.taught for name in one.model.encoder.split("+")]
+    return list(dict.fromkeys([*own, *(weight_terms(name, "teacher", _origin(name, one)) for name, one in teachers)]))
+
+
+def _origin(encoder: str, cfg: Config) -> Origin:
+    """Return where `initial_network` takes one encoder's weights from."""
+    if not (path := cfg.model.weights_file):
+        return "random" if cfg.model.weights == "random" else "published"
+    is_alone = encoder == cfg.model.encoder  # then a file that does not fit it is refused
+    return "file" if is_alone or _fits(path, cfg.changed({"model.encoder": encoder})) else "published"
 
 
 def _fits(path: str, cfg: Config) -> bool:
@@ -188,13 +207,24 @@ def _missing(weights: dict[str, Tensor], backbone: nn.Module) -> str | None:
 
 
 def _download(encoder: str) -> dict[str, Any]:
+    """Return the published weights. If they are on disk, name their file, or timm would ask the hub for newer ones."""
+    overlay = {"file": file, "custom_load": False} if (file := _cached_file(encoder)) else None
     try:
-        return build_backbone(encoder, pretrained=True).state_dict()
+        return timm.create_model(encoder, pretrained=True, pretrained_cfg_overlay=overlay).state_dict()
     except Exception as error:  # the hub's client does not wrap its HTTP library's errors
         raise UserError(
             f"model.weights: cannot get the published weights of {encoder} ({error}). "
             "Download them elsewhere and set model.weights=FILE, as docs/troubleshooting.md shows."
         ) from None
+
+
+def _cached_file(encoder: str) -> str | None:
+    published = timm.get_pretrained_cfg(encoder)
+    if not published or not published.hf_hub_id:
+        return None
+    names = [published.hf_hub_filename] if published.hf_hub_filename else ["model.safetensors", "pytorch_model.bin"]
+    files = (try_to_load_from_cache(published.hf_hub_id, name) for name in names)
+    return next((file for file in files if isinstance(file, str)), None)
 
 
 def _read(path: str) -> dict[str, Any]:
