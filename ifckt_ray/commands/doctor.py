@@ -4,7 +4,7 @@ import uuid
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from ifckt_ray.commands.probes import Finding, Probe, compare_versions, version_probe
+from ifckt_ray.commands.probes import Finding, Gpus, Probe, compare_versions, version_probe
 from ifckt_ray.config import Config
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.data.shards import Images
@@ -34,7 +34,8 @@ def diagnose(cfg: Config, start_node: bool, replace: bool = False) -> Diagnosis:
         held.callback(probe.marker.remove)
         if not runtime.on_cluster():
             gpus, findings = probe()
-            here = {"the config": [fits], "this machine": [Finding("GPUs", True, str(gpus)), *findings]}
+            found = Finding("GPUs", True, ". ".join([str(len(gpus.working)), *gpus.problems[:1]]))
+            here = {"the config": [fits], "this machine": [found, *findings]}
             return Diagnosis(here, None if cfg.runtime == "local" else "No cluster is running, so none was checked.")
         nodes, unchecked = _on_nodes(probe, start_node and fits.ok)
         return Diagnosis({"the config": [fits], **nodes}, unchecked if fits.ok else None)
@@ -73,7 +74,8 @@ def _on_nodes(probe: Probe, start_node: bool) -> Diagnosis:
     return Diagnosis(findings, unchecked if idle and not start_node else None)
 
 
-def _gpus(working: int, offered: float) -> Finding:
-    if working < offered:
-        return Finding("GPUs", False, f"Ray offers {offered:g} and torch can use {working}. Check the NVIDIA driver.")
+def _gpus(gpus: Gpus, offered: float) -> Finding:
+    if len(gpus.working) < offered:
+        cause = next(iter(gpus.problems), "Check the NVIDIA driver.")
+        return Finding("GPUs", False, f"Ray offers {offered:g} and torch can use {len(gpus.working)}. {cause}")
     return Finding("GPUs", True, f"{offered:g}")

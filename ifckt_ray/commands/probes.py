@@ -18,6 +18,13 @@ class Finding(NamedTuple):
     detail: str
 
 
+class Gpus(NamedTuple):
+    working: list[str]
+    """Those that torch can compute on."""
+    problems: list[str]
+    """Why each of the others fails."""
+
+
 def version_probe() -> Callable[[], dict[str, str]]:
     """Return a function that lists versions. Ray sends a closure by value, so it runs even without this package."""
     wanted = PACKAGES
@@ -55,20 +62,21 @@ class Probe:
     marker: Location
     """A file that the driver has left in the output."""
 
-    def __call__(self) -> tuple[int, list[Finding]]:
-        """Run the checks on this node. Return the number of working GPUs, and the other findings."""
+    def __call__(self) -> tuple[Gpus, list[Finding]]:
+        """Run the checks on this node. Return its GPUs, and the other findings."""
         findings = [_attempt(f"reads the {role}", _read, images) for role, images in self.data.items()]
         findings += [_attempt("writes the output", _write, self.marker), _attempt("has the weights", _build, self.cfg)]
         if self.cfg.cache:
             findings += [_attempt("writes the cache", Location.check_writable, Location.of(self.cfg.cache))]
-        if self.cfg.gpus_per_worker and _working_gpus():
-            findings += [_attempt("fits a step on the GPU", _try_step, self.cfg)]
-        return _working_gpus(), findings
+        gpus = _try_gpus()
+        if self.cfg.gpus_per_worker and gpus.working:
+            findings += [_attempt("fits a step on the GPU", _try_step, self.cfg, gpus.working[0])]
+        return gpus, findings
 
 
-def _attempt(what: str, action: Callable[..., object], argument: object) -> Finding:
+def _attempt(what: str, action: Callable[..., object], *arguments: object) -> Finding:
     try:
-        action(argument)
+        action(*arguments)
     except UserError as error:
         return Finding(what, False, str(error))
     return Finding(what, True, "")
@@ -94,18 +102,19 @@ def _build(cfg: Config) -> None:
         initial_network(one)
 
 
-def _try_step(cfg: Config) -> None:
+def _try_step(cfg: Config, gpu: str) -> None:
     import torch
 
     from ifckt_ray.engine.memory import check_largest_step
 
-    check_largest_step(cfg, torch.device("cuda"))
+    check_largest_step(cfg, torch.device(gpu))
 
 
-def _working_gpus() -> int:
-    """Count the GPUs that torch can compute on."""
+def _try_gpus() -> Gpus:
     import torch
 
     from ifckt_ray.model.devices import gpu_problem
 
-    return sum(not gpu_problem(f"cuda:{number}") for number in range(torch.cuda.device_count()))
+    problems = {f"cuda:{number}": gpu_problem(f"cuda:{number}") for number in range(torch.cuda.device_count())}
+    working = [gpu for gpu, problem in problems.items() if not problem]
+    return Gpus(working, [f"{gpu}: {problem}" for gpu, problem in problems.items() if problem])

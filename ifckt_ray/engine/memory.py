@@ -49,7 +49,7 @@ def _reserve(trained: nn.Module, device: torch.device) -> torch.Tensor:
     size = 4 * sum(p.nbytes for p in trained.parameters() if p.requires_grad)
     if device.type == "cuda":
         total = torch.cuda.get_device_properties(device).total_memory
-        size += int(HEADROOM * total * torch.cuda.get_per_process_memory_fraction(device))
+        size += int(HEADROOM * total * torch.cuda.get_per_process_memory_fraction(device.index))
     return torch.empty(size, dtype=torch.uint8, device=device)
 
 

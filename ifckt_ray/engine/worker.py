@@ -3,8 +3,6 @@
 import copy
 from typing import Any
 
-import torch
-
 from ifckt_ray.config import StageId
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.gain import fit_gain
@@ -17,7 +15,7 @@ from ifckt_ray.engine.scoring import score_model
 from ifckt_ray.engine.stage_cache import find_stage
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.engine.teaching import prepare_teachers
-from ifckt_ray.model.devices import float32_math
+from ifckt_ray.model.devices import float32_math, lacks_memory
 from ifckt_ray.model.file import read_model, save_model
 from ifckt_ray.model.network import Network
 from ifckt_ray.runs.checkpoints import Checkpoints
@@ -30,7 +28,7 @@ def run_worker(job: Job, worker: Worker) -> None:
         with float32_math(worker.device, tf32=job.cfg.train.precision == "auto"):
             (_score_again if job.candidate.finished() else _train_and_score)(job, worker)
     except (MemoryError, RuntimeError) as error:  # may hit only this rank, so the runtime must stop the others
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+        if lacks_memory(error):
             raise TrainingError(OUT_OF_MEMORY) from None
         raise
 

@@ -24,7 +24,7 @@ from ifckt_ray.inference.pictures import Pictures
 from ifckt_ray.inference.predict import Frame, Predictor, Task, WarnOnce
 from ifckt_ray.inference.rows import Row, row
 from ifckt_ray.inference.zones import Zones, ZonesLike
-from ifckt_ray.model.devices import counting_device
+from ifckt_ray.model.devices import counting_device, enough_memory
 from ifckt_ray.model.file import open_model
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.utils import Location, PathLike, UserError, bullets, log
@@ -61,13 +61,15 @@ class Counter:
     @torch.inference_mode()
     def density(self, image: ImageLike, roi: RegionLike = None) -> np.ndarray:
         """Return the people in each cell of 8 x 8 pixels, after the image is resized to fit the model's size cap."""
-        picture, spec = _as_picture(image), self._spec
+        with enough_memory("decode the image"):
+            picture = _as_picture(image)
         if roi is None and isinstance(image, str | os.PathLike):
             roi = self._region_of(Location.of(image))
-        picture = resized(picture, cap_factor(picture, spec.max_size))
-        within = 1 if roi is None else _as_region(roi).cells(picture.size)
-        pixels = torch.from_numpy(np.array(picture)).to(self._device)
-        return (self._density(pixels).cpu().numpy() * within).astype(np.float32)
+        with enough_memory(f"count an image of {picture.width} x {picture.height} pixels", self._device):
+            picture = resized(picture, cap_factor(picture, self.max_size))
+            within = 1 if roi is None else _as_region(roi).cells(picture.size)
+            pixels = torch.from_numpy(np.array(picture)).to(self._device)
+            return (self._density(pixels).cpu().numpy() * within).astype(np.float32)
 
     @property
     def calibration(self) -> Calibration | None:

@@ -1,39 +1,100 @@
-"""What a device can do: whether a GPU works, and in which precision it computes."""
+"""What a device can do: whether a GPU works, whether its memory is enough, and in which precision it computes."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
 
-from ifckt_ray.utils import UserError
+from ifckt_ray.utils import UserError, log, number_of
+
+LEAST_MEMORY = 2**28
+"""A GPU with fewer free bytes than this is full: it has no room for a model and a small image."""
+_ALLOCATION_FAILURES = ("out of memory", "DefaultCPUAllocator", "bad_alloc", "ALLOC_FAILED", "ALLOCATION_FAILED")
+"""How CUDA, torch, C++, cuBLAS and cuDNN say so, in errors of no special type."""
+
+
+class NotEnoughMemory(UserError, MemoryError):
+    """An image cannot be counted in the memory that is free. Training takes it as any other `MemoryError`."""
+
+
+def lacks_memory(error: BaseException) -> bool:
+    """Return whether an error means that an allocation failed, on the CPU or on a GPU."""
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and any(words in str(error) for words in _ALLOCATION_FAILURES)
+    )
+
+
+@contextmanager
+def enough_memory(task: str, device: torch.device | None = None) -> Iterator[None]:
+    """Turn a failed allocation into `NotEnoughMemory`. `task` completes "There is too little memory to"."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, NotEnoughMemory) or not lacks_memory(error):
+            raise
+        on_host = isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error)
+        if device is None or device.type == "cpu" or on_host:
+            memory, cure = "memory", "Close other programs, use a machine with more memory"
+        else:
+            memory, cure = "GPU memory", "End what else uses the GPU, add --device cpu"
+        raise NotEnoughMemory(f"There is too little {memory} to {task}. {cure}, or give smaller images.") from None
 
 
 def gpu_problem(device: torch.device | str = "cuda") -> str | None:
     """Run a kernel on a GPU. Return why that fails, with the cure, or None. Counting the devices proves nothing."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            torch.ones(2, device=device).mul(2).cpu()
-    except (RuntimeError, AssertionError) as error:  # the second comes from a build without CUDA
+            torch.empty(LEAST_MEMORY, dtype=torch.uint8, device=device)[:2].fill_(1).mul(2).cpu()
+    except Exception as error:  # torch raises AssertionError in a build without CUDA, and plain ones as CUDA starts
         cause = str(error).strip().partition("\n")[0]
+        if lacks_memory(error) or "busy or unavailable" in cause:
+            return "The GPU is full or busy. End what else uses it."
+        if torch.device(device).type != "cuda":
+            return f"torch cannot compute on {device} here."
         if "no kernel image" in cause:
             cure = "Install a build of torch for this card; those for CUDA 13 no longer serve a V100 or older"
         elif torch.version.cuda is None:
             cure = "Install a build of torch with CUDA"
         else:
             cure = f"Install an NVIDIA driver for CUDA {torch.version.cuda}, or a build of torch for the driver's CUDA"
-        return f"torch cannot compute on the GPU ({cause}). {cure}. To do without it, set gpus_per_worker=0."
+        return f"torch cannot compute on the GPU ({cause}). {cure}."
     return None
+
+
+def cannot_train(problem: str) -> UserError:
+    return UserError(f"{problem} To do without it, set gpus_per_worker=0.")
 
 
 def require_gpu(device: torch.device | str = "cuda") -> None:
     if problem := gpu_problem(device):
-        raise UserError(problem)
+        raise cannot_train(problem)
+    torch.cuda.empty_cache()  # a driver would hold the check's memory while its workers train
 
 
-def counting_device(wanted: str | None = None) -> torch.device:
-    """Return the device on which a command counts."""
-    return torch.device(wanted or ("cuda" if torch.cuda.is_available() else "cpu"))
+def counting_device(wanted: str | None = None, warn: Callable[[str], None] = log.warning) -> torch.device:
+    """Return the device on which to count: `wanted`, which must work, or else the first GPU that works, or the CPU."""
+    if wanted is not None:
+        return _named_device(wanted)
+    problem = None
+    for number in range(torch.cuda.device_count()):
+        if not (problem := gpu_problem(gpu := torch.device("cuda", number))):
+            return gpu
+    if problem:
+        warn(f"{problem} Counting on the CPU instead.")
+    return torch.device("cpu")
+
+
+def _named_device(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise UserError(f"--device {name}: there is no such device. Give cpu, cuda or cuda:N.") from None
+    if device.type == "cuda" and device.index and 0 < (gpus := torch.cuda.device_count()) <= device.index:
+        raise UserError(f"--device {name}: this machine has {number_of(gpus, 'GPU')}, and the first is cuda:0.")
+    if device.type != "cpu" and (problem := gpu_problem(device)):
+        raise UserError(f"--device {name}: {problem} To count on the CPU, give --device cpu.")
+    return device
 
 
 def training_precision(device: torch.device) -> torch.dtype:

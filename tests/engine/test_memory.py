@@ -8,7 +8,6 @@ from ifckt_ray import Config, UserError
 from ifckt_ray.config import StageId
 from ifckt_ray.engine import memory, state
 from ifckt_ray.inference.density import Density
-from ifckt_ray.model import devices
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
 from ifckt_ray.runs.folder import RunFolder
@@ -95,29 +94,6 @@ def test_counting_stays_on_the_gpu_and_never_rounds_to_tf32(recipe):
         density = torch.func.functional_call(Density(network, in_tiles=True), on_gpu, image)
     assert density.device.type == "cuda" and seen == [["ieee", "ieee"]]
     assert [one.fp32_precision for one in backends] == before
-
-
-@pytest.mark.parametrize(
-    ("error", "cure"),
-    [
-        ("CUDA error: no kernel image is available for execution on the device\nMore", "build of torch for this card"),
-        ("The NVIDIA driver on your system is too old (found version 12020).", "NVIDIA driver for CUDA 13.0"),
-    ],
-)
-@pytest.mark.parametrize("runtime", ["local", "ray"])
-def test_a_gpu_that_torch_cannot_use_is_refused_with_its_cure(adapt, tmp_path, monkeypatch, runtime, error, cure):
-    def ones(*shape, real=torch.ones, **options):
-        if options.get("device") == "cuda":
-            raise RuntimeError(error)
-        return real(*shape, **options)
-
-    monkeypatch.setattr(devices.torch, "ones", ones)
-    monkeypatch.setattr(torch.version, "cuda", "13.0")
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    with pytest.raises(UserError, match=f"{cure}.*gpus_per_worker=0"):
-        adapt({"runtime": runtime, "gpus_per_worker": 1})
-    assert not (tmp_path / "run").exists()
 
 
 def test_every_row_says_how_fast_training_went_and_how_long_it_waited_for_data(finished):

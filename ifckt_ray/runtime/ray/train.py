@@ -20,7 +20,7 @@ import ray.train
 from ray.exceptions import OutOfMemoryError
 from ray.train.torch import TorchTrainer
 
-from ifckt_ray.model.devices import gpu_problem
+from ifckt_ray.model.devices import cannot_train, gpu_problem
 from ifckt_ray.runtime.ray import visits
 from ifckt_ray.runtime.ray.cluster import environment
 from ifckt_ray.runtime.ray.jobs import POLL_SECONDS, Failure, JobClient, JobQueue
@@ -28,7 +28,7 @@ from ifckt_ray.runtime.ray.placement import Placement
 from ifckt_ray.runtime.ray.private import abort, start_callback, start_data_actors
 from ifckt_ray.runtime.ray.relay import Relay
 from ifckt_ray.runtime.ray.serving import serve
-from ifckt_ray.utils import IfcktError, UserError, number_of
+from ifckt_ray.utils import IfcktError, number_of
 
 _SETTINGS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
@@ -109,6 +109,6 @@ def _failure(error: Exception, placement: Placement) -> Failure:
         hosts = [host for host in visits.hosts() if host.resources.gpus]  # NCCL fails before any of our code runs
         for host, answer in zip(hosts, visits.visit(hosts, lambda: [gpu_problem()]), strict=True):
             if not isinstance(answer, str) and answer[0]:
-                explained = UserError(f"On {host.name}: {answer[0]}")
+                explained = cannot_train(f"On {host.name}: {answer[0]}")
     starved = any(isinstance(getattr(cause, "health_check_failure", cause), OutOfMemoryError) for cause in causes)
     return Failure(str(error), explained, starved)
