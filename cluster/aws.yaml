@@ -47,7 +47,7 @@ worker_setup_commands: [bash ~/ifckt-ray/cluster/setup.sh]
 head_start_ray_commands:
   - ray stop
   - >-
-    ulimit -n 65536; IFCKT_CONFIG=s3://MY-BUCKET/job.yaml
+    ulimit -n 65536; IFCKT_CONFIG=s3://MY-BUCKET/job.yaml RAY_JOB_STOP_WAIT_TIME_S=60
     ray start --head --port=6379 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop

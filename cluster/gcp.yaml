@@ -66,7 +66,7 @@ head_start_ray_commands:
   - ray stop
   - >-
     ulimit -n 65536; keys=$(gcloud secrets versions access latest --secret=ifckt-s3) && export $keys &&
-    IFCKT_CONFIG=s3://MY-BUCKET/job.yaml
+    IFCKT_CONFIG=s3://MY-BUCKET/job.yaml RAY_JOB_STOP_WAIT_TIME_S=60
     ray start --head --port=6379 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop

@@ -26,10 +26,11 @@ file_mounts:
 head_setup_commands: [bash ~/ifckt-ray/cluster/setup.sh]
 worker_setup_commands: [bash ~/ifckt-ray/cluster/setup.sh]
 
+# Keep RAY_enable_autoscaler_v2=0. Version 2 counts the head as one of the workers, and leaves one address out.
 head_start_ray_commands:
   - ray stop
   - >-
-    IFCKT_CONFIG=s3://MY-BUCKET/job.yaml
+    RAY_enable_autoscaler_v2=0 IFCKT_CONFIG=s3://MY-BUCKET/job.yaml RAY_JOB_STOP_WAIT_TIME_S=60
     ray start --head --port=6379 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop

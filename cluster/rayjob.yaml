@@ -23,7 +23,9 @@ spec:
           containers:
             - name: head
               image: &image MY-REGISTRY/ifckt-ray:0.2.0
-              env: [{name: IFCKT_CONFIG, value: "s3://MY-BUCKET/job.yaml"}]
+              env:
+                - {name: IFCKT_CONFIG, value: "s3://MY-BUCKET/job.yaml"}
+                - {name: RAY_JOB_STOP_WAIT_TIME_S, value: "60"}
               envFrom: &storage [{secretRef: {name: ifckt-s3, optional: true}}]
               resources:
                 limits: {cpu: "4", memory: 24Gi}  # about 2 GB for each running trial

@@ -1,5 +1,6 @@
 """All that can be checked of ``cluster/`` without a cloud."""
 
+import inspect
 import re
 import sys
 import tomllib
@@ -14,12 +15,14 @@ from botocore.validate import validate_parameters
 from packaging.requirements import Requirement
 from ray.autoscaler._private.kuberay.node_provider import KubernetesHttpApiClient
 from ray.autoscaler._private.util import prepare_config, validate_config
+from ray.dashboard.modules.job.job_supervisor import JobSupervisor
 
 from ifckt_ray.config import Config
 from ifckt_ray.runs.formats import __version__
 from ifckt_ray.runtime.ray import autoscaler, cluster
 from ifckt_ray.runtime.ray.placement import Node
 from ifckt_ray.runtime.ray.runtime import RayRuntime
+from ifckt_ray.utils.signals import GRACE
 from tests.helpers import run_program
 from tests.services import CLUSTER
 
@@ -73,6 +76,12 @@ def test_the_launcher_is_given_no_personal_key_and_no_admin_account():
         assert kind["node_config"]["serviceAccounts"][0]["email"].startswith("ifckt-")
     account = re.search(r'DEFAULT_SERVICE_ACCOUNT_ID = RAY \+ "(.+)" \+ VERSION', GCP_LAUNCHER.read_text())[1]
     assert f"service-accounts disable ray-autoscaler{account}v1@" in (CLUSTER / "gcp.yaml").read_text()
+
+
+@pytest.mark.parametrize("file", ["aws.yaml", "gcp.yaml", "local.yaml", "raycluster.yaml", "start-head.sh"])
+def test_a_stopped_job_gets_the_time_that_it_needs_to_save(file):
+    assert "RAY_JOB_STOP_WAIT_TIME_S" in inspect.getsource(JobSupervisor.run)
+    assert int(re.search(r"RAY_JOB_STOP_WAIT_TIME_S\D+(\d+)", (CLUSTER / file).read_text())[1]) >= GRACE
 
 
 def test_the_pins_agree():
