@@ -108,6 +108,11 @@ def test_ray_data_counts_what_one_process_counts(on_head, ifckt, finished, scene
     assert large.out == small.out and len(Location(f"{s3}/maps").files()) == 3
 
 
+def test_a_gpu_is_refused_on_a_cluster_that_has_none(on_head, ifckt, finished, scenes):
+    outcome = ifckt("predict", finished.output, scenes / "dusk/test", "--runtime", "ray", "--device", "cuda")
+    assert "the cluster has no GPU" in outcome.refusal()
+
+
 def test_ray_data_passes_on_a_videos_frames_before_its_end(on_head, finished, tmp_path):
     class Waits(Predictor):
         """Goes on only once the driver has its first frame."""
