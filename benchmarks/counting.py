@@ -31,7 +31,7 @@ from ifckt_ray.data.drawing import encoded
 from ifckt_ray.inference.predict import Sketch
 from ifckt_ray.inference.rows import Reading
 from ifckt_ray.inference.zones import Zone
-from ifckt_ray.report.counts import CountsReport
+from ifckt_ray.report.counts import CountsPage
 from ifckt_ray.utils import Location
 from tests.cameras import HttpCamera
 from tests.helpers import film, picture
@@ -97,7 +97,7 @@ def night(model: Path, work: Path, frames: int) -> None:
 
 def write_week(file: Path, step: int, cameras: int = 10) -> None:
     """Write the report of a week with a frame every `step` seconds. The first camera is off on Wednesday morning."""
-    report = CountsReport(Location.of(file), [], 0.9)
+    report = CountsPage([], 0.9)
     zones = [Zone("platform", ((0, 0), (600, 0), (400, 768), (0, 768)))]
     zones += [Zone("stairs", ((600, 0), (1024, 0), (1024, 768), (400, 768)))]
     rng = np.random.default_rng(0)
@@ -114,11 +114,11 @@ def write_week(file: Path, step: int, cameras: int = 10) -> None:
             by_zone = {"platform": 0.7 * people, "stairs": 0.3 * people}
             ends = 0.8 * people, 1.2 * people + 2
             reading = Reading(people, second, iso(MONDAY + timedelta(seconds=second)), by_zone, ends)
-            report.add(f"platform-{number}.mp4", f"platform-{number}", reading)
+            report.add([(f"platform-{number}.mp4", f"platform-{number}", reading)])
             if people > busiest:
                 report.see(f"platform-{number}.mp4", f"platform-{number}", reading, sketch)
                 busiest = people
-    report.write()
+    Location.of(file).write(report.render({}))
 
 
 def week(work: Path) -> None:

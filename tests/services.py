@@ -31,7 +31,7 @@ def lasting_port():
 def isolate(home):
     """Keep the tests from the user's cluster and buckets, and Ray and AWS's client from cloud metadata addresses."""
     os.environ.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
-    for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_", "IFCKT_CONFIG"))]:
+    for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_", "IFCKT_CONFIG", "XDG_STATE_HOME"))]:
         del os.environ[name]
     (home / "ray_bootstrap_config.yaml").write_text("{}")  # with it, a head does not ask which cloud it is on
     os.environ.update(

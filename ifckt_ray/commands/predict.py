@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from importlib.util import find_spec
+from itertools import chain
 from typing import Literal
 
 from ifckt_ray.config.schema import FPS
@@ -13,16 +14,17 @@ from ifckt_ray.inference.inputs import Input, Inputs, find_inputs
 from ifckt_ray.inference.live import count_live
 from ifckt_ray.inference.pictures import MAP, Pictures
 from ifckt_ray.inference.predict import End, Frame, Predictor, Result, Task, WarnOnce
-from ifckt_ray.inference.rows import Columns, Row, row
-from ifckt_ray.inference.table import Counts, Table
+from ifckt_ray.inference.receipt import Counts, Settings
+from ifckt_ray.inference.rows import MODEL_DIGITS, Columns, Row, row
+from ifckt_ray.inference.table import Table
 from ifckt_ray.inference.zones import Zones
 from ifckt_ray.model.devices import counting_device
 from ifckt_ray.model.file import StoredModel, open_model
-from ifckt_ray.report.counts import CountsReport, frames_to_show
+from ifckt_ray.report.counts import CountsPage, PageFile, frames_to_show
 from ifckt_ray.runs.lease import lease
 from ifckt_ray.runs.models import find_model
-from ifckt_ray.runs.outputs import check_output, check_place, mark_of
-from ifckt_ray.utils import Location, Update, UserError, bullets, log, number_of, progress, would_replace
+from ifckt_ray.runs.outputs import check_place, mark_of
+from ifckt_ray.utils import Location, Update, UserError, bullets, log, number_of, progress
 from ifckt_ray.utils.signals import StopRequest
 
 LARGE_JOB = 1000
@@ -60,73 +62,79 @@ def predict(model: Location, given: Sequence[str], request: Request, emit: Calla
         raise UserError(bullets("Nothing can be counted:", inputs.failures))
     sources = [find_model(model), request.roi, request.zones, *(one.file for one in inputs.files)]
     with ExitStack() as held:
-        job = _Job(stored, inputs, request, emit)
-        job.open_outputs(held, list(filter(None, sources)))
-        failures = inputs.failures + job.count_files()
+        job = _Job(stored, inputs, request, emit, held)
+        job.open_outputs(list(filter(None, sources)))
+        failures = job.count_files()
         if failures and inputs.streams:  # a stream may end only with a signal
             log.warning(bullets("These could not be counted:", failures))
         return failures + job.count_streams()
 
 
 class _Job:
-    def __init__(self, model: StoredModel, inputs: Inputs, request: Request, emit: Callable[[Row], None]) -> None:
-        self._model, self._inputs, self._request, self._emit = model, inputs, request, emit
+    def __init__(
+        self, model: StoredModel, inputs: Inputs, request: Request, emit: Callable[[Row], None], held: ExitStack
+    ) -> None:
+        """`held` finishes the outputs, however the command ends."""
+        self._model, self._inputs, self._request, self._emit, self._held = model, inputs, request, emit, held
         self._calibration = model.network.spec.calibration
         zones = Zones.read(request.zones.uri if request.zones else None, inputs.cameras())
         pictures = Pictures(request.maps, request.overlays, settings=mark_of("predict", model.sha256, request.roi))
-        self._predictor = Predictor(request.fps, pictures, zones, sketches=bool(request.report)).fitted(inputs.files)
+        self._name = model.sha256[:MODEL_DIGITS]
+        predictor = Predictor(request.fps, pictures, zones, sketches=bool(request.report), model=self._name)
+        self._predictor = predictor.fitted(inputs.files)
         self._watch = Watch(inputs.streams, request.fps, request.duration) if inputs.streams else None
         self._drawn = pictures.check(inputs.files, request.replace)
         self._counts, self._lost = Counts(), list[UserError]()
-        self._report: CountsReport | None = None
+        self._table: Table | None = None
+        self._report: PageFile | None = None
 
-    def open_outputs(self, held: ExitStack, sources: Sequence[Location]) -> None:
-        """Check that the table and the report may be written. `held` finishes them, however the command ends."""
-        request, inputs, zones = self._request, self._inputs, self._predictor.zones
+    def open_outputs(self, sources: Sequence[Location]) -> None:
+        """Check that the table and the page may be written."""
+        request, zones = self._request, self._predictor.zones
+        settings = mark_of("predict", self._predictor.pictures.settings, request.fps, zones)
+        if request.csv and request.report and request.report.real() == request.csv.real():
+            raise UserError(f"--csv and --report are both {request.report}. Give each its own file.")
+        for file in filter(None, (request.csv, request.report)):
+            check_place(file, sources, keeps_live_rows=file == request.csv)
         if table := request.csv:
-            check_place(table, sources)
-            held.enter_context(lease(table.parent, self._lost.append, table.name))
-            settings = mark_of("predict", self._predictor.pictures.settings, request.fps, zones)
+            self._held.enter_context(lease(table.parent, self._lost.append, table.name))
+        if request.report:
+            places = [place.real() for place in self._inputs.given] + [stream.path for stream in self._inputs.streams]
+            marks = [mark_of("predict --report", self._predictor.pictures.settings, places)]
+            marks += [mark_of("predict --report", table.real(), settings)] if table else []
+            level, live_fps = self._calibration and self._calibration.level, request.fps if self._watch else None
+            self._report = PageFile(request.report, CountsPage(marks, level, live_fps), request.replace)
+        if table:
+            stored = Settings(settings, self._name, self._calibration)
             columns = Columns(bool(self._calibration), zones.names())
-            self._counts = Table(table, settings, inputs, request.replace, columns, self._calibration)
-        if page := request.report:
-            if table and page.real() == table.real():
-                raise UserError(f"--csv and --report are both {page}. Give each its own file.")
-            places = [place.real() for place in inputs.given] + [stream.path for stream in inputs.streams]
-            mark = mark_of("predict --report", self._predictor.pictures.settings, places)
-            marks = [mark, mark_of("predict --report", table.real(), settings)] if table else [mark]
-            check_place(page, sources)
-            if page.is_file() and not request.replace:
-                if inputs.streams and not self._counts.resumed:
-                    raise would_replace(f"{page} exists, and without its table the new page would lack its counts.")
-                if not (self._counts.resumed and marks[-1].encode() in page.read()):
-                    check_output(page, mark, False)
-            self._report = CountsReport(page, marks, self._calibration and self._calibration.level)
-        held.callback(lambda: None if self._lost else self._counts.close())
+            self._counts = self._table = Table(table, stored, self._inputs, request.replace, columns)
+            self._close_at_end(self._table.close)
 
     def count_files(self) -> list[str]:
         """Count the files, and emit their rows in the order of the inputs. Return the failures."""
         files, counts = self._inputs.files, self._counts
         for region in dict.fromkeys(filter(None, [self._inputs.region, *(one.region for one in files)])):
             log.info(f"Counting only within {region.origin}")
-        earlier = (entry for counted in counts.files.values() for entry in counted.entries())
-        again = frames_to_show(earlier if self._report else ())
+        for file in self._inputs.passed_over:  # one that was a video is no longer one
+            counts.drop(file.parent.real() / file.name)
+        again = frames_to_show(counts.entries() if self._report else ())
         tasks = [self._task(number, one, again) for number, one in enumerate(files)]
         if kept := sum(len(task.counted) for task in tasks):
             rows = number_of(kept, "row")
             log.info(f"{self._request.csv} has {rows} of these inputs. Only new and changed files are counted.")
         with closing(_count(self._model, tasks, self._predictor, self._request)) as events:
             ends = self._collect(events) if tasks else []
-        if self._report:
-            for entry in counts.entries():
-                self._report.add(*entry)
-            if not self._watch:
-                self._report.write()
+        failures = self._inputs.failures + [end.failure for end in ends if end.failure]
+        if report := self._report:
+            warnings = [text for one in (*ends, *counts.files.values()) for text in one.warnings]
+            report.page.problems = list(dict.fromkeys(failures + warnings))
+            report.page.add(chain(counts.entries(), self._table.kept() if self._table else ()))
+            self._close_at_end(lambda: report.close(self._troubles()))
         for one, end in zip(files, ends, strict=True):
             if (counted := counts.files.get(one.real.uri)) and counted.stamp == end.stamp:
                 for _, _, reading in counted.entries():
                     self._emit(row(one.path, one.camera, reading))
-        return [end.failure for end in ends if end.failure]
+        return failures
 
     def count_streams(self) -> list[str]:
         """Count the streams until the duration is over, or until Ctrl-C. Return the failures."""
@@ -135,18 +143,48 @@ class _Job:
         if self._request.duration is None:
             log.info("Counting until Ctrl-C.")
         counter, stop = Counter(self._model.network.to(counting_device(self._request.device))), StopRequest()
-        with stop.on_signals("The rows so far are kept."), ExitStack() as held:
-            if self._report:
-                held.callback(lambda: None if self._lost or not self._report else self._report.write())
-            results = count_live(counter, self._inputs, self._predictor, self._watch, stop.asked)
-            for one, result in held.enter_context(closing(results)):
-                self._store_pictures(one, result)
-                self._counts.add_live(one, result.reading)
+
+        def is_stopped() -> bool:
+            """The watch asks this several times a second, also while no camera sends a frame."""
+            self._refresh()
+            return stop.asked()
+
+        results = count_live(counter, self._inputs, self._predictor, self._watch, is_stopped)
+        with stop.on_signals("The rows so far are kept."), closing(results):
+            for one, result in results:
+                entry = one.path, one.camera, result.reading
+                self._check_lease()
+                if self._table:  # first, since this row cannot be counted again
+                    self._table.add_live(entry)
                 if self._report:
-                    self._report.add(one.path, one.camera, result.reading)
-                    self._report.refresh()
-                self._emit(row(one.path, one.camera, result.reading))
+                    self._report.page.add([entry])
+                self._store_pictures(one, result)
+                self._emit(row(*entry))
         return self._watch.failures
+
+    def _refresh(self) -> None:
+        self._check_lease()
+        if self._table:
+            self._table.refresh()
+        if self._report:
+            self._report.refresh(self._troubles())
+
+    def _troubles(self) -> dict[str, str]:
+        return self._watch.troubles() if self._watch else {}
+
+    def _close_at_end(self, close: Callable[[], None]) -> None:
+        """Finish an output when the command ends. If it ends with an error, that stays the one that it reports."""
+
+        def on_exit(kind: object, first: BaseException | None, traceback: object) -> None:
+            try:
+                if not self._lost:
+                    close()
+            except UserError as error:
+                if not isinstance(first, Exception):
+                    raise
+                (log.debug if str(error) == str(first) else log.warning)(str(error))
+
+        self._held.push(on_exit)
 
     def _task(self, number: int, one: Input, again: set[tuple[str, float | None]]) -> Task:
         """Build an input's task. A frame is done if it has its row, map and overlay, and is not wanted `again`."""
@@ -155,7 +193,7 @@ class _Job:
         done = frozenset(
             seconds
             for seconds in earlier.readings
-            if self._drawn.issuperset(self._predictor.pictures.files(one, seconds))
+            if self._drawn[one.real].issuperset(self._predictor.pictures.files(one, seconds))
             and (earlier.path, seconds) not in again
         )
         return Task(number, one, earlier.stamp, done, earlier.whole and len(done) == len(earlier.readings))
@@ -167,6 +205,7 @@ class _Job:
         with progress() as show:
             for event in events:
                 one = files[event.number]
+                self._check_lease()
                 if isinstance(event, Frame):
                     self._store_pictures(one, event.result)
                     self._counts.add(one, event.stamp, event.result.reading)
@@ -175,23 +214,30 @@ class _Job:
                         place = f"{one.file.name} at {event.result.reading.seconds or 0:.0f} s"
                         show(Update("Counting frames", frames, None, f"{place}, file {event.number + 1}/{len(files)}"))
                     continue
-                self._check_lease()
                 ends.append(event)
                 warn_once(event.warnings)
-                if not event.failure:
-                    self._counts.finish(one)
+                self._finish(one, event)
                 if not has_videos:
                     show(Update("Counting frames", len(ends), len(files)))
             if has_videos:
                 show(Update("Counting frames", frames, frames))
         return sorted(ends, key=lambda end: end.number)
 
+    def _finish(self, one: Input, end: End) -> None:
+        """Remove the rows, maps and overlays of frames that a file has lost. One that cannot be reached keeps them."""
+        if end.stamp:
+            self._counts.drop(one.real, unless=end.stamp)
+            counted = self._counts.files.get(one.real.uri)
+            times = counted.readings if counted else ()
+            self._predictor.pictures.remove_stale(one, self._drawn[one.real], times, self._request.fps)
+        if not end.failure:
+            self._counts.finish(one, end.warnings)
+
     def _store_pictures(self, one: Input, result: Result) -> None:
-        self._check_lease()
         for file, content in result.files.items():
             file.write(content)
         if self._report and result.sketch:
-            self._report.see(one.path, one.camera, result.reading, result.sketch)
+            self._report.page.see(one.path, one.camera, result.reading, result.sketch)
 
     def _check_lease(self) -> None:
         if self._lost:

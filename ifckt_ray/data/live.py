@@ -54,6 +54,7 @@ class Watch:
         """Why each camera sends no frames; empty while it does."""
         self.failures: list[str] = []
         """A message for each camera that was given up. It is complete when `shots` ends."""
+        self._given_up: dict[Stream, str] = {}
 
     def shots(self, is_stopped: Callable[[], bool] = lambda: False) -> Generator[tuple[Stream, Shot], None, None]:
         threads = [threading.Thread(target=self._follow, args=[stream], daemon=True) for stream in self._causes]
@@ -77,11 +78,19 @@ class Watch:
         """Stop watching a camera."""
         with self._changed:
             self.failures.append(failure)
+            self._given_up[stream] = failure
             self._watched.discard(stream)
             self._waiting.pop(stream, None)
             self._changed.notify_all()
             if self._watched:
                 log.warning(f"{failure} The other cameras go on.")
+
+    def troubles(self) -> dict[str, str]:
+        """Return why each camera sends no frames now, or an empty text if it does. Leave out files that work."""
+        with self._changed:
+            live = {one: cause for one, cause in self._causes.items() if one not in self._recorded}
+            messages = {one: cause and f"{one.path}: {cause}." for one, cause in live.items()} | self._given_up
+        return {stream.camera: message for stream, message in messages.items()}
 
     def _end(self) -> float:
         """Return when the watch is over. It waits for a camera's first attempt, however short the duration."""
@@ -181,8 +190,8 @@ class Watch:
             return True
 
     def _note(self, stream: Stream, cause: str) -> None:
-        is_news, self._causes[stream] = cause != self._causes[stream], cause
-        if stream in self._watched:
+        if stream in self._watched:  # otherwise the watch has ended, and has closed the connection itself
+            is_news, self._causes[stream] = cause != self._causes[stream], cause
             (log.warning if is_news else log.debug)(f"{stream.path}: {cause}. Connecting again.")
 
     def _is_watched_after(self, stream: Stream, seconds: float) -> bool:

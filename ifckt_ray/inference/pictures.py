@@ -1,8 +1,9 @@
 """The maps and overlays that `predict` writes for each image or frame."""
 
 import io
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -51,16 +52,32 @@ class Pictures:
 
         return dict(zip(self.files(one, reading.seconds), map(content, self.folders()), strict=True))
 
-    def check(self, inputs: Sequence[Input], replace: bool) -> set[Location]:
-        """Return the outputs that an earlier command wrote for these inputs. Other existing files need `replace`."""
+    def check(self, inputs: Sequence[Input], replace: bool) -> dict[Location, set[Location]]:
+        """Return the outputs that an earlier command wrote, by input file. Other existing files need `replace`."""
         for folder in self.folders().values():
             folder.check_writable()
         existing = list(self._existing(inputs))
         marked = parallel_map(lambda pair: carries(pair[0], self._mark(pair[1])), existing)
-        ours = {file for (file, _), yes in zip(existing, marked, strict=True) if yes}
-        if (others := [file for file, _ in existing if file not in ours]) and not replace:
+        ours, others = {one.real: set[Location]() for one in inputs}, []
+        for (file, one), is_ours in zip(existing, marked, strict=True):
+            if is_ours:
+                ours[one.real].add(file)
+            else:
+                others.append(file)
+        if others and not replace:
             raise not_ours(others[0], len(others) - 1)
         return ours
+
+    def remove_stale(self, one: Input, drawn: Iterable[Location], times: Collection[float | None], fps: float) -> None:
+        """Remove what was `drawn` of frames that the input has lost. `times` are the seconds of those that it has.
+
+        A video's frame stays if one is left in the same 1 / `fps` seconds, since it may come from a higher rate.
+        """
+        intervals = {math.floor((seconds + 1e-3) * fps) for seconds in times if seconds is not None}
+        for file in drawn:
+            seconds = float(".".join(file.name.split(".")[:2])) if one.is_video else None
+            if not times or (seconds is not None and math.floor((seconds + 1e-3) * fps) not in intervals):
+                file.remove()
 
     def _existing(self, inputs: Sequence[Input]) -> Iterator[tuple[Location, Input]]:
         listed = cache(lambda folder: set(folder.files(deep=False)))

@@ -116,6 +116,8 @@ class Predictor:
     zones: Zones = field(default_factory=Zones)
     sketches: bool = False
     first_sizes: dict[str, Size] = field(default_factory=dict)
+    model: str | None = None
+    """The name of the counter's model in the rows."""
 
     def __call__(self, counter: Counts, task: Task) -> Iterator[Frame | End]:
         one, stamp, failure, warnings = task.input, None, None, list[str]()
@@ -137,7 +139,7 @@ class Predictor:
         capped = resized_size(image, cap_factor(image, counter.max_size))
         by_zone = {zone.name: zone.scaled(image.size, capped).people(density, capped) for zone in zones}
         time = iso(shot.time) if shot.time else None
-        reading = Reading(estimate.people, shot.seconds, time, by_zone, estimate.range)
+        reading = Reading(estimate.people, shot.seconds, time, by_zone, estimate.range, self.model)
         files, sketch = self._write_remote(self.pictures.draw(one, image, density, zones, reading)), None
         if self.sketches:
             sketch = Sketch(encoded(resized(image, cap_factor(image, SKETCH_SIZE))), image.size, density, zones)

@@ -1,14 +1,21 @@
-"""What `predict` reports of each frame."""
+"""What `predict` reports of each frame: a reading, its row for programs, and its cells in a table."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
-from ifckt_ray.runs.tables import csv_lines
+from ifckt_ray.runs.tables import as_cell, from_cell
+from ifckt_ray.utils.urls import SCHEMES
 
 Row = dict[str, Any]
+Cells = dict[str, str]
+"""A row of a table as text, by the names in its header."""
 
-FIELDS = ("path", "count", "seconds", "low", "high", "camera", "time")
+FIELDS = ("path", "count", "seconds", "low", "high", "camera", "time", "model")
+MODEL_DIGITS = 12
+"""A row names its model by this many digits of the model's sha256."""
 
 
 class Reading(NamedTuple):
@@ -22,19 +29,64 @@ class Reading(NamedTuple):
     zones: Mapping[str, float]
     range: tuple[float, float] | None = None
     """The ends of the error range of `people`, if the model has one for this frame."""
+    model: str | None = None
+    """The model that counted the frame."""
+
+
+Entry = tuple[str, str, Reading]
+"""A row's path, camera and reading."""
 
 
 def row(path: str, camera: str, reading: Reading) -> Row:
     """Return a frame's row, without the fields that do not apply."""
     low, high = reading.range or (None, None)
-    values = path, reading.people, reading.seconds, low, high, camera, reading.time
+    values = path, reading.people, reading.seconds, low, high, camera, reading.time, reading.model
     fields: Row = {name: value for name, value in zip(FIELDS, values, strict=True) if value is not None}
     return fields | ({"zones": dict(reading.zones)} if reading.zones else {})
 
 
+def is_live(path: str) -> bool:
+    """Return whether a row's path is a stream's."""
+    scheme, separator, _ = path.partition("://")
+    return bool(separator) and scheme in SCHEMES
+
+
+def cells_of(entry: Entry) -> Cells:
+    fields = dict.fromkeys(FIELDS) | row(*entry)
+    fields.pop("zones", None)
+    return {as_cell(name): as_cell(value) for name, value in (fields | dict(entry[2].zones)).items()}
+
+
+def entry_of(cells: Cells, zones: Sequence[str]) -> Entry | None:
+    """Read a row of a table. Return None if it has been edited so that its count or its time cannot be read."""
+    people, time = number(cells["count"]), cells.get("time")
+    if people is None or (time and not moment(time)):
+        return None
+    low, high = number(cells.get("low")), number(cells.get("high"))
+    ends = None if low is None or high is None else (low, high)
+    by_zone = {from_cell(name): value for name in zones if (value := number(cells[name])) is not None}
+    reading = Reading(people, number(cells.get("seconds")), time or None, by_zone, ends, cells.get("model") or None)
+    return from_cell(cells["path"]), from_cell(cells.get("camera") or cells["path"]), reading
+
+
+def number(cell: str | None) -> float | None:
+    try:
+        value = float(cell or "")
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+def moment(cell: str | None) -> datetime | None:
+    try:
+        return datetime.fromisoformat(cell or "")
+    except ValueError:
+        return None
+
+
 @dataclass(frozen=True)
 class Columns:
-    """The columns of a CSV table of rows."""
+    """The columns that a command's rows need."""
 
     ranges: bool
     """Whether the model is calibrated."""
@@ -42,14 +94,15 @@ class Columns:
     seconds: bool = False
     """Whether any input is a video or a stream."""
 
-    def names(self) -> list[str]:
+    def names(self, header: Sequence[str] = ()) -> list[str]:
+        """Return the columns in their documented order, with those of an existing `header`."""
         absent = ([] if self.seconds else ["seconds"]) + ([] if self.ranges else ["low", "high"])
-        return [name for name in FIELDS if name not in absent] + list(self.zones)
+        fixed = [name for name in FIELDS[:-1] if name not in absent or name in header]
+        return list(dict.fromkeys([*fixed, *zones_in(header), *map(as_cell, self.zones), "model", *header]))
 
-    def header(self) -> str:
-        return csv_lines([self.names()])
 
-    def lines(self, readings: Iterable[tuple[str, str, Reading]]) -> str:
-        """Format (path, camera, reading) as CSV."""
-        names, rows = self.names(), (row(*one) | dict(one[2].zones) for one in readings)
-        return csv_lines([one.get(name) for name in names] for one in rows)
+def zones_in(header: Sequence[str]) -> Sequence[str]:
+    """Return the columns between `time` and `model`. Any after `model` are the user's own."""
+    after_time = header[header.index("time") + 1 :] if "time" in header else []
+    zones = after_time[: after_time.index("model")] if "model" in after_time else after_time
+    return [name for name in zones if name not in FIELDS]

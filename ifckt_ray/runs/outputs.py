@@ -6,9 +6,13 @@ Each file contains a mark that identifies its command and input. A table cannot,
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable
 
 from ifckt_ray.utils import Location, UserError, would_replace
+from ifckt_ray.utils.urls import SCHEMES
+
+_LIVE_ROW = re.compile(rf'(^|[,;\t])"?({"|".join(SCHEMES)})://[^\s"]*"?[,;\t]"?\d'.encode(), re.MULTILINE)
 
 
 def mark_of(command: str, *inputs: object) -> str:
@@ -24,13 +28,20 @@ def receipt_of(table: Location) -> Location:
     return table.parent / f".{table.name}.receipt"
 
 
-def check_place(file: Location, inputs: Iterable[Location] = ()) -> None:
-    """Refuse an output that even ``--replace`` cannot write: a folder, a device, or one of the command's inputs."""
+def has_live_rows(content: bytes) -> bool:
+    """Return whether a file, in UTF-8 or UTF-16, has a row with a stream's URL and a count."""
+    return bool(_LIVE_ROW.search(content.replace(b"\0", b"")))
+
+
+def check_place(file: Location, inputs: Iterable[Location] = (), keeps_live_rows: bool = False) -> None:
+    """Refuse an output that even ``--replace`` cannot write: a folder, a device, an input, or a table of live rows."""
     file.parent.check_writable()
     if not file.remote and os.path.exists(file.uri) and not file.is_file():
         raise UserError(f"{file} is a folder or a device. Give the name of a file.")
     if file.is_file() and file.real() in map(Location.real, inputs):
         raise UserError(f"{file} is one of this command's inputs. Choose another output.")
+    if not keeps_live_rows and file.is_file() and has_live_rows(file.read()):
+        raise UserError(f"{file} holds the counts of live cameras, which cannot be made again. Choose another output.")
 
 
 def check_output(file: Location, mark: str, replace: bool, inputs: Iterable[Location] = ()) -> None:

@@ -4,6 +4,8 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
+from ifckt_ray.utils.storage import as_bytes
+
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -12,13 +14,22 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def csv_lines(rows: Iterable[Sequence[object]]) -> str:
-    """Format rows as CSV. Put an apostrophe before any text that a spreadsheet would run as a formula."""
     text = io.StringIO()
-    csv.writer(text).writerows(
-        [
-            f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_STARTS_A_FORMULA) else cell
-            for cell in row
-        ]
-        for row in rows
-    )
+    csv.writer(text).writerows(map(as_cell, row) for row in rows)
     return text.getvalue()
+
+
+def as_cell(value: object) -> str:
+    """Return a value's text. Put an apostrophe before any text that a spreadsheet would run as a formula."""
+    if not isinstance(value, str):
+        return "" if value is None else str(value)
+    return "'" * _is_formula(value) + as_bytes(value).decode()
+
+
+def from_cell(cell: str) -> str:
+    """Return the text that `as_cell` was given."""
+    return cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
+
+
+def _is_formula(text: str) -> bool:
+    return text.lstrip(" ").startswith(_STARTS_A_FORMULA)

@@ -147,7 +147,7 @@ class Location:
         with self._explained():
             self._filesystem.put_file(local.uri, self.uri)
 
-    def append(self, content: str) -> None:
+    def append(self, content: bytes | str) -> None:
         """Append to a local file. S3 does not support appending."""
         with self._explained(), open(self.uri, "ab") as file:
             file.write(as_bytes(content))

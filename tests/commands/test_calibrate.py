@@ -49,10 +49,11 @@ def test_json_csv_and_python_carry_the_same_range(calibrated, ifckt, tmp_path):
     film(tmp_path / "in/b.mov", [0, 1000])
     for _ in range(2):  # the second time, from the table
         rows = ifckt("predict", model, tmp_path / "in", "--json", "--csv", tmp_path / "t.csv").json()
-    assert rows == list(load_counter(model).predict(tmp_path / "in")) and len(rows) == 3
+    named = {"model": rows[0]["model"]}
+    assert rows == [named | row for row in load_counter(model).predict(tmp_path / "in")] and len(rows) == 3
     assert all(row["low"] < row["count"] < row["high"] for row in rows)
     table = list(csv.DictReader((tmp_path / "t.csv").read_text().splitlines()))
-    assert list(table[0]) == ["path", "count", "seconds", "low", "high", "camera", "time"]
+    assert list(table[0]) == ["path", "count", "seconds", "low", "high", "camera", "time", "model"]
     assert [float(row["high"]) for row in table] == [row["high"] for row in rows]
     assert f"to {rows[0]['high']:.1f})" in ifckt("predict", model, tmp_path / "in/a.png").out
 

@@ -259,10 +259,10 @@ def test_a_second_watch_adds_to_the_table_and_the_page(ifckt, finished, tmp_path
                 for row in ifckt(*command, "--csv", file, "--report", page, "--json").json()
                 if "time" in row
             ]
-        assert "--replace" in ifckt(*command, "--report", page).refusal()
     assert [row["time"] for row in table(file)] == ["", "", *rows]
     assert f"{len(rows) + 2} frames" in Location.of(page).read_text()
-    assert "--replace" in ifckt("predict", finished.output, tmp_path / "in", "--fps=8", "--csv", file).refusal()
+    assert ifckt("predict", finished.output, tmp_path / "in", "--csv", file).status == 0
+    assert [row["time"] for row in table(file)] == ["", "", *rows]
 
 
 def test_a_snapshot_url_is_asked_again_and_a_video_file_is_read_once(counter, tmp_path, caplog):

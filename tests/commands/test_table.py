@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from ifckt_ray import Counter
-from ifckt_ray.inference import table
+from ifckt_ray.inference import mirror, table
 from ifckt_ray.runs import lease
 from ifckt_ray.utils import Location
 from tests.helpers import film, picture
@@ -52,7 +52,8 @@ def test_a_killed_command_keeps_its_rows_and_the_next_counts_only_the_rest(
 
     counted.clear()
     with monkeypatch.context() as killed:
-        killed.setattr(table, "WRITING_SHARE", 1e9)
+        killed.setattr(mirror, "SENDING_SHARE", 1e9)
+        killed.setattr(mirror, "LEAST_SECONDS_BETWEEN_UPLOADS", 0)
         killed.setattr(table.Table, "close", lambda self: None)
         killed.setattr(counted, "before", kill)
         assert ifckt(*command, f"{folder}/cut.csv").status == 130
@@ -115,13 +116,49 @@ def test_a_lost_map_is_drawn_again(ifckt, finished, camera, tmp_path, counted):
 
 
 @pytest.mark.parametrize("replace", [[], ["--replace"]])
-def test_an_unreadable_file_never_empties_a_table(ifckt, finished, camera, tmp_path, replace):
+def test_an_unreadable_file_loses_its_row_and_never_empties_a_table(ifckt, finished, camera, tmp_path, replace):
     ifckt("predict", finished.output, camera, "--csv", tmp_path / "a.csv")
-    whole = (tmp_path / "a.csv").read_bytes()
+    *others, last = rows_of(tmp_path / "a.csv")
     (camera / "z.png").write_bytes(b"")
     for given in (camera, camera / "z.png", tmp_path / "nothing"):
         ifckt("predict", finished.output, given, "--csv", tmp_path / "a.csv", *replace).refusal()
-        assert (tmp_path / "a.csv").read_bytes() == whole
+        assert rows_of(tmp_path / "a.csv") == others and last[0].endswith("z.png")
+
+
+DAMAGES = {
+    "an image": ("a.png", lambda file: file.write_bytes(b""), 0),
+    "a video": ("a.mov", lambda file: file.write_bytes(b"no video"), 0),
+    "a shorter video": ("a.mov", lambda file: film(file, [0, 1000]), 2),
+}
+
+
+@pytest.mark.parametrize("has_table", [True, False])
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_the_frames_that_a_file_has_lost_leave_every_output(ifckt, finished, tmp_path, damage, has_table):
+    name, change, left = DAMAGES[damage]
+    film(tmp_path / name, [0, 1000, 2000, 3000]) if name == "a.mov" else picture(tmp_path / name)
+    outputs = [f"--{kind}={tmp_path}/out/{kind}" for kind in ["maps", "overlays", "report"] + ["csv"] * has_table]
+    assert ifckt("predict", finished.output, tmp_path / name, *outputs).status == 0
+    change(tmp_path / name)
+    assert ifckt("predict", finished.output, tmp_path / name, *outputs).status == (0 if left else 2)
+    assert len(list(tmp_path.glob("out/**/*.npy"))) == len(list(tmp_path.glob("out/**/*.jpg"))) == left
+    page = (tmp_path / "out/report").read_text()
+    assert f"{left} frames" in page and (f"<li>{tmp_path / name}" in page) == (not left)
+    assert not has_table or len(rows_of(tmp_path / "out/csv")) == left
+
+
+def test_a_file_that_is_no_longer_a_video_loses_its_rows(ifckt, finished, camera, tmp_path):
+    command = "predict", finished.output, camera, "--csv", tmp_path / "a.csv"
+    (camera / "gate.mp4").rename(camera / "gate.rec")
+    assert ifckt(*command).status == 0 and len(rows_of(tmp_path / "a.csv")) == 7
+    (camera / "gate.rec").write_text("no video")
+    assert ifckt(*command).status == 0 and len(rows_of(tmp_path / "a.csv")) == 3
+
+
+def test_a_lower_rate_keeps_the_maps_of_a_higher_one(ifckt, finished, camera, tmp_path):
+    for fps in (1, 0.5):
+        assert ifckt("predict", finished.output, camera / "gate.mp4", "--maps", tmp_path, "--fps", fps).status == 0
+    assert len(list(tmp_path.glob("gate/*.npy"))) == 4
 
 
 @pytest.mark.parametrize("edit", [lambda text: text + b"my note", lambda text: text.replace(b"z.png", b"Z.png")])

@@ -13,6 +13,8 @@ from PIL import Image
 
 from ifckt_ray import UserError, load_counter
 from ifckt_ray.data.images import decode
+from ifckt_ray.model.file import open_model
+from ifckt_ray.utils import Location
 from tests.helpers import picture, stored_points
 
 
@@ -79,7 +81,8 @@ def test_predict_writes_a_row_and_a_map_for_each_image(ifckt, finished, counter,
     rows = ifckt("predict", "alone.safetensors", "=1+1.png", "in", "--csv", "n.csv", "--maps", "maps", "--json").json()
     cameras = dict(zip(sizes, [tmp_path.name, "in", "in", "more"], strict=True))
     counts = {name: pytest.approx(counter.count(name), rel=1e-3) for name in sizes}
-    assert rows == [{"path": name, "count": counts[name], "camera": cameras[name]} for name in sizes]
+    model = open_model(Location.of("alone.safetensors")).sha256[:12]
+    assert rows == [{"path": name, "count": counts[name], "camera": cameras[name], "model": model} for name in sizes]
     for row, name in zip(rows, ["=1+1", "in/a.jpg", "in/a.png", "in/more/a"], strict=True):
         density = np.load(f"maps/{name}.npy")
         assert density.dtype == np.float32 and density.sum() == pytest.approx(row["count"], rel=1e-5)

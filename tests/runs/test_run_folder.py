@@ -8,9 +8,9 @@ from ifckt_ray import UserError, load_counter, run_adaptation, run_search
 from ifckt_ray.config import load_config
 from ifckt_ray.config.loading import DEFAULTS
 from ifckt_ray.data.manifest import Manifest
-from ifckt_ray.inference.inputs import Inputs
-from ifckt_ray.inference.rows import Columns
-from ifckt_ray.inference.table import Table
+from ifckt_ray.inference.journal import Journal
+from ifckt_ray.inference.mirror import Mirror, unsent_folder
+from ifckt_ray.inference.receipt import Receipt, Settings
 from ifckt_ray.runs import formats
 from ifckt_ray.runs.checkpoints import Checkpoints, read_state
 from ifckt_ray.runs.folder import RunFolder, SearchFolder
@@ -135,6 +135,7 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
         SearchFolder(Location.of(tmp_path / "search")),
         RunFolder(Location.of(tmp_path / "search/trials/000")),
     )
+    table, remote = Location.of(tmp_path / "a.csv"), Location.of("s3://later/a.csv")
     with monkeypatch.context() as later:
         for kind in every:
             later.setitem(vars(kind), "migrations", (*kind.migrations, dict))
@@ -144,7 +145,8 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
         Checkpoints(trial.root).save(1, {})
         ifckt("predict", search.root, scenes / "dusk/test", "--csv", tmp_path / "a.csv")
         (trial.root / ".lease-other").write(formats.LEASE.dumps({}))
-    no_inputs = Inputs(*[[]] * len(Inputs._fields))
+        Journal(table).add({})
+        (unsent_folder(remote) / ".a.csv.sent").write(formats.MIRROR.dumps({}))
     readers = {
         formats.DATA_SET: lambda: Manifest.find(search.root / "data/source"),
         formats.MODEL: lambda: load_counter(str(trial.model)),
@@ -156,7 +158,9 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
         formats.TRIAL: Records(search).all,
         formats.RUN_RESULT: trial.result,
         formats.SEARCH_RESULT: search.result,
-        formats.RECEIPT: lambda: Table(Location.of(tmp_path / "a.csv"), "", no_inputs, False, Columns(False, [])),
+        formats.RECEIPT: Receipt(table, Settings("", "", None)).read,
+        formats.JOURNAL: lambda: Journal(table).after([]),
+        formats.MIRROR: lambda: Mirror(remote),
     }
     assert set(every) - set(readers) == {formats.ONNX}  # which this package never reads
     for kind, read in readers.items():

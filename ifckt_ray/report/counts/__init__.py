@@ -4,4 +4,5 @@ Its memory and its size depend on the number of cameras and zones, and not on th
 """
 
 from ifckt_ray.report.counts.gallery import frames_to_show as frames_to_show
-from ifckt_ray.report.counts.page import CountsReport as CountsReport
+from ifckt_ray.report.counts.page import CountsPage as CountsPage
+from ifckt_ray.report.counts.writing import PageFile as PageFile

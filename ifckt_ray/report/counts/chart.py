@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, timedelta
 from itertools import groupby, pairwise
 
-from ifckt_ray.report.counts.timeline import Bin, Series, Timeline, time_at
+from ifckt_ray.report.counts.clock import time_at
+from ifckt_ray.report.counts.timeline import Bin, Series, Span, Timeline
 
 MOST_DOTS = 60
 """Up to so many points, each is marked with a dot."""
 
 
 class Chart:
-    def __init__(self, timeline: Timeline, span: tuple[float, float]) -> None:
+    def __init__(self, timeline: Timeline, span: Span, silence: float, is_down: bool) -> None:
+        """An end of `span` without frames is a gap if it is longer than `silence`, or if the camera `is_down` now."""
         from matplotlib.ticker import MaxNLocator
 
         self._timeline = timeline
@@ -19,6 +21,12 @@ class Chart:
         self.bins = [one for stretch in self._stretches for one in stretch]
         self.is_merged = any(one.frames[None] > 1 for one in self.bins)
         """Whether a point stands for several frames."""
+        self.gaps = [(before[-1].last, after[0].first) for before, after in pairwise(self._stretches)]
+        (first, last), longest = timeline.span(), max(silence, timeline.longest_pause())
+        if first - span[0] > longest:
+            self.gaps.insert(0, (span[0], first))
+        if span[1] - last > (0 if is_down else longest):
+            self.gaps.append((last, span[1]))
         margin = max(0, 4 - (span[1] - span[0])) / 2
         self._start, self._end = span[0] - margin, span[1] + margin
         highest = max(max((one.most, *(one.range() or ()))) for one in self.bins)
@@ -46,9 +54,6 @@ class Chart:
         """Return the area between the lowest and the highest frame of each bin."""
         return self._band(lambda one: (one.least, one.most))
 
-    def gaps(self) -> list[tuple[float, float]]:
-        return [(before[-1].last, after[0].first) for before, after in pairwise(self._stretches)]
-
     def y_ticks(self) -> list[tuple[float, str]]:
         return [(self.y(float(level)), f"{level:,.10g}") for level in self._levels]
 
@@ -74,16 +79,19 @@ class Chart:
         return [(self.x(float(place)), label) for place, label in ticks if self._start <= place <= self._end]
 
     def readout(self, zones: Sequence[str]) -> dict[str, object]:
-        """Return the numbers that the page's script shows for the point under the pointer."""
-        columns = {"most": [one.most for one in self.bins] if self.is_merged else None}
+        """Return the numbers that the page's script shows for the point under the pointer.
+
+        If points stand for several frames, `merged` has the last one's position, their number and their highest count.
+        """
         return {
             "axis": self._timeline.axis,
             "span": [self._start, self._end],
-            "gaps": self.gaps(),
+            "gaps": self.gaps,
             "at": [round(one.first, 2) for one in self.bins],
             "ranges": [(ends := one.range()) and _rounded(ends) for one in self.bins],
             "series": [[series, _rounded([one.mean(series) for one in self.bins])] for series in (None, *zones)],
-            **{name: _rounded(values) for name, values in columns.items() if values},
+            "merged": self.is_merged
+            and [[round(one.last, 2), one.frames[None], round(one.most, 1)] for one in self.bins],
         }
 
     def _points(self, series: Series) -> list[list[str]]:

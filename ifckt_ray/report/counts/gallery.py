@@ -3,17 +3,18 @@
 import base64
 import io
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import resized
-from ifckt_ray.inference.overlay import MAX_HEAT, with_heat, with_zones
+from ifckt_ray.inference.overlay import MAX_HEAT, with_heat
 from ifckt_ray.inference.predict import SKETCH_SIZE, Sketch
-from ifckt_ray.inference.rows import Reading
-from ifckt_ray.inference.table import Entry
+from ifckt_ray.inference.rows import Entry, Reading
+from ifckt_ray.inference.zones import Zone
 from ifckt_ray.report.counts.timeline import Peak, Series, axis_of, counts_of
 
 HEAT_SAMPLE = 24
@@ -28,9 +29,21 @@ def frames_to_show(entries: Iterable[Entry]) -> set[tuple[str, float | None]]:
     chosen = []
     for frames in cameras.values():
         chosen += [frames[index] for index in np.linspace(0, len(frames) - 1, HEAT_SAMPLE).round().astype(int)]
-        for series in counts_of(frames[0][1]):
-            chosen.append(max(frames, key=lambda frame: counts_of(frame[1]).get(series, 0)))
+        peaks: dict[Series, Peak] = {}
+        for path, reading in frames:
+            for series, people in counts_of(reading).items():
+                if series not in peaks or people > peaks[series].people:
+                    peaks[series] = Peak(people, path, reading)
+        chosen += [(peak.path, peak.reading) for peak in peaks.values()]
     return {(path, reading.seconds) for path, reading in chosen}
+
+
+class Picture(NamedTuple):
+    """No text is drawn on it, since that could cover the camera's own clock. The counts go in its caption."""
+
+    uri: str
+    outlines: dict[str, str]
+    """The points of an SVG polygon for each zone, in percent of the picture."""
 
 
 class Gallery:
@@ -54,20 +67,22 @@ class Gallery:
             density = np.asarray(stretched) * density.size / self._heat.size
         self._heat += density
 
-    def peak(self, series: Series, known: Peak) -> tuple[Peak, str | None]:
+    def peak(self, series: Series, known: Peak) -> tuple[Peak, Picture | None]:
         """Return a peak and its picture. There is no picture if the `known` peak's frame was not seen."""
         if series not in self._peaks or self._peaks[series][0].people < known.people:
             return known, None
         peak, sketch = self._peaks[series]
-        return peak, _picture(sketch, sketch.density, MAX_HEAT, peak.reading.zones)
+        zones = [zone for zone in sketch.zones if series in (None, zone.name)]
+        return peak, _picture(sketch, sketch.density, MAX_HEAT, zones)
 
-    def heat_map(self, zone_means: dict[str, float]) -> str:
-        mean = (self._heat / self.frames).astype(np.float32)
-        return _picture(self._quietest[1], mean, max(float(mean.max()), 1e-6), zone_means)
+    def heat_map(self) -> Picture:
+        mean, sketch = (self._heat / self.frames).astype(np.float32), self._quietest[1]
+        return _picture(sketch, mean, max(float(mean.max()), 1e-6), sketch.zones)
 
 
-def _picture(sketch: Sketch, density: np.ndarray, top: float, counts: Mapping[str, float]) -> str:
+def _picture(sketch: Sketch, density: np.ndarray, top: float, zones: Sequence[Zone]) -> Picture:
     frame = Image.open(io.BytesIO(sketch.jpeg))
-    heated = with_heat(resized(frame, SKETCH_SIZE / max(frame.size)), density, sketch.size, top)
-    jpeg = encoded(with_zones(heated, sketch.zones, sketch.size, counts), quality=75)
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+    jpeg = encoded(with_heat(resized(frame, SKETCH_SIZE / max(frame.size)), density, sketch.size, top), quality=75)
+    corners = {zone.name: zone.scaled(sketch.size, (100, 100)).corners for zone in zones}
+    outlines = {name: " ".join(f"{x:.1f},{y:.1f}" for x, y in points) for name, points in corners.items()}
+    return Picture(f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}", outlines)

@@ -1,27 +1,30 @@
-"""Collect the rows of `predict`, and write them as a page."""
+"""Collect the rows of `predict`, and render them as a page."""
 
 import base64
 import hashlib
 import posixpath
-import time
-from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
-from datetime import datetime, timedelta
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ifckt_ray.inference.predict import Sketch
-from ifckt_ray.inference.rows import Reading
+from ifckt_ray.inference.rows import Entry, Reading, is_live, moment
 from ifckt_ray.report.counts.chart import Chart
+from ifckt_ray.report.counts.clock import PageClock, time_at
 from ifckt_ray.report.counts.gallery import Gallery
-from ifckt_ray.report.counts.timeline import Axis, Bin, Peak, Timeline, WallClock, axis_of, time_at
-from ifckt_ray.utils import Location, UserError, log, number_of
+from ifckt_ray.report.counts.timeline import GAP, Axis, Peak, Span, Timeline, axis_of, shared_spans
+from ifckt_ray.runs.outputs import mark_of
+from ifckt_ray.utils import number_of
 
-REFRESH_SECONDS = 60
+RELOAD_SECONDS = 20
+"""How often an open page of a running command loads itself again."""
 MAX_GALLERIES = 100
 """Cameras beyond this number have a chart, but no pictures."""
+LEAST_SILENCE = 5
+"""The seconds without a frame at an end of a chart that can count as a gap. Cameras start and stop a little apart."""
 COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#b58900", "#56b4e9", "#7b3fbf", "#8c564b", "#666666")
 
 _TEMPLATES = Environment(
@@ -36,93 +39,120 @@ Key = tuple[str, Axis]
 """A camera has a chart for each axis, if only some of its frames have a clock time."""
 
 
-class CountsReport:
-    def __init__(self, file: Location, marks: Sequence[str], level: float | None) -> None:
-        """`level` is the share of true counts that the ranges hold, if the model is calibrated."""
-        self._file, self._marks, self._level = file, marks, level
+class CountsPage:
+    def __init__(self, marks: Sequence[str], level: float | None, live_fps: float | None = None) -> None:
+        """`level` is the share of true counts that the model's ranges hold. `live_fps` is that of any streams."""
+        self.marks, self._level = marks, level
+        self._silence = max(LEAST_SILENCE, GAP / live_fps if live_fps else 0)
+        self._clock = PageClock(is_live=bool(live_fps))
         self._timelines: dict[Key, Timeline] = {}
         self._galleries: dict[Key, Gallery] = {}
-        self._clocks = defaultdict[str, WallClock](WallClock)
-        self._due = time.monotonic() + REFRESH_SECONDS
+        self.problems: list[str] = []
+        """The files that failed, or were read only in part."""
+        self.live_mark: str | None = None
+        """Identifies the first live row. A later page with the same mark has all of this one's live counts."""
 
-    def add(self, path: str, camera: str, reading: Reading) -> None:
-        """Add a row to its camera's chart."""
-        if (key := (camera, axis_of(reading))) not in self._timelines:
-            self._timelines[key] = Timeline(key[1])
-        self._timelines[key].add(path, self._clocks[camera](reading))
+    def has_counts(self) -> bool:
+        return bool(self._timelines)
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        """Add rows to their cameras' charts. Images without a time are charted in the natural order of their paths."""
+        untimed = []
+        for entry in entries:
+            if axis_of(entry[2]) == "order":
+                untimed.append(entry)
+            else:
+                self._add(*entry)
+        for entry in sorted(untimed, key=lambda entry: natural(entry[0])):
+            self._add(*entry)
 
     def see(self, path: str, camera: str, reading: Reading, sketch: Sketch) -> None:
         """Add a frame to its camera's pictures."""
         if (key := (camera, axis_of(reading))) not in self._galleries and len(self._galleries) < MAX_GALLERIES:
             self._galleries[key] = Gallery(sketch)
         if key in self._galleries:
-            self._galleries[key].see(path, self._clocks[camera](reading), sketch)
+            self._galleries[key].see(path, reading, sketch)
 
-    def refresh(self) -> None:
-        """Write the page if that is due, so that it can be read while streams are still being counted."""
-        if time.monotonic() >= self._due:
-            with suppress(UserError):  # the last writing reports a failure
-                self._file.reachable().write(self._page())
-            self._due = time.monotonic() + REFRESH_SECONDS
-
-    def write(self) -> None:
-        """Write the page, unless nothing was counted."""
-        if self._timelines:
-            self._file.write(self._page())
-            log.info(f"Report: {self._file}")
-
-    def _page(self) -> str:
-        script = _TEMPLATES.get_template("readout.js").render()
+    def render(self, troubles: Mapping[str, str], is_running: bool = False) -> str:
+        """`troubles` has an entry for each live camera: why it sends no frames now, or an empty text if it does."""
+        script = _TEMPLATES.get_template("readout.js").render(reload=is_running and RELOAD_SECONDS)
         zones = dict.fromkeys(zone for one in self._timelines.values() for zone in one.peaks if zone is not None)
-        clocked = [one.whole for one in self._timelines.values() if one.axis == "clock" and one.whole]
-        span = (min(one.first for one in clocked), max(one.last for one in clocked)) if clocked else None
+        keys, spans = sorted(self._timelines, key=lambda key: (natural(key[0]), key)), self._spans(troubles)
+        ends = [end for span in spans.values() for end in span]
+        counted = {camera for camera, _ in keys}
         return _TEMPLATES.get_template("counts.html").render(
-            marks=self._marks,
+            marks=self.marks,
+            live_mark=self.live_mark,
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             level=self._level,
-            period=span and " to ".join(dict.fromkeys(_moment("clock", end) for end in span)),
+            period=ends and " to ".join(dict.fromkeys(_moment("clock", end) for end in (min(ends), max(ends)))),
+            clock=self._clock,
+            is_running=is_running,
+            problems=[self._trouble(*one) for one in troubles.items() if one[1]] + self.problems,
+            silent=[camera for camera in troubles if camera not in counted],
             colours={zone: COLOURS[place % len(COLOURS)] for place, zone in enumerate(zones)},
-            cameras=[self._camera(key, span) for key in sorted(self._timelines)],
+            cameras=[self._camera(key, spans.get(key), bool(troubles.get(key[0]))) for key in keys],
             moment=_moment,
             lasting=_lasting,
             number_of=number_of,
         )
 
-    def _camera(self, key: Key, shared: tuple[float, float] | None) -> dict[str, Any]:
+    def _add(self, path: str, camera: str, reading: Reading) -> None:
+        if not self.live_mark and is_live(path):
+            time = moment(reading.time)
+            self.live_mark = mark_of("live row", path, time.timestamp() if time else reading.seconds)
+        if (key := (camera, axis_of(reading))) not in self._timelines:
+            self._timelines[key] = Timeline(key[1])
+        self._timelines[key].add(path, reading, self._clock.position(reading.time) if reading.time else None)
+
+    def _spans(self, troubles: Mapping[str, str]) -> dict[Key, Span]:
+        """Return the time axis of each chart by the clock. That of a live camera goes up to now."""
+        spans = {key: one.span() for key, one in self._timelines.items() if key[1] == "clock"}
+        for key, (first, last) in spans.items():
+            if key[0] in troubles:
+                spans[key] = first, max(last, self._clock.now())
+        return dict(zip(spans, shared_spans(list(spans.values())), strict=True))
+
+    def _trouble(self, camera: str, trouble: str) -> str:
+        timeline = self._timelines.get((camera, "clock"))
+        since = f" Its last frame is of {_moment('clock', timeline.span()[1])}." if timeline else ""
+        return f"{camera}: {trouble}{since}"
+
+    def _camera(self, key: Key, span: Span | None, is_down: bool) -> dict[str, Any]:
         timeline, gallery = self._timelines[key], self._galleries.get(key)
-        whole: Bin = timeline.whole  # type: ignore[assignment]
-        span = whole.first, whole.last
-        # Cameras share an axis so that they can be compared, unless that would squeeze this one into a corner.
-        if shared and timeline.axis == "clock" and span[1] - span[0] > (shared[1] - shared[0]) / 4:
-            span = shared
-        means = {zone: whole.mean(zone) or 0 for zone in timeline.peaks if zone is not None}
+        means = {zone: timeline.whole.mean(zone) or 0 for zone in timeline.peaks if zone is not None}
         peaks = []
         for series, known in timeline.peaks.items():
             peak, picture = gallery.peak(series, known) if gallery else (known, None)
-            peaks.append({"zone": series, "people": peak.people, "when": _when(peak), "picture": picture})
-            peaks[-1]["range"] = peak.reading.range if series is None else None
+            peaks.append({"zone": series, "peak": peak, "when": self._when(peak), "picture": picture})
         return {
             "name": key[0],
             "timeline": timeline,
-            "frames": whole.frames[None],
-            "mean": whole.mean(),
+            "frames": timeline.whole.frames[None],
+            "mean": timeline.whole.mean(),
             "means": means,
-            "chart": Chart(timeline, span),
+            "chart": Chart(timeline, span or timeline.span(), self._silence, is_down and bool(span)),
             "peaks": peaks,
-            "peak_path": timeline.peaks[None].path,
-            "heat_map": gallery and gallery.heat_map(means),
+            "heat_map": gallery and gallery.heat_map(),
             "heat_frames": gallery and gallery.frames,
         }
 
+    def _when(self, peak: Peak) -> str:
+        seconds = peak.reading.seconds
+        if peak.reading.time:
+            return _moment("clock", self._clock.position(peak.reading.time))
+        return posixpath.basename(peak.path) if seconds is None else _moment("seconds", seconds)
 
-def _when(peak: Peak) -> str:
-    if peak.reading.time:
-        return datetime.fromisoformat(peak.reading.time).isoformat(" ", "seconds")
-    return posixpath.basename(peak.path) if peak.reading.seconds is None else _moment("seconds", peak.reading.seconds)
+
+def natural(name: str) -> list[str | int]:
+    """Return a key that sorts ``2.jpg`` before ``10.jpg``."""
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", name))]
 
 
 def _moment(axis: Axis, position: float) -> str:
+    if axis == "order":
+        return f"image {position:,.0f}"
     return time_at(position).isoformat(" ", "seconds") if axis == "clock" else str(timedelta(seconds=int(position)))
 
 

@@ -1,9 +1,9 @@
 """A camera's counts over time, in a bounded number of bins."""
 
 import math
-from collections.abc import Iterator, Mapping
+from bisect import bisect
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import chain, count, pairwise
 from statistics import median_low
 from typing import Literal, NamedTuple
@@ -14,12 +14,14 @@ Axis = Literal["clock", "seconds", "order"]
 """What places a frame: its clock time, else its time within its video, else its place among the camera's images."""
 Series = str | None
 """A zone's name, or None for the whole frame."""
+Span = tuple[float, float]
 
 MAX_BINS = 2100
 """Enough for a week in bins of five minutes."""
 GAP = 2.5
 """A pause is a gap if it is this many times the camera's usual time between frames."""
-_EPOCH = datetime(1970, 1, 1)
+APART = 86400
+"""Cameras whose footage lies more than these seconds apart do not share a time axis."""
 
 
 class Peak(NamedTuple):
@@ -67,45 +69,43 @@ def axis_of(reading: Reading) -> Axis:
     return "clock" if reading.time else "order" if reading.seconds is None else "seconds"
 
 
-class WallClock:
-    """Gives a camera's times as a clock on its wall showed them at first, so that no hour comes twice in autumn."""
-
-    def __init__(self) -> None:
-        self._zone: tzinfo | None = None
-
-    def __call__(self, reading: Reading) -> Reading:
-        if not reading.time or (time := datetime.fromisoformat(reading.time)).tzinfo is None:
-            return reading
-        # UTC says nothing of the place, so use this machine's zone.
-        self._zone = self._zone or (time.astimezone() if time.tzinfo == UTC else time).tzinfo
-        return reading._replace(time=time.astimezone(self._zone).replace(tzinfo=None).isoformat())
-
-
-def time_at(position: float) -> datetime:
-    return _EPOCH + timedelta(seconds=position)
+def shared_spans(spans: Sequence[Span]) -> list[Span]:
+    """Widen each camera's span to that of all, except across a pause of over `APART` in which no camera has frames."""
+    periods: list[Span] = []
+    for first, last in sorted(spans):
+        if periods and first - periods[-1][1] <= APART:
+            periods[-1] = periods[-1][0], max(last, periods[-1][1])
+        else:
+            periods.append((first, last))
+    return [periods[bisect(periods, (first, math.inf)) - 1] for first, _ in spans]
 
 
 class Timeline:
-    """Takes frames in any order, with times from a `WallClock`. When there are too many bins, it makes them wider."""
+    """Takes frames in any order. When there are too many bins, it makes them wider."""
 
     def __init__(self, axis: Axis) -> None:
         self.axis, self._widths = axis, _widths()
         self.width = next(self._widths)
         self._bins: dict[int, Bin] = {}
-        self.whole: Bin | None = None
+        self.whole = Bin(math.inf, -math.inf, math.inf, -math.inf)
         """All frames, as one bin."""
         self.peaks: dict[Series, Peak] = {}
         self.peak_position = 0.0
+        self.models: dict[str, float] = {}
+        """The position of the first frame that each model counted."""
 
-    def add(self, path: str, reading: Reading) -> None:
-        counts, position = counts_of(reading), self._position(reading)
+    def add(self, path: str, reading: Reading, position: float | None = None) -> None:
+        """Add a frame. On the axis of the clock, it needs the `position` that a `PageClock` gives it."""
+        if position is None:
+            position = self.whole.frames.get(None, 0) + 1 if reading.seconds is None else reading.seconds
+        counts, model = counts_of(reading), reading.model or "not named"
+        self.models[model] = min(position, self.models.get(model, position))
         for series, people in counts.items():
             if series not in self.peaks or people > self.peaks[series].people:
                 self.peaks[series] = Peak(people, path, reading)
                 self.peak_position = position if series is None else self.peak_position
         one = Bin(position, position, reading.people, reading.people, dict.fromkeys(counts, 1), dict(counts))
         one.range_sums = reading.range
-        self.whole = self.whole or Bin(position, position, reading.people, reading.people)
         self.whole.absorb(one)
         self._put(one)
         while len(self._bins) > MAX_BINS:
@@ -113,22 +113,26 @@ class Timeline:
             for narrow in bins:
                 self._put(narrow)
 
+    def span(self) -> Span:
+        return self.whole.first, self.whole.last
+
+    def longest_pause(self) -> float:
+        """Return the longest time between frames that is no gap. A gap that is shorter than a bin is not seen."""
+        pauses = [after.first - before.last for before, after in pairwise(self._sorted())]
+        return max(GAP * median_low(pauses or [0]), self.width)
+
     def stretches(self) -> list[list[Bin]]:
-        """Return the bins in order, split at the gaps. A gap that is shorter than a bin is not seen."""
-        bins = [self._bins[index] for index in sorted(self._bins)]
-        pauses = [after.first - before.last for before, after in pairwise(bins)]
-        longest = max(GAP * median_low(pauses or [0]), self.width)
+        """Return the bins in order, split at the gaps."""
+        bins, longest = self._sorted(), self.longest_pause()
         stretches = [bins[:1]]
-        for pause, one in zip(pauses, bins[1:], strict=True):
-            if pause > longest:
+        for before, one in pairwise(bins):
+            if one.first - before.last > longest:
                 stretches.append([])
             stretches[-1].append(one)
         return stretches
 
-    def _position(self, reading: Reading) -> float:
-        if reading.time:
-            return (datetime.fromisoformat(reading.time) - _EPOCH).total_seconds()
-        return (self.whole.last + 1 if self.whole else 1) if reading.seconds is None else reading.seconds
+    def _sorted(self) -> list[Bin]:
+        return [self._bins[index] for index in sorted(self._bins)]
 
     def _put(self, one: Bin) -> None:
         if (held := self._bins.setdefault(math.floor(one.first / self.width), one)) is not one:

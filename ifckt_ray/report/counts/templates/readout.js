@@ -9,8 +9,15 @@ function moment(axis, position) {
 function describe(data, index) {
   const parts = data.series.map(([zone, means]) => `${zone ?? "Whole frame"}: ${means[index]?.toFixed(1) ?? "none"}`);
   if (data.ranges[index]) parts[0] += ` (${data.ranges[index].map((end) => end.toFixed(1)).join(" to ")})`;
-  if (data.most) parts[0] += `, at most ${data.most[index].toFixed(1)}`;
-  return [moment(data.axis, data.at[index]), ...parts].join(" · ");
+  let when = moment(data.axis, data.at[index]);
+  const [last, frames, most] = data.merged ? data.merged[index] : [];
+  if (frames > 1) {
+    const end = moment(data.axis, last);
+    if (end !== when) when += ` to ${data.axis === "clock" && end.slice(0, 10) === when.slice(0, 10) ? end.slice(11) : end}`;
+    when += `, mean of ${frames.toLocaleString("en")} frames`;
+    parts[0] += `, at most ${most.toFixed(1)}`;
+  }
+  return [when, ...parts].join(" · ");
 }
 
 for (const section of document.querySelectorAll("section")) {
@@ -30,7 +37,7 @@ for (const section of document.querySelectorAll("section")) {
     const position = Math.min(end, Math.max(start, start + (event.clientX - box.left) * perPixel));
     const distance = (at) => Math.abs(at - position);
     index = data.at.reduce((best, at, next) => (distance(at) < distance(data.at[best]) ? next : best), 0);
-    const covered = position >= data.at[0] && position <= data.at.at(-1);
+    const covered = position >= data.at[0] && position <= (data.merged ? data.merged.at(-1)[0] : data.at.at(-1));
     const inGap = !covered || data.gaps.some(([from, to]) => from < position && position < to);
     if (inGap && distance(data.at[index]) > 6 * perPixel) show(position, `${moment(data.axis, Math.round(position))} · No frames`);
     else show(data.at[index], describe(data, index));
@@ -46,3 +53,7 @@ for (const section of document.querySelectorAll("section")) {
   });
   readout.textContent = "Point at the chart to read a time and its counts.";
 }
+{% if reload %}
+
+setInterval(() => location.reload(), 1000 * {{ reload }});
+{% endif %}
