@@ -62,10 +62,14 @@ class Region:
         """Return the fraction of each density map cell that lies within the region."""
         return np.asarray(self.mask(size).convert("F").reduce(STRIDE)) / 255
 
+    def pixels(self, size: tuple[int, int]) -> np.ndarray:
+        """Return which pixels [height, width] of an image of this size lie within the region."""
+        return np.asarray(self.mask(size)) >= 128
+
     def holds(self, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """Return which points lie within the region. For a point outside the image, use the nearest pixel."""
         x, y = points.clip(0, np.array(size) - 1).astype(int).T
-        return np.asarray(self.mask(size))[y, x] >= 128
+        return self.pixels(size)[y, x]
 
 
 class Outline(NamedTuple):

@@ -19,13 +19,17 @@ from ifckt_ray.utils.prefetch import parallel_map
 
 MAX_SHOWN = 4096
 """The longest side of a picture in the page. Points are in the pixels of the original, whatever its size."""
-SCRIPTS = ("work.js", "csv.js", "viewer.js", "pointer.js", "main.js")
+SCRIPTS = ("region.js", "work.js", "csv.js", "viewer.js", "pointer.js", "messages.js", "files.js", "main.js")
 
 
 def render_page(
-    frames: Mapping[str, Sample], guesses: Mapping[str, np.ndarray], marks: Sequence[str], points: Location, then: str
+    frames: Mapping[str, Sample],
+    guesses: Mapping[str, np.ndarray],
+    marks: Sequence[str],
+    out: Location,
+    then: Sequence[str],
 ) -> str:
-    """Return the page for these frames, by path. `points` is where its labels belong, and `then` the next command."""
+    """Return the page for these frames, by path. `out` is its folder, and `then` the next command's words."""
     script, style = "\n".join(map(_template, SCRIPTS)), _template("label.css")
     policy = f"default-src 'none'; img-src data:; script-src {_source(script)}; style-src {_source(style)}; "
     listed = [
@@ -33,6 +37,7 @@ def render_page(
             "name": name,
             "id": file_mark(name, sample.content)[-32:],
             "size": sample.size,
+            "edges": _shade_edges(sample),
             "guesses": guesses[name].tolist() if name in guesses else [],
         }
         for name, sample in frames.items()
@@ -42,11 +47,18 @@ def render_page(
         "marks": marks,
         "script": script,
         "style": style,
-        "data": {"frames": listed, "remote": points.uri if points.remote else None, "then": then},
+        "data": {"frames": listed, "folder": out.uri, "remote": out.remote, "then": then},
         "pictures": parallel_map(_pictures, frames.values()),
     }
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return environment.from_string(_template("label.html")).render(page)
+
+
+def _shade_edges(sample: Sample) -> list[int]:
+    """Return the pixels at which the shade starts or ends, numbered row by row. The page tests its points on these."""
+    if sample.region is None:
+        return []
+    return np.flatnonzero(np.diff(~sample.region.pixels(sample.size).ravel(), prepend=False)).tolist()
 
 
 def _pictures(sample: Sample) -> tuple[str, str]:

@@ -71,11 +71,11 @@ def prepare_labelling(model: Location, frames: Location, out: Location, request:
     files = {name: sample.content for name, sample in placed.items()}
     files |= mask_files(placed, masked_above=RegionFinder().of(folder.page) is not None)
     marks = [mark, *(file_mark(name, content) for name, content in files.items())]
-    folder.write(files, render_page(placed, guesses, marks, folder.points, then))
+    folder.write(files, render_page(placed, guesses, marks, out, then))
     if len(val) < FRAMES_FOR_A_RANGE[90]:
         needs = " and ".join(f"{size} for {level}%" for level, size in FRAMES_FOR_A_RANGE.items())
         log.info(f"An error range needs validation frames: {needs}. This choice has {len(val)}.")
-    return Prepared(len(train), len(val), folder.page, folder.points, then)
+    return Prepared(len(train), len(val), folder.page, folder.points, shlex.join(then))
 
 
 def _read_draw(footage: Footage, root: Location, request: Request) -> tuple[Draw, dict[Frame, Sample]]:
@@ -103,8 +103,8 @@ def _guesses(counter: Counter, samples: Mapping[str, Sample]) -> dict[str, np.nd
     return guesses
 
 
-def _next_command(model: Location, out: Location) -> str:
+def _next_command(model: Location, out: Location) -> list[str]:
     """Return the command that adapts the model's run again. A model file that lies in no run leaves ``RUN`` open."""
     run = owner_of(model.parent if model.is_file() else model)
     name = str(run) if folder_at(run).claimed() else "RUN"
-    return shlex.join(["ifckt", "adapt", name, f"target_labels={out}", f"output={name}-labelled"])
+    return ["ifckt", "adapt", name, f"target_labels={out}", f"output={name}-labelled"]

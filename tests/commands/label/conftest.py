@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
-from tests.commands.label.driver import Tab
+from ifckt_ray.commands.label import prepare
+from tests.commands.label.driver import Tab, marked
 
 
 @pytest.fixture
@@ -11,6 +13,21 @@ def label(ifckt, finished, tmp_path):
         return ifckt("label", finished.output, tmp_path / frames, tmp_path / out, *options)
 
     return run
+
+
+@pytest.fixture
+def folder(label, tmp_path, monkeypatch):
+    """Make a label folder from marked pictures with these names, or from the files that are there."""
+
+    def make(names=("a.png", "b.png", "c.png"), val=0, guesses=()):
+        for name in names:
+            (tmp_path / "frames" / name).parent.mkdir(parents=True, exist_ok=True)
+            marked().save(tmp_path / "frames" / name)
+        monkeypatch.setattr(prepare, "guess_points", lambda *arguments: np.reshape(guesses, (-1, 2)))
+        assert label("--val", val).status == 0
+        return tmp_path / "out"
+
+    return make
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import base64
 import io
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from ifckt_ray.data.ingest.raw import RawData
@@ -29,14 +30,20 @@ def marked():
     return image
 
 
+def near(*colours):
+    return [pytest.approx(MARKS[colour], abs=0.5) for colour in colours]
+
+
 def labels_in(folder):
     """What the product's reader finds: the points of each labelled frame."""
-    return {name: points.tolist() for name, points in RawData.open(Location.of(folder)).read_labels().items()}
+    labels = RawData.open(Location.of(folder)).read_labels()
+    return {name: getattr(label, "points", label).tolist() for name, label in labels.items()}
 
 
 class Tab:
     def __init__(self, page, folder):
         self.page, self.folder, self.mouse = page, folder, page.mouse
+        self.devtools = page.context.new_cdp_session(page)
 
     def pixels(self):
         content = base64.b64decode(self.page.evaluate(_DRAWN).partition(",")[2])
@@ -58,6 +65,13 @@ class Tab:
         self.mouse.move(*end, steps=2)
         self.mouse.up()
 
+    def touch(self, *moments):
+        """Put fingers on the spots of the first moment, move them through the others, and lift them."""
+        kinds = ["touchStart", *["touchMove"] * (len(moments) - 1), "touchEnd"]
+        for kind, spots in zip(kinds, [*moments, []], strict=True):
+            points = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(spots)]
+            self.devtools.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
@@ -77,8 +91,10 @@ class Tab:
         download.value.save_as(place)
         return labels_in(self.folder)
 
-    def load(self, text):
+    def load(self, text, answer=None):
         self.press("Escape")
         self.page.locator("#file").set_input_files({"name": "p.csv", "mimeType": "text/csv", "buffer": text.encode()})
+        if answer:
+            self.button(answer)
         self.page.locator("#notice").wait_for()
         return self.text("message")

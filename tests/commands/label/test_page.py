@@ -7,27 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ifckt_ray.commands.label import prepare
-from tests.commands.label.driver import BLUE, DOT, MARKS, RED, SIZE, marked
-
-
-@pytest.fixture
-def folder(label, tmp_path, monkeypatch):
-    """Make a label folder from marked pictures with these names, or from the files that are there."""
-
-    def make(names=("a.png", "b.png", "c.png"), val=0, guesses=()):
-        for name in names:
-            (tmp_path / "frames" / name).parent.mkdir(parents=True, exist_ok=True)
-            marked().save(tmp_path / "frames" / name)
-        monkeypatch.setattr(prepare, "guess_points", lambda *arguments: np.reshape(guesses, (-1, 2)))
-        assert label("--val", val).status == 0
-        return tmp_path / "out"
-
-    return make
-
-
-def near(*colours):
-    return [pytest.approx(MARKS[colour], abs=0.5) for colour in colours]
+from tests.commands.label.driver import BLUE, DOT, MARKS, RED, SIZE, marked, near
 
 
 def test_points_are_added_moved_and_removed_at_any_zoom(folder, open_page):
@@ -49,7 +29,7 @@ def test_points_are_added_moved_and_removed_at_any_zoom(folder, open_page):
 
     assert tab.find(RED) - tab.find(BLUE) == pytest.approx(before, abs=1)
     red, blue = tab.click(RED), tab.click(BLUE)
-    tab.mouse.click(*red)
+    tab.mouse.click(*red, button="right")
     tab.mouse.click(*blue, button="right")
     tab.mouse.dblclick(*red)
     tab.mouse.click(*blue)
@@ -73,10 +53,7 @@ def test_keys_zoom_pan_and_hide(folder, open_page):
 def test_fingers_tap_and_pinch(folder, open_page):
     tab = open_page(folder())
     red, blue = tab.find(RED), tab.find(BLUE)
-    touch = tab.page.context.new_cdp_session(tab.page)
-    for kind, spots in (("Start", [red, red + 50]), ("Move", [red, red + 60]), ("End", [])):
-        points = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(spots)]
-        touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    tab.touch([red, red + 50], [red, red + 60])
     assert tab.find(BLUE) - red == pytest.approx(1.2 * (blue - red), abs=3)
     tab.page.touchscreen.tap(*tab.find(BLUE))
     tab.page.get_by_role("button", name="This frame is done").tap()
@@ -89,9 +66,10 @@ def test_only_done_frames_are_labelled_and_validation_starts_empty(folder, open_
     tab.button("Save points.csv")
     assert "nothing to save" in tab.text("message") and tab.text("count") == "1 head"
     tab.page.get_by_role("button", name="This frame is done").dblclick()
+    tab.button("Yes, they are right")
     tab.button("Next frame")
     assert tab.text("name").startswith("val/") and tab.text("count") == "0 heads"
-    tab.press("Enter")
+    tab.press("Enter", "y")
     tab.click(BLUE)
     assert tab.text("progress") == "2 of 4 frames done" and tab.page.locator("#unsaved").is_visible()
     train, val = (min((out / split).iterdir()).name for split in ("train", "val"))
@@ -132,7 +110,7 @@ def test_work_outlives_a_reload_and_stays_with_its_folder(folder, open_page, tmp
     for one in (tab, other):
         one.page.reload()
     assert (other.text("progress"), other.text("count")) == ("0 of 3 frames done", "0 heads")
-    other.press("Enter")
+    other.press("Enter", "y")
     assert other.save() == {"train/a.png": []}
     assert tab.text("name") == "train/b.png"
     tab.press("Enter")
@@ -164,7 +142,7 @@ def test_turned_photos_odd_names_and_twin_names_come_back_to_the_pixel(folder, o
     assert tab.save() == expected
     text = (tab.folder / "points.csv").read_text()
     assert all(re.match('"?train/', row) for row in text.splitlines()[1:])
-    assert "Loaded 6 frames" in tab.load(text) and tab.save() == expected
+    assert "Loaded 6 done frames" in tab.load(text) and tab.save() == expected
 
 
 def test_a_saved_file_is_loaded_whole_or_not_at_all(folder, open_page):
@@ -175,13 +153,14 @@ def test_a_saved_file_is_loaded_whole_or_not_at_all(folder, open_page):
         (clean + "train/a.png,left,2", "Line 5: x and y"),
         (clean + "train/a.png,3,", "Line 5: x and y"),
         (clean + "train/a.png,3,5,4,5", "Line 5: there are more cells"),
+        ("image,x,y,draft_image\ntrain/a.png,1,2\n,,,train/a.png", "Line 3: “train/a.png” is both done and a draft"),
         ("a,b\n1,2", "no header row"),
         ("image,x,y\n", "labels no frame"),
     ]:
         assert problem in tab.load(text) and tab.text("progress") == "0 of 3 frames done"
     spreadsheet = "\ufeffHeads\r\n" + re.sub(r"(\d)\.", r"\1,", clean.replace(",", ";")).replace("\n", "\r\n")
     for text in (clean.replace("30", "3E+01"), spreadsheet):
-        assert "Loaded 2 frames" in tab.load(text)
+        assert "Loaded 2 done frames" in tab.load(text)
         assert tab.save() == {"train/a.png": [[10.5, 20], [30, 5.25]], "train/c.png": []}
         tab.press("Control+z")
         assert (tab.text("progress"), tab.text("count")) == ("0 of 3 frames done", "1 head")

@@ -1,28 +1,15 @@
 // Connect the work and the viewer to the page's buttons, keys and text.
-// Names reach the page only as text nodes, never as markup.
 
-const byId = (id) => document.getElementById(id);
-const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
-const numberOf = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-
-const { frames, remote, then } = JSON.parse(byId("data").textContent);
+const data = JSON.parse(byId("data").textContent);
+const { frames } = data;
 const pictures = document.querySelectorAll(".picture");
 const work = new Work(frames, refresh);
 const viewer = new Viewer(byId("canvas"));
-const pointer = new Pointer(viewer, (points) => {
-  hidePoints(false);
-  work.edit(current, { points });
-});
+const pointer = new Pointer(viewer, editPoints);
 let current = 0;
+let unseen = false; // the page moved on to this frame by itself, and the user has not changed it since
 
 const splitOf = (index) => frames[index].name.split("/")[0];
-
-function destination() {
-  if (remote) return remote;
-  if (location.protocol !== "file:") return "points.csv, beside label.html";
-  const path = new URL("points.csv", location.href).pathname.replace(/^\/(?=\w:)/, "");
-  return path.replace(/(%[\da-f]{2})+/gi, (escaped) => new URLSearchParams(`text=${escaped}`).get("text"));
-}
 
 function listFrames() {
   return frames.map(({ name }, index) => {
@@ -40,10 +27,12 @@ function listFrames() {
 function goTo(index) {
   if (!frames[index]) return;
   current = index;
+  unseen = false;
   work.keep("current", index);
-  byId("notice").hidden = true;
+  dismiss();
   viewer.open(frames[index].size, pictures[index].dataset);
   hidePoints(false);
+  setErasing(false);
   refresh();
   rows[index].scrollIntoView({ block: "nearest", inline: "nearest" });
 }
@@ -56,9 +45,8 @@ function task() {
 
 function refresh() {
   const { points, done } = work.states[current];
-  const finished = work.labels().length;
+  const finished = work.states.filter((state) => state.done).length;
   pointer.dropPress();
-  pointer.highlight(-1);
   viewer.show(points);
   rows.forEach((row, index) => {
     row.className = work.states[index].done ? "done" : work.isBegun(index) ? "begun" : "";
@@ -67,10 +55,10 @@ function refresh() {
   });
   Object.assign(byId("bar"), { max: frames.length, value: finished });
   byId("progress").textContent = `${finished} of ${numberOf(frames.length, "frame")} done`;
-  byId("name").textContent = frames[current].name;
+  Object.assign(byId("name"), { textContent: frames[current].name, title: frames[current].name });
   byId("task").textContent = task();
   byId("count").textContent = numberOf(points.length, "head");
-  byId("done").textContent = done ? "✓ Done. Reopen" : points.length ? "This frame is done" : "Done: nobody here";
+  byId("done").textContent = done ? "✓ Done. Reopen" : points.length ? "This frame is done" : "Nobody here…";
   byId("done").classList.toggle("primary", !done);
   byId("save").classList.toggle("primary", work.unsaved);
   byId("unsaved").hidden = !work.unsaved;
@@ -85,73 +73,67 @@ function refresh() {
   }
 }
 
-// Each line is text, or an element.
-function tell(...lines) {
-  byId("message").replaceChildren(...lines.map((line) => (line instanceof Node ? line : element("div", { textContent: line }))));
-  Object.assign(byId("notice"), { hidden: false, className: "" });
+// Take the new points of this frame. A done frame that loses its last point is reopened, and not labelled as empty.
+function editPoints(points) {
+  dismiss();
+  hidePoints(false);
+  if (points.some((point) => isShaded(point, frames[current]))) {
+    refresh();
+    return warn("People in the shade are not counted, so no point can go there.");
+  }
+  unseen = false;
+  work.edit(current, { points, done: work.states[current].done && points.length > 0 });
 }
 
-function warn(...lines) {
-  tell(...lines);
-  byId("notice").className = "problem";
+function setErasing(erasing) {
+  pointer.erasing = erasing;
+  viewer.canvas.classList.toggle("erasing", erasing);
+  byId("erase").setAttribute("aria-pressed", erasing);
 }
 
 function hidePoints(hidden) {
   viewer.hidden = hidden;
-  pointer.highlight(-1);
   viewer.redraw();
   byId("hide").setAttribute("aria-pressed", hidden);
+}
+
+// Ask first if the frame is empty or untouched: the key or the click may have been meant for the frame before.
+function askToFinish() {
+  const { points, done } = work.states[current];
+  const finish = (agreed) => agreed && finishFrame();
+  if (done || (points.length && work.isBegun(current) && !unseen)) finishFrame();
+  else if (points.length) ask("You changed none of these points. Does every head have one?", "Yes, they are right", "Go back", finish);
+  else ask("This frame has no points. Is nobody in it?", "Yes, nobody is here", "Go back", finish);
 }
 
 // Mark this frame as done, and go to the next that is not.
 function finishFrame() {
   if (!work.states[current].done) work.edit(current, { done: true });
   const open = frames.map((_, step) => (current + step) % frames.length).find((index) => !work.states[index].done);
-  if (open === undefined) tell("Every frame is done. Now press “Save points.csv”.");
-  else goTo(open);
+  if (open === undefined) return tell("Every frame is done. Now press “Save points.csv”.");
+  goTo(open);
+  unseen = true;
 }
 
-// Go to the frame that an undo or a redo changed.
-function reveal(changed) {
-  if (changed.length && !changed.includes(current)) goTo(changed[0]);
-}
-
-function save() {
-  const labels = work.labels();
-  if (!labels.length) return warn("No frame is done yet, so there is nothing to save. Mark a frame as done first.");
-  const href = URL.createObjectURL(new Blob([writeCsv(labels)], { type: "text/csv" }));
-  element("a", { href, download: "points.csv" }).click();
-  work.setUnsaved(false);
-  refresh();
-  const left = frames.length - labels.length;
-  tell(
-    element("strong", { textContent: `Saved ${numberOf(labels.length, "frame")} to your downloads.` }),
-    ...(left ? [`Left unlabelled, as not done: ${numberOf(left, "frame")}.`] : []),
-    "Move the file here, under exactly this name:",
-    element("code", { textContent: destination() }),
-    "Then learn from it:",
-    element("code", { textContent: then }),
-  );
-}
-
-async function load(file) {
-  try {
-    const labels = readCsv(await file.text(), frames.map(({ name }) => name));
-    if (!labels.size) throw new Error("It labels no frame.");
-    work.change([...labels].map(([index, points]) => [index, { points, done: true }]));
-    tell(`Loaded ${numberOf(labels.size, "frame")} from ${file.name}. The others are unchanged. Undo takes this back.`);
-  } catch (error) {
-    warn(`Nothing was loaded from ${file.name}.`, error.message);
-  }
+// Show the frame that an undo or a redo changes. Show all of it, if the change is out of view.
+function reveal(replay) {
+  const before = viewer.points;
+  const changed = replay();
+  if (changed.length && !changed.includes(current)) return goTo(changed[0]);
+  const [old, now] = [new Set(before), new Set(viewer.points)];
+  const touched = [...before, ...viewer.points].filter((point) => old.has(point) !== now.has(point));
+  if (touched.some((point) => !isWithin(viewer.toSpot(point), viewer.box))) viewer.fit();
+  hidePoints(false);
 }
 
 const actions = {
   previous: () => goTo(current - 1),
   next: () => goTo(current + 1),
-  done: () => (work.states[current].done ? work.edit(current, { done: false }) : finishFrame()),
-  undo: () => reveal(work.undo()),
-  redo: () => reveal(work.redo()),
-  clear: () => work.edit(current, { points: [] }),
+  done: () => (work.states[current].done ? work.edit(current, { done: false }) : askToFinish()),
+  undo: () => reveal(() => work.undo()),
+  redo: () => reveal(() => work.redo()),
+  erase: () => setErasing(!pointer.erasing),
+  clear: () => editPoints([]),
   in: () => viewer.zoomBy(1.5),
   out: () => viewer.zoomBy(1 / 1.5),
   fit: () => viewer.fit(),
@@ -160,22 +142,23 @@ const actions = {
   load: () => byId("file").click(),
   help: () => byId("manual").showModal(),
   close: () => byId("manual").close(),
-  dismiss: () => (byId("notice").hidden = true),
+  dismiss,
 };
 
-const removeActive = () => pointer.remove(viewer.active);
+const removePicked = () => pointer.remove(viewer.picked);
 const pan = (x, y) => () => viewer.panBy([x * viewer.box[0], y * viewer.box[1]]);
 const plainKeys = {
   arrowleft: actions.previous,
   arrowright: actions.next,
-  enter: finishFrame,
-  delete: removeActive,
-  backspace: removeActive,
+  enter: askToFinish,
+  delete: removePicked,
+  backspace: removePicked,
   escape: actions.dismiss,
   "+": actions.in,
   "=": actions.in,
   "-": actions.out,
   0: actions.fit,
+  e: actions.erase,
   h: actions.hide,
   "?": actions.help,
 };
@@ -185,9 +168,10 @@ const controlKeys = { z: actions.undo, y: actions.redo, s: save };
 function actionOf(event) {
   const key = event.key.toLowerCase();
   if (event.altKey || byId("manual").open) return null;
+  if (event.repeat && ["enter", "delete", "backspace", "y"].includes(key) && !event.ctrlKey) return () => {}; // held down, these act once
+  if (byId("ask").open) return key === "y" && !event.ctrlKey && !event.metaKey ? byId("yes").onclick : null;
   if (event.ctrlKey || event.metaKey) return event.shiftKey && key === "z" ? actions.redo : controlKeys[key];
-  // Enter presses a focused button. Held down, it must not mark frames that nobody has looked at.
-  if (key === "enter" && (event.repeat || event.target.closest("button"))) return null;
+  if (key === "enter" && event.target.closest("button")) return null; // Enter presses a focused button
   return (event.shiftKey && shiftKeys[key]) || plainKeys[key];
 }
 
@@ -198,11 +182,12 @@ addEventListener("keydown", (event) => {
   action();
 });
 for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
-// A double click must not also mark the next frame as done.
-byId("done").addEventListener("click", (event) => event.detail > 1 && event.stopImmediatePropagation(), { capture: true });
+// The second half of a double click must not act on the next frame, or answer a question.
+const isSecondHalf = (event) => event.detail > 1 && event.target.closest("#done, #ask");
+addEventListener("click", (event) => isSecondHalf(event) && event.stopPropagation(), { capture: true });
 // A button that the mouse presses takes no focus, so that Enter still means "done".
 addEventListener("mousedown", (event) => {
-  if (!event.target.closest("button")) return;
+  if (!event.target.closest("button") || event.target.closest("dialog")) return;
   event.preventDefault();
   viewer.canvas.focus();
 });
@@ -210,8 +195,9 @@ byId("file").addEventListener("change", async ({ target }) => {
   if (target.files.length) await load(target.files[0]);
   target.value = "";
 });
-addEventListener("beforeunload", (event) => work.storageFailed && work.history.length && event.preventDefault());
+addEventListener("beforeunload", (event) => work.storageFailed && work.unsaved && event.preventDefault());
 
 byId("destination").textContent = destination();
 const rows = listFrames();
 goTo(clamp(work.recall("current") ?? 0, 0, frames.length - 1));
+if (hasMoved() && !work.begun().length && !work.storageFailed) tell("This page has moved. If you saved work before, press “Load…” and choose that points.csv.");

@@ -1,8 +1,12 @@
 // Turn the mouse, a pen and fingers into edits of the points, and into zooming and panning.
 
-const DRAG_FROM = 4; // a press that moves fewer CSS pixels than this is a click
+// A press that slides fewer CSS pixels than this is a click. A point that the mouse has picked follows it sooner.
+const [DRAG_FROM, DRAG_PICKED_FROM] = [12, 4];
+const FINGER_REACH = 16;
+const SAME_PLACE = 1.5; // a click this near a point marks no new head; a double click ends here too
 
 const minus = (first, second) => first.map((value, axis) => value - second[axis]);
+const distance = (first, second) => Math.hypot(...minus(first, second));
 
 class Pointer {
   // `edit` is called with the frame's new points, once for each finished edit.
@@ -11,13 +15,14 @@ class Pointer {
     this.edit = edit;
     this.down = new Map(); // the last spot of each pointer that is pressed
     this.press = null;
+    this.pinch = null;
+    this.erasing = false;
     const listen = (type, handle) => viewer.canvas.addEventListener(type, handle, { passive: false });
     listen("pointerdown", (event) => this.start(event));
     listen("pointermove", (event) => this.move(event));
     listen("pointerup", (event) => this.end(event));
     listen("pointercancel", () => this.cancel());
-    listen("pointerleave", () => this.highlight(-1));
-    listen("click", (event) => this.click(event));
+    listen("pointerleave", () => viewer.hoverAt(null));
     listen("contextmenu", (event) => event.preventDefault());
     listen("wheel", (event) => {
       event.preventDefault();
@@ -32,64 +37,73 @@ class Pointer {
   }
 
   start(event) {
-    const spot = this.spotOf(event);
-    if (this.down.size) this.dropPress();
-    else {
-      const index = event.shiftKey || event.button === 1 ? -1 : this.viewer.pointAt(spot);
-      this.press = { spot, index, points: this.viewer.points, dragged: false };
-    }
+    const { viewer } = this;
+    const [spot, mouse] = [this.spotOf(event), event.pointerType === "mouse"];
     this.down.set(event.pointerId, spot);
-    this.viewer.canvas.setPointerCapture(event.pointerId);
+    viewer.canvas.setPointerCapture(event.pointerId);
+    if (this.down.size > 1) return this.startPinch();
+    const erases = this.erasing || event.button === 2 || event.ctrlKey; // Ctrl and a click is a Mac's right click
+    const pans = event.shiftKey || event.button === 1;
+    const index = pans ? -1 : viewer.pointAt(spot, erases && !mouse ? FINGER_REACH : REACH);
+    const slack = mouse && index >= 0 && !erases ? DRAG_PICKED_FROM : DRAG_FROM;
+    this.press = { spot, index, erases, slack, points: viewer.points, dragged: event.button === 1 };
   }
 
   move(event) {
     const { viewer, press } = this;
     const [spot, last] = [this.spotOf(event), this.down.get(event.pointerId)];
-    if (!last) return this.highlight(event.shiftKey ? -1 : viewer.pointAt(spot));
-    if (this.down.size > 1) this.pinch(event.pointerId, last, spot);
-    else if (press) {
-      const shift = minus(spot, press.spot);
-      press.dragged ||= Math.hypot(...shift) >= DRAG_FROM;
+    if (event.pointerType !== "touch") viewer.hoverAt(spot);
+    if (!last) return;
+    if (press) {
+      press.dragged ||= distance(spot, press.spot) >= press.slack;
       if (!press.dragged) return;
-      if (press.index < 0) viewer.panBy(minus(spot, last));
+      if (press.index < 0 || press.erases) viewer.panBy(minus(spot, last));
       else {
         press.grip ??= minus(press.spot, viewer.toSpot(press.points[press.index]));
         viewer.show(press.points.with(press.index, this.inFrame(viewer.toPoint(minus(spot, press.grip)))));
       }
     }
     this.down.set(event.pointerId, spot);
+    if (this.pinch) {
+      const { middle, gap } = this.fingers();
+      viewer.hold(this.pinch.point, middle, this.pinch.zoomPerGap * gap);
+    }
   }
 
-  pinch(id, last, spot) {
-    const [, other] = [...this.down].find(([key]) => key !== id);
-    this.viewer.zoomBy(Math.hypot(...minus(spot, other)) / Math.hypot(...minus(last, other)) || 1, other);
+  // The point between two fingers stays between them, so they pan and zoom at once.
+  startPinch() {
+    this.dropPress();
+    const { middle, gap } = this.fingers();
+    this.pinch = { point: this.viewer.toPoint(middle), zoomPerGap: this.viewer.zoom / gap };
   }
 
+  fingers() {
+    const [first, second] = this.down.values();
+    return { middle: first.map((value, axis) => (value + second[axis]) / 2), gap: Math.max(1, distance(first, second)) };
+  }
+
+  // A click ends here, and not in the `click` event: browsers drop that for some taps, and join quick ones.
   end(event) {
-    const { press } = this;
+    const { press, viewer } = this;
     this.down.delete(event.pointerId);
-    this.press = null;
-    this.clicked = press && !press.dragged ? press : null;
-    if (press?.dragged && press.index >= 0) this.edit(this.viewer.points);
-    else if (this.clicked && event.button === 2) this.remove(press.index);
+    this.press = this.pinch = null;
+    if (!press) return;
+    if (viewer.points !== press.points) this.edit(viewer.points);
+    else if (press.dragged) return;
+    else if (press.erases) this.remove(press.index);
+    else this.add(press.spot);
   }
 
-  // The second half of a double click is ignored, or it would undo the first.
-  click(event) {
-    const press = this.clicked;
-    this.clicked = null;
-    if (!press || event.detail > 1) return;
-    if (press.index >= 0) return this.remove(press.index);
-    const point = this.viewer.toPoint(press.spot);
-    if (point.every((value, axis) => value >= 0 && value <= this.viewer.size[axis])) {
-      this.edit([...this.viewer.points, this.inFrame(point)]);
+  add(spot) {
+    const { viewer } = this;
+    const point = viewer.toPoint(spot);
+    if (viewer.pointAt(spot, SAME_PLACE) < 0 && isWithin(point, viewer.size)) {
+      this.edit([...viewer.points, this.inFrame(point)]);
     }
   }
 
   remove(index) {
-    if (!this.viewer.points[index]) return;
-    this.highlight(-1);
-    this.edit(this.viewer.points.toSpliced(index, 1));
+    if (index >= 0) this.edit(this.viewer.points.toSpliced(index, 1));
   }
 
   // Give up the press, and put a point that was being dragged back.
@@ -100,14 +114,8 @@ class Pointer {
 
   cancel() {
     this.dropPress();
+    this.pinch = null;
     this.down.clear();
-  }
-
-  highlight(index) {
-    if (index === this.viewer.active) return;
-    this.viewer.active = index;
-    this.viewer.canvas.style.cursor = index < 0 ? "" : "pointer";
-    this.viewer.redraw();
   }
 
   // Return the nearest point within the frame, to a tenth of a pixel.

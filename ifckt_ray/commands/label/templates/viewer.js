@@ -4,8 +4,6 @@
 const MAX_SCALE = 32;
 const REACH = 8; // a point is hit from this many CSS pixels away
 
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-
 class Viewer {
   constructor(canvas) {
     this.canvas = canvas;
@@ -13,16 +11,19 @@ class Viewer {
     this.points = [];
     this.layers = [];
     this.hidden = false;
-    this.active = -1; // the index of the point under the pointer
+    this.hover = null; // the spot of the mouse or the pen
     this.zoom = 1; // 1 shows the whole frame
     this.centre = [0.5, 0.5];
-    new ResizeObserver(() => this.look(this.zoom, this.centre)).observe(canvas);
+    // Draw at once. Otherwise the old drawing is stretched over the new size for a moment, and a click misses its head.
+    new ResizeObserver(() => {
+      this.look(this.zoom, this.centre);
+      this.draw();
+    }).observe(canvas);
   }
 
   // Show another frame, whole. `sources` holds the URIs of its picture and of the shade outside its region.
   open(size, sources) {
     this.size = size;
-    this.active = -1;
     this.layers = [[sources.frame, 1], [sources.shade, 0.65]]
       .filter(([source]) => source)
       .map(([src, opacity]) => ({ image: Object.assign(new Image(), { src, onload: () => this.redraw() }), opacity }));
@@ -40,7 +41,8 @@ class Viewer {
 
   // Set the zoom, and the point at the middle of the canvas. Part of the frame always stays in view.
   look(zoom, centre) {
-    this.box = [this.canvas.clientWidth, this.canvas.clientHeight];
+    const { width, height } = this.canvas.getBoundingClientRect();
+    this.box = [width, height];
     this.fitted = 0.98 * Math.min(this.box[0] / this.size[0], this.box[1] / this.size[1]);
     this.zoom = clamp(zoom, 1, Math.max(4, MAX_SCALE / this.fitted));
     this.scale = this.zoom * this.fitted;
@@ -51,9 +53,13 @@ class Viewer {
   // Zoom so that what is under `spot` stays there.
   zoomBy(factor, spot = this.box.map((length) => length / 2)) {
     if (factor < 1 && this.zoom * factor <= 1) return this.fit();
-    const held = this.toPoint(spot);
-    this.look(this.zoom * factor, this.centre);
-    this.panBy(this.toSpot(held).map((value, axis) => spot[axis] - value));
+    this.hold(this.toPoint(spot), spot, this.zoom * factor);
+  }
+
+  // Set the zoom, and pan so that `point` is at `spot`.
+  hold(point, spot, zoom) {
+    this.look(zoom, this.centre);
+    this.panBy(this.toSpot(point).map((value, axis) => spot[axis] - value));
   }
 
   panBy(shift) {
@@ -68,16 +74,27 @@ class Viewer {
     return point.map((value, axis) => this.box[axis] / 2 + (value - this.centre[axis]) * this.scale);
   }
 
-  // Return the index of the nearest visible point within reach of `spot`, or -1.
-  pointAt(spot) {
-    if (this.hidden) return -1;
+  // Return the index of the nearest visible point within `reach` of `spot`, or -1.
+  pointAt(spot, reach = REACH) {
+    if (this.hidden || !spot) return -1;
     const [x, y] = this.toPoint(spot);
-    let [nearest, least] = [-1, (REACH / this.scale) ** 2];
+    let [nearest, least] = [-1, (reach / this.scale) ** 2];
     this.points.forEach((point, index) => {
       const distance = (point[0] - x) ** 2 + (point[1] - y) ** 2;
-      if (distance <= least) [nearest, least] = [index, distance];
+      if (distance <= least && isWithin(this.toSpot(point), this.box)) [nearest, least] = [index, distance];
     });
     return nearest;
+  }
+
+  // The index of the point under the mouse, or -1. It is never stored, since a zoom or an edit changes it.
+  get picked() {
+    return this.pointAt(this.hover);
+  }
+
+  hoverAt(spot) {
+    const before = this.picked;
+    this.hover = spot;
+    if (this.picked !== before) this.redraw();
   }
 
   // Draw at most once for each refresh of the screen, however many events arrive.
@@ -91,7 +108,7 @@ class Viewer {
   draw() {
     const pen = this.canvas.getContext("2d");
     [this.canvas.width, this.canvas.height] = this.box.map((length) => Math.round(length * devicePixelRatio));
-    pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.scale(this.canvas.width / this.box[0], this.canvas.height / this.box[1]);
     for (const { image, opacity } of this.layers.filter((layer) => layer.image.naturalWidth)) {
       pen.globalAlpha = opacity;
       pen.drawImage(image, ...this.toSpot([0, 0]), ...this.size.map((length) => length * this.scale));
@@ -107,14 +124,15 @@ class Viewer {
       pen.drawImage(image, x - width / 2, y - width / 2, width, width);
     };
     for (const spot of visible) stamp(dot, spot);
-    if (spots[this.active]) stamp(drawDot(REACH - 1, "#ff5470"), spots[this.active]);
+    // A ring, which leaves the heads beside the point visible.
+    if (this.picked >= 0) stamp(drawDot(REACH - 1, "transparent", "#fff"), spots[this.picked]);
   }
 }
 
-function drawDot(radius, colour) {
+function drawDot(radius, colour, outline = "#000") {
   const side = Math.ceil(2 * (radius + 1) * devicePixelRatio);
   const dot = Object.assign(document.createElement("canvas"), { width: side, height: side });
-  const pen = Object.assign(dot.getContext("2d"), { fillStyle: colour, lineWidth: 1.25 * devicePixelRatio });
+  const pen = Object.assign(dot.getContext("2d"), { fillStyle: colour, strokeStyle: outline, lineWidth: 1.25 * devicePixelRatio });
   pen.arc(side / 2, side / 2, radius * devicePixelRatio, 0, 2 * Math.PI);
   pen.fill();
   pen.stroke();

@@ -1,5 +1,8 @@
 // The user's work: each frame's state, the history of changes, and their copy in the browser's storage.
 // A state is {points, done}, with points as [x, y] in the frame's pixels. A state is replaced and never changed.
+// A frame that is begun and not done is a draft.
+
+const isSameState = (first, second) => first.done === second.done && String(first.points) === String(second.points);
 
 class Work {
   // `changed` is called after every change, also after one that was made in another tab.
@@ -11,7 +14,7 @@ class Work {
     this.storageFailed = false;
     // Some browsers give all local files one storage, so the keys hold the page's path.
     this.prefix = `ifckt-label:${location.pathname}:`;
-    this.firstStates = frames.map((frame) => ({ points: frame.guesses, done: false }));
+    this.firstStates = frames.map((frame) => countable({ points: frame.guesses, done: false }, frame));
     this.restore();
     addEventListener("storage", (event) => {
       if (!event.key?.startsWith(this.prefix) || event.key === `${this.prefix}current`) return;
@@ -23,8 +26,11 @@ class Work {
   }
 
   restore() {
-    this.states = this.frames.map((frame, index) => this.recall(frame.id) ?? this.firstStates[index]);
-    this.unsaved = this.recall("unsaved") ?? false;
+    this.states = this.frames.map((frame, index) => {
+      const kept = this.recall(frame.id);
+      return kept ? countable(kept, frame) : this.firstStates[index];
+    });
+    this.saved = this.recall("saved") ?? false;
   }
 
   recall(key) {
@@ -76,23 +82,27 @@ class Work {
     const reverse = step.map(([index]) => [index, this.states[index]]);
     for (const [index, state] of step) {
       this.states[index] = state;
-      this.keep(this.frames[index].id, state);
+      this.keep(this.frames[index].id, this.isBegun(index) ? state : null);
     }
-    if ([...step, ...reverse].some(([, state]) => state.done)) this.setUnsaved(true);
+    this.setSaved(false);
     return reverse;
   }
 
-  setUnsaved(unsaved) {
-    this.unsaved = unsaved;
-    this.keep("unsaved", unsaved);
+  setSaved(saved) {
+    this.saved = saved;
+    this.keep("saved", saved);
+  }
+
+  get unsaved() {
+    return !this.saved && this.begun().length > 0;
   }
 
   isBegun(index) {
-    return this.states[index].points !== this.frames[index].guesses;
+    return this.states[index] !== this.firstStates[index];
   }
 
-  // The name and the points of each frame that is done.
-  labels() {
-    return this.frames.flatMap(({ name }, index) => (this.states[index].done ? [[name, this.states[index].points]] : []));
+  // The indices of the drafts and of the frames that are done.
+  begun() {
+    return [...this.states.keys()].filter((index) => this.isBegun(index));
   }
 }

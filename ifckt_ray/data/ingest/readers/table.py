@@ -54,7 +54,10 @@ class Table:
 
 
 def read_table(file: Location, names: Sequence[str]) -> Table:
-    """Read the columns with these lower-case names. Ignore other columns and blank rows."""
+    """Read the columns with these lower-case names. Ignore other columns, and rows that are blank in these.
+
+    The labelling page keeps its drafts in such rows.
+    """
     lines = io.StringIO(file.read_text(), newline="").readlines()
     start, separator = _find_header(file, lines, names)
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
@@ -65,13 +68,15 @@ def read_table(file: Location, names: Sequence[str]) -> Table:
             raise UserError(f"{file}, line {start + 1}: there must be one column named {unclear[0]}.")
         for row in reader:
             cells = [cell.strip() for cell in row] + [""] * (len(header) - len(row))
-            if not any(cells) or [cell.lower() for cell in cells] == header:
+            if [cell.lower() for cell in cells] == header:
                 continue
-            table.lines.append(start + reader.line_num)
             if any(cells[len(header) :]):
-                raise table.mistake(-1, f"more cells than columns. Quote any cell that holds {separator!r}.")
-            for name in names:
-                table.columns[name].append(cells[header.index(name)])
+                problem = f"more cells than columns. Quote any cell that holds {separator!r}."
+                raise UserError(f"{file}, line {start + reader.line_num}: {problem}")
+            if any(wanted := [cells[header.index(name)] for name in names]):
+                table.lines.append(start + reader.line_num)
+                for name, cell in zip(names, wanted, strict=True):
+                    table.columns[name].append(cell)
     except csv.Error as error:
         raise UserError(f"{file}, line {start + reader.line_num}: {error}. Check the quotes.") from None
     return table
