@@ -1,4 +1,6 @@
+import html
 import json
+import re
 import subprocess
 import sys
 from fractions import Fraction
@@ -62,6 +64,16 @@ def run_program(*command, **options):
 
 def python(*arguments, **options):
     return run_program(sys.executable, *arguments, **options)
+
+
+def commands_in(page):
+    """The commands that a report offers."""
+    return [html.unescape(command) for command in re.findall(r'<pre class="command">(.*?)</pre>', page, re.DOTALL)]
+
+
+def pasted(command):
+    """The arguments that `ifckt` gets when this is pasted into a real shell."""
+    return run_program("sh", "-c", 'ifckt() { printf "%s\\0" "$@"; }; ' + command).out.split("\0")[:-1]
 
 
 def assignments(settings):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
-from ifckt_ray.runs.results import RunResult, SearchPlan, SearchResult
+from ifckt_ray.runs.results import RunResult, SearchPlan, SearchResult, best_of
 from ifckt_ray.utils import number_of
 from ifckt_ray.utils.urls import SCHEMES
 
@@ -116,6 +116,8 @@ def print_result(result: RunResult | SearchResult, as_json: bool) -> None:
         best = next((trial for trial in result.trials if trial.number == result.best_trial), None)
         winner = f"trial {best.number} of {len(result.trials)}, {best.describe()}" if best else "the unadapted model"
         print(f"Best:   {winner}")
+        if not best and (trial := best_of(result.trials)):
+            print(f"Trials: the best is trial {trial.number} of {len(result.trials)}, {trial.describe()}")
     elif result.unadapted_wins and result.winner == "adapted":  # a run of version 1 keeps the model that lost
         print(result.verdict())
     else:

@@ -7,11 +7,12 @@ from PIL import Image, ImageDraw
 
 
 def captioned(image: Image.Image, text: str) -> Image.Image:
-    size = max(12, image.width // 18)
-    ImageDraw.Draw(image).text(
-        (size // 3, size // 4), text, "white", font_size=size, stroke_width=2, stroke_fill="black"
-    )
-    return image
+    """Return the image with a line of text in a strip below it, where it cannot cover a camera's own clock."""
+    size = max(12, image.width // 36)
+    sheet = Image.new("RGB", (image.width, image.height + 2 * size))
+    sheet.paste(image)
+    ImageDraw.Draw(sheet).text((size // 2, image.height + size), text, "white", font_size=size, anchor="lm")
+    return sheet
 
 
 def encoded(image: Image.Image, kind: str = "JPEG", quality: int = 90, **options: Any) -> bytes:

@@ -2,7 +2,7 @@
 
 import base64
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -39,8 +39,9 @@ def heat_maps(network: Network, job: Job) -> dict[str, Gallery]:
     """Return the `heat_maps` field of `Evidence`: predicted densities drawn over a few target images."""
     counter, shown = as_counter(network), job.scored_target()
 
-    def drawn(index: int) -> Image.Image:
-        return overlay(image := shown.image(index), counter.density(image, shown.region(index)), HEAT_MAP_SIZE)
+    def drawn(index: int) -> tuple[Image.Image, str]:
+        density = counter.density(image := shown.image(index), shown.region(index))
+        return overlay(image, density, HEAT_MAP_SIZE), f"{density.sum():.1f} people. "
 
     return {"heat_maps": _gallery(shown, range(min(PICTURES, len(shown))), drawn)}
 
@@ -59,8 +60,8 @@ def ranked_images(confident: Tensor | None, job: Job) -> dict[str, Gallery]:
         return {}
     images = job.trained_target()
 
-    def thumbnail(index: int) -> Image.Image:
-        return resized(image := images.image(index), cap_factor(image, THUMBNAIL_SIZE))
+    def thumbnail(index: int) -> tuple[Image.Image, str]:
+        return resized(image := images.image(index), cap_factor(image, THUMBNAIL_SIZE)), ""
 
     return {
         name: _gallery(
@@ -70,9 +71,12 @@ def ranked_images(confident: Tensor | None, job: Job) -> dict[str, Gallery]:
     }
 
 
-def _gallery(images: Images, indices: Collection[int], draw: Callable[[int], Image.Image]) -> Gallery:
-    cameras = ["" if images.cameras[index] == "." else f"Camera {images.cameras[index]}, " for index in indices]
-    return Gallery(
-        [base64.b64encode(encoded(draw(index), quality=80)).decode() for index in indices],
-        [camera + images.name(index) for camera, index in zip(cameras, indices, strict=True)],
-    )
+def _gallery(images: Images, indices: Iterable[int], draw: Callable[[int], tuple[Image.Image, str]]) -> Gallery:
+    """`draw` returns the picture of an image, and the start of its caption."""
+    gallery = Gallery([], [])
+    for index in indices:
+        picture, start = draw(index)
+        camera = "" if images.cameras[index] == "." else f"Camera {images.cameras[index]}, "
+        gallery.pictures.append(base64.b64encode(encoded(picture, quality=80)).decode())
+        gallery.captions.append(start + camera + images.name(index))
+    return gallery

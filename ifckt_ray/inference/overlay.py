@@ -6,7 +6,6 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from ifckt_ray.config.schema import STRIDE
-from ifckt_ray.data.drawing import captioned
 from ifckt_ray.inference.zones import Size, Zone
 
 MAX_HEAT = 0.5
@@ -15,11 +14,10 @@ _RAMP = np.array([[40, 60, 255], [0, 220, 200], [255, 240, 0], [255, 30, 0]])
 
 
 def overlay(image: Image.Image, density: np.ndarray, longest: int = 1280) -> Image.Image:
-    """Draw `density` over `image`, with its sum."""
+    """Draw `density` over a copy of `image` that is at most `longest` pixels a side."""
     scale = min(1, longest / max(image.size))
     size = max(1, round(scale * image.width)), max(1, round(scale * image.height))
-    heated = with_heat(image.resize(size, Image.Resampling.BILINEAR), density, image.size)
-    return captioned(heated, f"{density.sum():.1f}")
+    return with_heat(image.resize(size, Image.Resampling.BILINEAR), density, image.size)
 
 
 def with_heat(image: Image.Image, density: np.ndarray, size: Size, top: float = MAX_HEAT) -> Image.Image:

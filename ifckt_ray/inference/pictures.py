@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from ifckt_ray.data.drawing import encoded
+from ifckt_ray.data.drawing import captioned, encoded
 from ifckt_ray.data.ingest.readers.folder import OVERLAY
 from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.overlay import overlay, with_zones
@@ -44,7 +44,7 @@ class Pictures:
         def content(ending: str) -> bytes:
             if ending == OVERLAY:
                 drawn = with_zones(overlay(image, density), zones, image.size, reading.zones)
-                return encoded(drawn, comment=self._mark(one))
+                return encoded(captioned(drawn, f"{reading.people:.1f} people"), comment=self._mark(one))
             buffer = io.BytesIO()
             for array in (density, np.bytes_(self._mark(one))):  # `np.load` reads the first array of a file
                 np.save(buffer, array)

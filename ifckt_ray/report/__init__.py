@@ -1,13 +1,13 @@
 """``report.html``: one self-contained page, built only from the files in its folder."""
 
-import shlex
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ifckt_ray.report.next_steps import next_steps, repeat_command, resume_command
 from ifckt_ray.runs.folder import CONFIG, REPORT, RunFolder, SearchFolder
 from ifckt_ray.runs.outputs import check_output
-from ifckt_ray.runs.results import Trial
+from ifckt_ray.runs.results import Trial, best_of
 from ifckt_ray.utils import Location, UserError
 
 _TEMPLATES = Environment(
@@ -38,10 +38,12 @@ def write_report(folder: RunFolder | SearchFolder, replace: bool = True) -> Loca
         "before": before,
         "errors": plots.errors(after, before) if after else None,
         "losses": plots.losses(run.metrics()),
-        "repeat": shlex.join(["ifckt", "adapt", str(run.root / CONFIG), f"output={folder.root}-again"]),
+        "steps": next_steps(folder),
+        "repeat": repeat_command(run, folder.root),
     }
     if isinstance(folder, SearchFolder):
         search = folder.result()
+        page["best"] = best_of(search.trials)
         page["search_figures"] = plots.scores(search.trials, search.unadapted_score)
         page["search_figures"] |= plots.effects(search.trials, search.importance)
     file.write(_TEMPLATES.get_template(f"{folder.kind}.html").render(page))
@@ -54,11 +56,12 @@ def write_interim_report(folder: SearchFolder, trials: list[Trial], left: int, r
 
     check_output(file := folder.root / REPORT, "<title>IF-CKT ", replace)
     unadapted = folder.unadapted.result().score if folder.unadapted.finished() else None
-    usable = [(trial.score.value, trial.number) for trial in trials if trial.score and not trial.failure]
     page = {
         "trials": trials,
         "left": left,
-        "best": min(usable, default=None),
+        "best": best_of(trials),
+        "has_model": folder.best.finished() and folder.best.result().winner,
+        "resume": resume_command(folder),
         "unadapted": unadapted,
         "search_figures": plots.scores(trials, unadapted) | plots.effects(trials, {}),
     }

@@ -22,4 +22,4 @@ class Evidence(BaseModel):
     confident: list[Jpeg] = []
     uncertain: list[Jpeg] = []
     captions: dict[str, list[str]] = {}
-    """The camera and the frame of each picture, by the name of its field."""
+    """The caption of each picture, by the name of its field."""

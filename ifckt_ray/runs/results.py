@@ -160,6 +160,12 @@ class Trial(BaseModel):
         return " ".join(f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in self.values.items())
 
 
+def best_of(trials: Sequence[Trial]) -> Trial | None:
+    """Return the trial with the lowest score among those that did not fail. The unadapted model may still beat it."""
+    scored = [(trial.score.value, trial) for trial in trials if trial.score and not trial.failure]
+    return min(scored, key=lambda pair: pair[0])[1] if scored else None
+
+
 class SearchResult(Result):
     format = SEARCH_RESULT
 

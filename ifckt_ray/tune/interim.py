@@ -13,7 +13,8 @@ from ifckt_ray.utils import Location
 def write_search_report(folder: SearchFolder, replace: bool) -> Location:
     """Write the report of the search's result or, if it has gone on since or has none, of its trials so far."""
     records, claim = Records(folder).all(), folder.claimed()
-    if not claim or (folder.finished() and len(folder.result().trials) >= len(records)):
+    has_winner = not (folder.best.finished() and folder.best.result().failure)
+    if not claim or (folder.finished() and has_winner and len(folder.result().trials) >= len(records)):
         return write_report(folder, replace)
     trials = []
     for number, record in enumerate(records):

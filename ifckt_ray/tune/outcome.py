@@ -8,9 +8,9 @@ from ifckt_ray.engine import candidates
 from ifckt_ray.engine.candidates import Train
 from ifckt_ray.engine.choice import Choice, choose
 from ifckt_ray.engine.job import Job
-from ifckt_ray.report import write_report
+from ifckt_ray.report import write_interim_report, write_report
 from ifckt_ray.runs.folder import CLAIM, RESULT, TRIALS, RunFolder
-from ifckt_ray.runs.results import Score, SearchResult, Trial
+from ifckt_ray.runs.results import Score, SearchResult, Trial, best_of
 from ifckt_ray.runs.tables import to_csv
 from ifckt_ray.tune.study import StudyLog, importance
 from ifckt_ray.tune.trials import TrialStore
@@ -24,10 +24,12 @@ def announce(store: TrialStore, number: int, at_once: int) -> None:
     verdict = f"was stopped at {trial.stopped}," if trial.stopped else verdict
     log.info(f"Trial {number} {verdict} with {trial.describe()}. {trial.failure or ''}".rstrip())
     trials, left = write_table(store), store.remaining()
-    if scored := [(one.score.value, one.number) for one in trials if one.score and not one.failure]:
+    if left:
+        write_interim_report(store.folder, trials, left)
+    if (best := best_of(trials)) and best.score:
         seconds = median(one.seconds for one in trials[1:] or trials) * math.ceil(left / at_once)
         to_go = f" {number_of(left, 'trial')} to go, in about {number_of(seconds // 60 + 1, 'minute')}."
-        log.info("The best so far is {:.3f}, of trial {}.".format(*min(scored)) + (to_go if left else ""))
+        log.info(f"The best so far is {best.score.value:.3f}, of trial {best.number}." + (to_go if left else ""))
 
 
 def write_table(store: TrialStore) -> list[Trial]:
@@ -66,6 +68,7 @@ def conclude(store: TrialStore, train: Train) -> SearchResult:
             folder.best.write_result(
                 folder.best.result().without_choice().model_copy(update={"winner": None, "failure": failure})
             )
+        write_interim_report(folder, trials, store.remaining())
         raise TrainingError(failure)
     best = next((trial for trial in trials if trial.number == number), None)
     won = choice.winner.candidate.result().model_copy(update=choice.fields())

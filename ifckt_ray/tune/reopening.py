@@ -1,6 +1,7 @@
 """Reopens an existing search folder. The user may have deleted parts of it, or changed how models are scored."""
 
 from ifckt_ray.engine import candidates
+from ifckt_ray.report import write_interim_report
 from ifckt_ray.runs.results import SearchResult, Trial
 from ifckt_ray.tune.records import Record
 from ifckt_ray.tune.space import as_params
@@ -22,6 +23,8 @@ def reopen(store: TrialStore, replace: bool) -> None:
         if claim and (record.scoring or claim.scoring()) != store.base.scoring:
             # Drop its milestone scores: they cannot be measured again, and do not compare with those of new trials.
             store.records.write(number, Record(params=record.params, parent=record.parent, scoring=store.base.scoring))
+    if store.remaining():  # the page of an earlier result must not stand for a search that goes on
+        write_interim_report(folder, [store.trial(number) for number in store.ended()], store.remaining())
 
 
 def _restore_trials(store: TrialStore, result: SearchResult) -> None:

@@ -38,8 +38,12 @@ def test_the_heat_lies_where_the_people_are_also_on_an_image_over_the_cap(size, 
     density = np.zeros(cells, np.float32)
     density[10, 20] = 1
     y, x = np.nonzero(np.asarray(overlay(Image.new("RGB", size), density))[..., 0] > 150)
-    below_the_caption = y > 30
-    assert (x[below_the_caption].mean(), y[below_the_caption].mean()) == pytest.approx(place, abs=1)
+    assert (x.mean(), y.mean()) == pytest.approx(place, abs=1)
+
+
+def test_nothing_but_heat_is_drawn_over_a_picture():
+    image = Image.new("RGB", (203, 101), "grey")
+    assert overlay(image, np.zeros((13, 26), np.float32)) == image
 
 
 def test_the_exported_size_cap_gives_nearly_pillows_pixels():

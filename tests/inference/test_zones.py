@@ -79,6 +79,13 @@ def test_overlays_draw_the_zones(predict, site, tmp_path):
     assert drawn[99:102, 110:290].max(0).min() > 220 and drawn[97:104, 110:290].min(0).max() < 40
 
 
+def test_an_overlays_count_stands_below_the_picture(ifckt, finished, tmp_path):
+    Image.new("RGB", (640, 480), "grey").save(tmp_path / "a.png")
+    assert ifckt("predict", finished.output, tmp_path / "a.png", "--overlays", tmp_path / "out").status == 0
+    darkest = np.asarray(Image.open(tmp_path / "out/a.overlay.jpg")).min(2)  # only white text is bright in all three
+    assert darkest[:480].max() < 200 < darkest[480:].max()
+
+
 @pytest.mark.parametrize(
     ("zones", "named"),
     [

@@ -10,10 +10,13 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState, create_trial
 
 from ifckt_ray import Config, UserError, run_search
+from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.runtime.local import LocalRuntime
 from ifckt_ray.tune import sharing
 from ifckt_ray.tune.sampling import draw
 from ifckt_ray.tune.space import Space
+from ifckt_ray.utils import Location
+from tests.helpers import assignments, commands_in, pasted
 
 TOY = Space.load({"method.gamma1": {"log_float": [1e-3, 1e3]}, "method.gamma2": {"log_float": [1e-3, 1e3]}})
 
@@ -137,6 +140,37 @@ def test_an_unfinished_search_has_a_report(ifckt, smoke, tmp_path, monkeypatch, 
     run_search(smoke, output=tmp_path)
     assert "Trials ended: 0. To go: 2." in pages[0] and "The best so far is trial 0" in pages[1]
     assert "of trial 0. 1 trial to go, in about" in pages[1] and "To go" not in (tmp_path / "report.html").read_text()
+
+
+def test_an_extended_search_has_a_new_page_from_its_start_and_after_each_trial(
+    ifckt, smoke, tmp_path, monkeypatch, fake_trainer
+):
+    run_search(smoke, output=tmp_path)
+    train, page, pages = LocalRuntime.train, tmp_path / "report.html", []
+
+    def until_the_last(runtime, job):
+        pages.append(page.read_text())
+        if len(pages) == 2:
+            raise KeyboardInterrupt
+        train(runtime, job)
+
+    monkeypatch.setattr(LocalRuntime, "train", until_the_last)
+    assert ifckt(*pasted(commands_in(page.read_text())[-1])).status == 130
+    assert "Trials ended: 2. To go: 2." in pages[0] and "Trials ended: 3. To go: 1." in pages[1]
+    assert "chose before it went on" in pages[1] and "scored best" not in pages[1]
+    assert ifckt(*pasted(*commands_in(page.read_text()))).status == 0
+    assert "scored best of 4" in page.read_text()
+
+
+def test_the_best_trial_is_named_when_the_unadapted_model_wins(ifckt, smoke, tmp_path, fake_trainer):
+    (space := tmp_path / "space.yaml").write_text("method.gamma1: {grid: [5, 2, 9]}")
+    settings = smoke | {"output": tmp_path / "out", "score.unadapted": True, "method.gamma1": 0.1, "search.trials": 3}
+    told = ifckt("tune", *assignments(settings), "--space", space).out
+    result, page = SearchFolder(Location.of(tmp_path / "out")).result(), (tmp_path / "out/report.html").read_text()
+    (best,) = (trial for trial in result.trials if trial.values["method.gamma1"] == 2)
+    assert result.winner == "unadapted" and f"the best is trial {best.number} of 3, method.gamma1=2" in told
+    assert f"trial {best.number}, which scores {best.score.value:.3f} with <code>method.gamma1=2<" in page
+    assert f'<tr class="best">\n<td>{best.number}</td>' in page and "ifckt tune" not in page  # the grid is complete
 
 
 def test_callbacks_without_ray_are_refused(smoke, tmp_path):

@@ -20,6 +20,7 @@ from ifckt_ray.data.sample import Sample
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.model.devices import counting_device
 from ifckt_ray.model.file import open_model
+from ifckt_ray.report.next_steps import learning_command
 from ifckt_ray.runs.folder import folder_at, owner_of
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import Location, Update, UserError, log, number_of, progress
@@ -106,5 +107,6 @@ def _guesses(counter: Counter, samples: Mapping[str, Sample]) -> dict[str, np.nd
 def _next_command(model: Location, out: Location) -> list[str]:
     """Return the command that adapts the model's run again. A model file that lies in no run leaves ``RUN`` open."""
     run = owner_of(model.parent if model.is_file() else model)
-    name = str(run) if folder_at(run).claimed() else "RUN"
-    return ["ifckt", "adapt", name, f"target_labels={out}", f"output={name}-labelled"]
+    if folder_at(run).claimed():
+        return learning_command(run, out)
+    return ["ifckt", "adapt", "RUN", f"target_labels={out}", "output=RUN-labelled"]

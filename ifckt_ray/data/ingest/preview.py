@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance
@@ -24,7 +24,7 @@ from ifckt_ray.utils import Location, UserError, log
 from ifckt_ray.utils.storage import as_bytes
 
 PANELS, COLUMNS = 6, 3
-PANEL = (640, 480)
+PANEL, CAPTION_HEIGHT = (640, 560), 80
 MOST_CAMERAS = 24
 _CAPTION_LETTERS = 48
 
@@ -112,7 +112,7 @@ def stored_panels(root: Location, data: Manifest, pictures: Mapping[str, Sequenc
 
 
 def _drawn(panel: Panel) -> Image.Image:
-    scale = min((PANEL[0] - 8) / panel.image.width, (PANEL[1] - 8) / panel.image.height)
+    scale = min((PANEL[0] - 8) / panel.image.width, (PANEL[1] - CAPTION_HEIGHT - 8) / panel.image.height)
     image = resized(panel.image, scale)
     if panel.region:
         image = Image.composite(image, ImageEnhance.Brightness(image).enhance(0.3), panel.region.mask(image.size))
@@ -124,7 +124,5 @@ def _drawn(panel: Panel) -> Image.Image:
     lines = (
         line if len(line) <= _CAPTION_LETTERS else f"...{line[3 - _CAPTION_LETTERS :]}" for line in panel.caption()
     )
-    corner = 8, max(image.height - 4, 80)  # below, since the far crowd is at the top
-    style: dict[str, Any] = {"font_size": 18, "stroke_width": 2, "stroke_fill": "black", "anchor": "ld"}
-    ImageDraw.Draw(sheet).text(corner, "\n".join(lines), "white", **style)
+    ImageDraw.Draw(sheet).text((4, image.height + 2), "\n".join(lines), "black", font_size=18)
     return sheet
