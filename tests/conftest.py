@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -46,6 +47,11 @@ def pytest_configure(config):
     services.isolate(Path(home.name))
     os.environ["OMP_NUM_THREADS"] = "1"  # the networks are tiny, and the tests run side by side
     torch.set_num_threads(1)
+    # `nohup` ignores SIGHUP, and a script's `&` ignores SIGINT. The commands that tests start and signal would inherit
+    # that. A handler that does nothing protects this process just as well, and a new program does not inherit it.
+    for number, handler in ((signal.SIGHUP, lambda *_: None), (signal.SIGINT, signal.default_int_handler)):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 def pytest_runtest_setup(item):
