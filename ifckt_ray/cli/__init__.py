@@ -10,7 +10,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from ifckt_ray.cli import (
     adapt,
@@ -30,19 +30,35 @@ from ifckt_ray.cli.arguments import config_help
 from ifckt_ray.runs.formats import __version__
 from ifckt_ray.utils import IfcktError, log
 from ifckt_ray.utils.signals import ending_signals
-from ifckt_ray.utils.urls import without_urls
+from ifckt_ray.utils.urls import check_not_address, scheme_of, without_urls
+
+_TAKE_CAMERAS = ("inputs", "sources")
 
 
 class _Program(TyperGroup):
     """Keeps a camera's password out of the messages on wrong usage, which quote the arguments."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for argument in args:
+            if not scheme_of(argument):
+                check_not_address(argument)
         with _without_urls():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         with _without_urls():
             return super().invoke(ctx)
+
+
+class _Command(TyperCommand):
+    """Refuses a URL in every parameter but those that take cameras, so that no command can quote or store it."""
+
+    def invoke(self, ctx: Any) -> Any:
+        for parameter in self.params:
+            given = None if parameter.name in _TAKE_CAMERAS else ctx.params.get(parameter.name)
+            for value in given if isinstance(given, list | tuple) else [given]:
+                check_not_address(str(value), parameter.opts[0] if parameter.opts[0].startswith("-") else "")
+        return super().invoke(ctx)
 
 
 @contextmanager
@@ -66,7 +82,7 @@ app = typer.Typer(
 )
 for module in (demo, ingest, inspect, doctor, adapt, tune, label, calibrate, evaluate, predict, export, report):
     epilog = config_help() if module in (doctor, adapt, tune) else None
-    app.command(module.__name__.rpartition(".")[2], epilog=epilog)(module.command)
+    app.command(module.__name__.rpartition(".")[2], cls=_Command, epilog=epilog)(module.command)
 
 
 def _act_on(option: typer.CallbackParam, given: bool) -> None:

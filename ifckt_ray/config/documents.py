@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import yaml
 
 from ifckt_ray.utils import Location, UserError
+from ifckt_ray.utils.urls import check_not_address
 
 MAX_BYTES = 1 << 20
 MAX_LEVELS = 32
@@ -63,6 +64,7 @@ def _check(root: yaml.Node, origin: str) -> None:
                 if not isinstance(key, yaml.ScalarNode):
                     raise UserError(f"{origin}, line {line}: a key must be plain text.")
                 if key.value in seen:
+                    check_not_address(key.value, f"{origin}, line {line}")
                     raise UserError(f"{origin}, line {line}: {key.value} is given twice. Keep one.")
                 seen.add(key.value)
                 pending += [(key, level + 1), (value, level + 1)]

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from ifckt_ray.config.documents import flatten, nest, parse, read_document
 from ifckt_ray.config.schema import SETTINGS, Config
 from ifckt_ray.utils import Location, PathLike, UserError, bullets
-from ifckt_ray.utils.urls import masked
+from ifckt_ray.utils.urls import check_not_address, masked
 
 ConfigLike = Config | Mapping[str, Any] | PathLike
 
@@ -38,6 +38,7 @@ def load_config(
         if equals:
             settings[key] = _value(key, text)
         else:
+            check_not_address(assignment)
             problems.append(f"{assignment}: expected KEY=VALUE; only the first argument can be a file")
     problems += [f"{key}: missing; add {key}=PATH" for key in required if not settings.get(key)]
     problems += find_problems(settings)
@@ -62,7 +63,10 @@ def is_assignment(argument: str) -> bool:
 
 
 def find_problems(settings: Mapping[str, Any]) -> list[str]:
-    """Return a message for each problem in these dotted settings."""
+    """Return a message for each problem in these dotted settings. Raise at once for a URL, which none may quote."""
+    for key, value in settings.items():
+        for one in value if isinstance(value, list | tuple) else [value]:
+            check_not_address(str(one), key if key in DEFAULTS else "")
     problems = [
         unknown_key(key)
         for key, value in settings.items()
@@ -79,6 +83,7 @@ def find_problems(settings: Mapping[str, Any]) -> list[str]:
 
 
 def unknown_key(key: str) -> str:
+    check_not_address(key)
     if key in _SECTIONS:
         example = next(known for known in DEFAULTS if known.startswith(f"{key}."))
         return f"{key}: a section takes no value; set a key in it, such as {example}"

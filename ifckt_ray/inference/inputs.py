@@ -2,7 +2,6 @@
 
 import collections
 import posixpath
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -130,11 +129,7 @@ def _files(path: str, place: Location, finder: RegionFinder, inputs: Inputs) -> 
             yield _Found(posixpath.join(path, name), place / name, kinds[name] == "video", name.count("/"))
         elif not is_image(name) and posixpath.basename(name).lower() not in _SYSTEM_FILES:
             inputs.passed_over[place / name] = posixpath.join(path, name)
-    if not names and not unreadable and not place.remote and re.search(r":.+@|\?.+=", path):
-        inputs.failures.append(
-            "An input looks like a camera's URL without its start. Put rtsp:// or http:// before it."
-        )
-    elif not any(kinds.values()) and not unreadable:
+    if not any(kinds.values()) and not unreadable:
         inputs.failures.append(f"{path} does not exist or holds no images or videos. Check the path.")
 
 

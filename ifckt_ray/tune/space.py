@@ -26,6 +26,7 @@ from ifckt_ray.config.stages import steps_of
 from ifckt_ray.runs.claim import SEARCH_SPACE
 from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.utils import Location, PathLike, UserError, bullets
+from ifckt_ray.utils.urls import check_not_address
 
 SpaceLike = Mapping[str, Any] | PathLike | None
 Params = dict[str, Any]
@@ -194,6 +195,8 @@ def _bounds(key: str, kind: str, values: Any) -> list[Any]:
     try:
         numbers: list[Any] = TypeAdapter(list[int] if whole else list[FiniteFloat]).validate_python(values)
     except ValidationError:
+        for value in values:
+            check_not_address(str(value), key)
         numbers = []
     if len(numbers) not in ((2,) if logarithmic else (2, 3)):
         form = "[low, high]" if logarithmic else "[low, high], and perhaps a step"

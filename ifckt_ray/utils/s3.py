@@ -12,6 +12,7 @@ from s3fs import S3FileSystem
 
 from ifckt_ray.utils.console import log
 from ifckt_ray.utils.errors import UserError
+from ifckt_ray.utils.urls import masked
 
 FAILURES = (boto.BotoCoreError, boto.ClientError, ClientPayloadError)
 RETRY_SECONDS = 120
@@ -72,7 +73,7 @@ def _client(kind: Any, **options: Any) -> Any:
         # Other processes write what this one lists, so listings are never cached.
         return kind(use_listings_cache=False, **options)
     except ValueError as error:
-        raise UserError(f"The S3 settings are not valid: {error}") from None
+        raise UserError(f"The S3 settings are not valid: {masked(str(error))}") from None
 
 
 def _response(error: Exception) -> dict[str, Any]:

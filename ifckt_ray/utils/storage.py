@@ -8,17 +8,19 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
+from urllib.parse import parse_qsl
 
 from fsspec.implementations.local import LocalFileSystem
 
 from ifckt_ray.utils.errors import UserError
-from ifckt_ray.utils.urls import SCHEMES
+from ifckt_ray.utils.urls import S3_FORM, check_not_address
 
 PathLike = str | os.PathLike[str]
 
@@ -37,18 +39,18 @@ class Location:
         scheme, separator, rest = text.partition("://")
         if not text:
             raise UserError("A path is empty. Give a local path or an s3:// URI.")
+        check_not_address(text)
         if not separator:
             return cls(Path(os.path.abspath(os.path.expanduser(text))).as_posix())
         if scheme.lower() != "s3":
-            live = " To use a live camera here, first record it with `ifckt ingest`." * (scheme.lower() in SCHEMES)
-            raise UserError(f"{scheme}:// is not supported. Give a local path or an s3:// URI.{live}")
-        bucket = rest.partition("/")[0]
+            raise UserError("A path cannot hold ://. Give a local path or an s3:// URI.")
+        path, *query = re.split(r"\?(?=.*=)", rest, maxsplit=1)
+        bucket = path.partition("/")[0]
         if not bucket or ":" in bucket or "@" in bucket:
-            raise UserError(
-                "An S3 URI is s3://BUCKET/PREFIX. The endpoint goes in AWS_ENDPOINT_URL, "
-                "and credentials in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
-            )
-        return cls(_S3 + rest.rstrip("/"))
+            raise UserError(S3_FORM)
+        if query:
+            _check_query(query[0])
+        return cls(_S3 + path.rstrip("/"))
 
     def __str__(self) -> str:
         return self.uri
@@ -199,6 +201,18 @@ class Location:
             yield
         except failures as error:
             raise UserError(f"{self}: {(self.remote and s3.cause(error)) or _cause(error)}") from None
+
+
+def _check_query(query: str) -> None:
+    """Accept a query of the kind that Ray's and Arrow's URIs have only if it names the server that is in use."""
+    options = dict(parse_qsl(query, keep_blank_values=True))
+    options.pop("region", None)  # S3 redirects to the bucket's own
+    scheme, wanted = options.pop("scheme", "https"), options.pop("endpoint_override", "")
+    if wanted and "://" not in wanted:
+        wanted = f"{scheme}://{wanted}"
+    in_use = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL", "")
+    if options or (wanted and wanted.rstrip("/") != in_use.rstrip("/")):
+        raise UserError(f"{S3_FORM} Set those, and leave out the ? and what follows it.")
 
 
 def as_bytes(content: bytes | str) -> bytes:

@@ -36,6 +36,16 @@ def test_a_run_on_s3_chooses_again_and_is_replaced(ifckt, smoke, scenes, s3, ste
     assert not Location(f"{s3}/adapted").files()
 
 
+def test_a_query_is_never_part_of_a_key(ifckt, scenes, s3):
+    server = os.environ["AWS_ENDPOINT_URL"].removeprefix("http://")
+    for query in ("endpoint_override=127.0.0.1:9", f"endpoint_override={server}", "secret_key=sw0rd", "X-Amz-Date=1"):
+        message = ifckt("ingest", scenes / "dusk", f"{s3}/c?{query}").refusal()
+        assert "AWS_ENDPOINT_URL" in message and "sw0rd" not in message and not Location(s3).files()
+    assert ifckt("ingest", scenes / "dusk", f"{s3}/c/?scheme=http&endpoint_override={server}").status == 0
+    assert Manifest.find(Location.of(f"{s3}/c")) and all(name.startswith("c/") for name in Location(s3).files())
+    assert [Location.of(uri).uri for uri in ("s3://b?region=eu-west-1", "s3://b/who?")] == ["s3://b", "s3://b/who?"]
+
+
 def test_a_row_is_one_request_and_is_remembered(scenes, s3, monkeypatch):
     root = Location.of(ingested(scenes / "day", f"{s3}/day"))
     split = Manifest.find(root).splits["train"]
