@@ -14,13 +14,17 @@ from ifckt_ray.config.schema import STRIDE
 from ifckt_ray.data.stream import is_stream, parse_streams
 from ifckt_ray.inference.rows import FIELDS
 from ifckt_ray.utils import Location, PathLike, UserError, some_of
-from ifckt_ray.utils.urls import without_urls
+from ifckt_ray.utils.urls import check_not_address, masked, without_urls
 
 Size = tuple[int, int]
 ZonesLike = PathLike | Mapping[str, Any] | None
 
 MARGIN = 0.02
 """How far a corner may lie outside the frame, as a share of the frame's size."""
+MAX_RELATIVE = 4
+"""If no number of a zone reaches this, its corners are shares of the frame's size. In pixels it could hold nobody."""
+MAX_TANGLE = 1e-3
+"""The share of a zone's area that may lie in a loop, as where a hand-drawn outline overshoots its first corner."""
 _CORNERS = TypeAdapter(Annotated[tuple[tuple[FiniteFloat, FiniteFloat], ...], Field(min_length=3)])
 _SAMPLE_POINT = 0.50001, 0.50002
 """Where (x, y) a pixel is tested. It is a little off the centre, so that no edge that a person draws meets it."""
@@ -49,6 +53,16 @@ class Zone(NamedTuple):
         return float(np.vdot(density.astype(np.float64), _cells(self, size)))
 
 
+class RelativeZone(Zone):
+    """A zone whose corners are shares of the frame's width and height, from 0 to 1."""
+
+    def scaled(self, size: Size, to: Size) -> Zone:
+        return super().scaled((1, 1), to)
+
+    def check(self, size: Size, camera: str) -> None:
+        """It fits every frame."""
+
+
 @dataclass(frozen=True)
 class Zones:
     everywhere: tuple[Zone, ...] = ()
@@ -63,10 +77,12 @@ class Zones:
         try:
             document = given if isinstance(given, Mapping) else read_document(Location.of(given))
         except UserError as error:  # a key may be a camera's URL
-            raise UserError(without_urls(str(error))) from None
+            raise UserError(masked(without_urls(str(error)))) from None
         everywhere, by_camera = list[Zone](), dict[str, tuple[Zone, ...]]()
         for key, value in document.items():
             name = parse_streams([str(key)])[0].path if is_stream(str(key)) else str(key)
+            if not is_stream(str(key)):
+                check_not_address(name, origin)
             if not isinstance(value, Mapping):
                 everywhere.append(_zone(name, value, origin))
             elif name not in cameras:
@@ -98,22 +114,38 @@ def _zone(name: str, given: object, origin: str) -> Zone:
         raise UserError(
             f"{origin}: the zone {name} must be a list of three or more corners, such as [[0, 0], [400, 0], [0, 300]]."
         ) from None
-    if np.abs(corners).max() <= 1:
-        raise UserError(f"{origin}: the corners of the zone {name} all lie between 0 and 1. Give them in pixels.")
-    if np.linalg.matrix_rank(np.subtract(corners, corners[0])) < 2:
-        raise UserError(f"{origin}: the corners of the zone {name} lie on one line. Give the corners of an area.")
-    if len(corners) == 4 and _crosses_itself(np.array(corners)):
+    points = np.array(corners)
+    is_relative = np.abs(points).max() < MAX_RELATIVE
+    if is_relative and np.abs(points - 0.5).max() > 0.5 + MARGIN:
         raise UserError(
-            f"{origin}: the outline of the zone {name} crosses itself. List its corners in order around it."
+            f"{origin}: the zone {name} has a corner outside the frame, if 0 and 1 are the frame's edges. "
+            "Give every number from 0 to 1, or else in pixels."
         )
-    return Zone(name, corners)
+    if np.linalg.matrix_rank(points - points[0]) < 2:
+        raise UserError(f"{origin}: the corners of the zone {name} lie on one line. Give the corners of an area.")
+    if not is_relative and np.ptp(points, axis=0).min() <= 1 + 2 * MARGIN:
+        raise UserError(f"{origin}: the zone {name} is only a pixel wide or high. Give both x and y in pixels.")
+    if _crosses_itself(points):
+        raise UserError(
+            f"{origin}: the outline of the zone {name} crosses itself. List its corners once, in order around it."
+        )
+    return RelativeZone(name, corners) if is_relative else Zone(name, corners)
 
 
-def _crosses_itself(corners: np.ndarray) -> bool:
-    """Return whether four corners form a bow tie, whose outline turns left twice and right twice."""
-    edges = np.roll(corners, -1, 0) - corners
-    turns = np.sign(edges[:, 0] * np.roll(edges[:, 1], -1) - edges[:, 1] * np.roll(edges[:, 0], -1))
-    return bool((turns > 0).sum() == (turns < 0).sum() == 2)
+def _crosses_itself(corners: np.ndarray, lines: int = 1000) -> bool:
+    """Return whether an outline fails to go around all of its area exactly once, and in one direction.
+
+    Along each of many horizontal lines, the winding number changes by one at every edge.
+    """
+    (x0, y0), (x1, y1) = corners.T, np.roll(corners, -1, 0).T
+    y = y0.min() + np.ptp(y0) * (np.arange(lines)[:, None] + _SAMPLE_POINT[1]) / lines
+    directions = (y0 <= y).astype(int) - (y1 <= y)  # [lines, edges], and 0 where the line misses the edge
+    x = x0 + np.abs(directions) * (y - y0) * (x1 - x0) / np.where(y0 == y1, 1, y1 - y0)
+    order = x.argsort(1)
+    windings = np.take_along_axis(directions, order, 1).cumsum(1)[:, :-1]
+    widths = np.diff(np.take_along_axis(x, order, 1))
+    once = max(widths[windings == 1].sum(), widths[windings == -1].sum())
+    return bool(once <= (1 - MAX_TANGLE) * widths[windings != 0].sum())
 
 
 @lru_cache(1024)

@@ -11,7 +11,7 @@ from PIL import Image
 
 from ifckt_ray import Counter, UserError, load_counter
 from ifckt_ray.inference.inputs import find_inputs
-from ifckt_ray.inference.zones import Zone
+from ifckt_ray.inference.zones import Zone, Zones
 from tests.helpers import film, picture
 
 HALVES = "left: [[0, 0], [32, 0], [32, 48], [0, 48]]\n=right: [[32, 0], [64, 0], [64, 48], [32, 48]]\n"
@@ -95,7 +95,14 @@ def test_an_overlays_count_stands_below_the_picture(ifckt, finished, tmp_path):
         ("rtsp://u:sw0rd@127.0.0.1/a: {a: [[0, 0], [9, 0], [9, 9]]}", "for rtsp://127.0.0.1/a,"),
         ("box: [0, 0, 9, 9]", "zone box must be a list"),
         ("odd: [[0, 0], [9, .nan], [9, 9]]", "zone odd must be a list"),
-        ("shares: [[0, 0], [0.5, 0], [0.5, 1]]", "in pixels"),
+        ("shares: [[0, 0], [0.5, 0], [0.5, 1.3]]", "zone shares has a corner outside the frame"),
+        ("mixed: [[0, 0], [0.5, 0], [0.5, 48]]", "both x and y in pixels"),
+        ("closed: [[0, 0], [9, 0], [0, 9], [9, 9], [0, 0]]", "crosses itself"),
+        ("doubled: [[0, 0], [9, 0], [9, 0], [0, 9], [9, 9]]", "crosses itself"),
+        ("five: [[0, 0], [20, 0], [40, 5], [0, 40], [40, 40]]", "crosses itself"),
+        ("waist: [[0, 0], [8, 0], [4, 4], [0, 8], [8, 8], [4, 4]]", "crosses itself"),
+        ("twice: [[0, 0], [9, 0], [9, 9], [0, 0], [9, 0], [9, 9]]", "crosses itself"),
+        ("shares: [[0, 0], [1, 0], [0, 1], [1, 1]]", "crosses itself"),
         ("flat: [[0, 0], [4, 4], [9, 9]]", "on one line"),
         ("tie: [[0, 0], [9, 0], [0, 9], [9, 9]]", "crosses itself"),
         ("count: [[0, 0], [9, 0], [9, 9]]", "cannot be named count"),
@@ -106,6 +113,30 @@ def test_an_overlays_count_stands_below_the_picture(ifckt, finished, tmp_path):
 def test_a_wrong_zone_is_named_before_anything_is_counted(predict, tmp_path, zones, named):
     outcome = predict(zones, "--csv", tmp_path / "a.csv")
     assert named in outcome.refusal() and not outcome.out and not (tmp_path / "a.csv").exists()
+
+
+@pytest.mark.parametrize(("top", "bottom"), [(0, 1), (0, 1.002), (-0.01, 1.01)])
+def test_corners_from_0_to_1_are_shares_of_the_frame(finished, site, top, bottom):
+    picture(site / "south/a.png", (1024, 512))
+    zones = {"shares": [[0, top], [0.5, top], [0.5, bottom], [0, bottom]]}
+    zones["pixels"] = [[0, 0], [512, 0], [512, 512], [0, 512]]
+    (row,) = load_counter(finished.output).predict(site / "south", zones=zones)
+    assert row["zones"]["shares"] == row["zones"]["pixels"] > 0
+
+
+@pytest.mark.parametrize(
+    "corners",
+    [
+        [[0, 0], [90, 0], [90, 90], [0, 90], [0, 0]],
+        [[0, 90], [90, 90], [45, 60], [45, 0]],
+        [[0, 0], [90, 0], [90, 90], [0, 90], [0, 0], [30, 30], [30, 60], [60, 60], [60, 30], [30, 30]],
+        [[1, 2], [90, 2], [90, 90], [2, 90], [2, 1]],
+    ],
+    ids=["closed", "hollow side", "with a hole", "overshooting"],
+)
+def test_an_outline_may_be_closed_and_of_any_shape(corners):
+    for way in (corners, corners[::-1]):
+        assert Zones.read({"a": way}, {}).everywhere == (Zone("a", tuple(map(tuple, way))),)
 
 
 def test_zones_follow_a_cameras_photos_to_another_resolution(finished, site, caplog):
