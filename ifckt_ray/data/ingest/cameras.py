@@ -44,6 +44,11 @@ def camera_names(pictures: Iterable[str]) -> dict[str, str]:
     return {name: short[place] if uses[short[place]] == 1 else place[0] for name, place in places.items()}
 
 
+def first_frame(name: str) -> str:
+    """Return the name that a frame would have at the start of its video or stream. A photo keeps its own."""
+    return f"{frame[1]}#t=0" if (frame := _FRAME.fullmatch(name)) else name
+
+
 def _place(name: str) -> tuple[str, bool]:
     """Return the path of a picture's camera, and whether it ends in a video's suffix. A stream's name may hold dots."""
     frame = _FRAME.fullmatch(name)

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from ifckt_ray.data.images import is_deep
-from ifckt_ray.data.ingest.cameras import camera_names
+from ifckt_ray.data.ingest.cameras import camera_names, first_frame
 from ifckt_ray.data.manifest import Shard, Split
 from ifckt_ray.data.sample import MAX_POINTS, Sample, inside
 from ifckt_ray.utils import UserError
@@ -19,7 +19,8 @@ class Totals:
         self.images = self.labelled = self.heads = self.outside = 0
         self.regions = self.counted = self.outside_if_swapped = self.in_unit_square = 0
         self.has_points = self.deep = False
-        self._names: list[str] = []
+        self._runs: list[tuple[str, int]] = []
+        """Each photo's name, or a video's first frame's, and how many images in a row it stands for."""
         self._images_hash, self._labels_hash, self._regions_hash = (hashlib.sha256() for _ in range(3))
 
     def add(self, sample: Sample) -> None:
@@ -30,7 +31,8 @@ class Totals:
             raise UserError(f"{sample.name}: its label holds a point that is not a number")
         counted = sample.within_region().count
         self.images += 1
-        self._names.append(sample.name)
+        name = first_frame(sample.name)
+        self._runs.append((name, self._runs.pop()[1] + 1 if self._runs and self._runs[-1][0] == name else 1))
         self.deep |= is_deep(sample.content)
         if sample.region is not None:
             self.regions += 1
@@ -63,7 +65,8 @@ class Totals:
         return f"{problem} Were the images resized or rotated after they were labelled?"
 
     def split(self, shards: list[Shard]) -> Split:
-        cameras = map(camera_names(self._names).__getitem__, self._names)
+        names = camera_names({name for name, _ in self._runs})
+        cameras = groupby(self._runs, lambda run: names[run[0]])
         return Split(
             images=self.images,
             labelled=self.labelled,
@@ -75,6 +78,6 @@ class Totals:
             labels_sha256=self._labels_hash.hexdigest(),
             regions_sha256=self._regions_hash.hexdigest() if self.regions else "",
             deep=self.deep,
-            cameras=[(camera, len(list(rows))) for camera, rows in groupby(cameras)],
+            cameras=[(camera, sum(images for _, images in runs)) for camera, runs in cameras],
             shards=shards,
         )
