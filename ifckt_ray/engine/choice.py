@@ -53,6 +53,8 @@ def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
         )
         if 0 < round(noise, 3) < math.inf:
             reason += f" A lead of under {noise:.3f} could be chance."
+        elif noise == math.inf:
+            reason += " One frame is too few to compare them on. Give more frames."
         return Choice(adapted if wins else unadapted, first, second, reason + _far_apart(first, second))
     if first:
         alone = f"The unadapted model failed. {_failure(unadapted)}" if unadapted else "No unadapted model was trained."

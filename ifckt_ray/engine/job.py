@@ -12,7 +12,7 @@ from ifckt_ray.config.stages import steps_of
 from ifckt_ray.data.batches import target_views
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.engine.target import TargetSplit, fixed_order, split_target
-from ifckt_ray.evaluation.guard import collapse_failure
+from ifckt_ray.evaluation.guard import collapse_failure, is_still, still_failure
 from ifckt_ray.runs.arrays import NO_STORE, ArrayStore, digest
 from ifckt_ray.runs.claim import content_key
 from ifckt_ray.runs.evidence import Evidence
@@ -141,8 +141,13 @@ class Job:
 
     def collapse(self, score: Score, evidence: Evidence) -> str | None:
         """Return the failure that the collapse guard finds in a scored model, if the guard is on."""
-        true_counts = [true for _, true in evidence.source_counts]
-        return collapse_failure(score, true_counts, len(self.target), self.cfg.adapts) if self.cfg.score.guard else None
+        if not self.cfg.score.guard:
+            return None
+        scored, true_counts = self.scored_target(), [true for _, true in evidence.source_counts]
+        still = is_still(score, map(scored.image, range(len(scored))))
+        if still and self.cfg.adapts and (failure := still_failure(score, len(self.target))):
+            return failure
+        return collapse_failure(score, true_counts, 1 if still else len(scored), self.cfg.adapts)
 
     def result(self, steps: int, seconds: float, score: Score | None, failure: str | None, **more: Any) -> RunResult:
         result = RunResult(

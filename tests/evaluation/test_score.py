@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from ifckt_ray.evaluation import reverse
-from ifckt_ray.evaluation.guard import collapse_failure
+from ifckt_ray.evaluation.guard import are_alike, collapse_failure
 from ifckt_ray.evaluation.label_free import Count, TargetCounts, score_by_consistency, score_by_teachers
+from ifckt_ray.runs.evidence import Evidence
+from ifckt_ray.runs.folder import RunFolder
+from tests.helpers import job_for, picture
 
 GOOD_SOURCE = [Count(predicted=12, true=10), Count(predicted=26, true=30)]
 GOOD_TARGET = [TargetCounts([9, 11, 9, 11], pixels=100), TargetCounts([30, 30, 30, 30], pixels=100)]
@@ -54,6 +58,46 @@ def test_an_empty_or_still_scene_is_no_collapse_of_a_sound_unadapted_model(count
     target = [TargetCounts([count] * 4, 100)] * 2
     assert collapse(GOOD_SOURCE, target, adapted=False) is None
     assert collapse([Count(count, 10), Count(count, 30)], target, adapted=False)
+
+
+def test_an_empty_scene_is_no_collapse_where_a_constant_wins_by_luck():
+    assert collapse([Count(110, 100)], [TargetCounts([0] * 4, 100)] * 2, adapted=False, source_mean=100) is None
+
+
+@pytest.mark.parametrize(("count", "cause"), [(Count(0.3, 0), "labels mark nobody"), (Count(1, 40), "has one image")])
+def test_a_source_without_people_or_of_one_image_is_named(count, cause):
+    failure = collapse([count], GOOD_TARGET, source_mean=count.true)
+    assert cause in failure and "warmup_steps" not in failure
+
+
+@pytest.mark.parametrize(
+    ("seeds", "count", "cause"),
+    [
+        ([0], 5, None),
+        ([0], 0, "only one frame"),
+        ([0, 0, 0], 0, "seems empty"),
+        ([0, 0, 0], 5, "all show the same picture"),
+        ([0, 1, 2], 0, "If the scene is empty"),
+        ([0, 1, 2], 5, "same density"),
+    ],
+)
+def test_a_sound_model_is_never_told_to_train_longer(smoke, tmp_path, seeds, count, cause):
+    for number, seed in enumerate(seeds):
+        picture(tmp_path / f"target/{number}.png", seed=seed)
+    job = job_for(smoke | {"target": tmp_path / "target", "output": tmp_path / "run", "score.guard": True})
+    score, _ = score_by_consistency(GOOD_SOURCE, [TargetCounts([count] * 4, 100)] * len(seeds), np.zeros(2), 25)
+    evidence = Evidence(source_counts=GOOD_SOURCE)
+    failure = job.collapse(score, evidence)
+    assert failure is None if cause is None else cause in failure and "warmup_steps" not in failure
+    assert job.baseline(RunFolder(job.folder.root / "unadapted")).collapse(score, evidence) is None
+
+
+def test_noise_and_light_leave_frames_alike_and_one_person_does_not():
+    scene = np.asarray(picture(size=(640, 480)), float) * 0.8
+    lit, visited = scene + 20 + np.random.default_rng(0).normal(0, 3, scene.shape), scene.copy()
+    visited[200:220, 300:310] = 255
+    scene, lit, visited = (Image.fromarray(one.clip(0, 255).astype(np.uint8)) for one in (scene, lit, visited))
+    assert are_alike([scene, lit]) and not are_alike([scene, lit, visited])
 
 
 @pytest.mark.parametrize("gain", [1, 2])
