@@ -1,9 +1,10 @@
 """Find the clock time at which a photo was taken or a video starts. A time has a zone only if its source names one."""
 
+import math
 import re
 import struct
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from PIL import ExifTags
@@ -12,6 +13,12 @@ from ifckt_ray.data.images import decode
 
 FIRST_YEAR = 1990
 """An earlier time comes from a clock that was never set."""
+ZONE_STEP = 15 * 60
+"""The seconds of which every zone's offset from UTC is a multiple."""
+WESTMOST = 12 * 3600
+"""The most seconds by which UTC is ahead of a local clock."""
+SAME_MOMENT = 5
+"""The seconds by which a camera's name for a file and the time that it stores there may differ."""
 
 _IN_A_NAME = re.compile(
     r"""(?<!\d) (?P<year>(?:19|20)\d\d) (?P<dash>[-_./]?) (?P<month>\d\d) (?P=dash) (?P<day>\d\d)
@@ -47,12 +54,29 @@ def time_of_photo(content: bytes, path: str) -> datetime | None:
     return taken or time_in_path(path) or saved
 
 
-def start_of_video(container: Any) -> datetime | None:
-    """Return the time that an open container states."""
+def start_of_video(container: Any, named: datetime | None) -> datetime | None:
+    """Return the time at which an open container starts: the one that it states, or else the one in its name.
+
+    A creation time is meant to be the start, in UTC. The time in the name shows whether it is really the end, the
+    camera's local clock, or the time of a later export.
+    """
     if container.format.name == "dhav" and container.start_time:  # its time stamps are the recorder's own clock
-        return _plausible(datetime.fromtimestamp(container.start_time / 1e6, UTC).replace(tzinfo=None))
+        return _plausible(datetime.fromtimestamp(container.start_time / 1e6, UTC).replace(tzinfo=None)) or named
     tags = {name.lower(): text for name, text in container.metadata.items()}
-    return _parsed(tags.get("com.apple.quicktime.creationdate", "")) or _parsed(tags.get("creation_time", ""))
+    if zoned := _parsed(tags.get("com.apple.quicktime.creationdate", "")):
+        return zoned
+    start = _parsed(tags.get("creation_time", ""))
+    if start is None or named is None:
+        return start or named
+    ahead, length = (start.replace(tzinfo=named.tzinfo) - named).total_seconds(), (container.duration or 0) / 1e6
+    if ahead - length > WESTMOST + SAME_MOMENT:
+        return named
+    as_start, as_end = (abs(math.remainder(seconds, ZONE_STEP)) for seconds in (ahead, ahead - length))
+    if as_end <= SAME_MOMENT < as_start or abs(ahead - length) <= SAME_MOMENT < abs(ahead):
+        start, ahead = start - timedelta(seconds=length), ahead - length
+    # A phone knows its zone, and some name their files in UTC.
+    is_own_clock = abs(ahead) < ZONE_STEP and not start.utcoffset() and not any("android" in tag for tag in tags)
+    return start.replace(tzinfo=named.tzinfo) if is_own_clock else start
 
 
 def time_in_path(path: str) -> datetime | None:

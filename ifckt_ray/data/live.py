@@ -10,12 +10,10 @@ import time
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from datetime import datetime
-from urllib.parse import urlsplit
 
-from ifckt_ray.data.clock import time_in_path
 from ifckt_ray.data.decoding import ffmpeg
 from ifckt_ray.data.stream import HUNG_UP, Connection, Lost, Stream, connected
-from ifckt_ray.data.video import Recording, Shot
+from ifckt_ray.data.video import Shot
 from ifckt_ray.utils import UserError, log, number_of
 
 PATIENCE = 15.0
@@ -158,10 +156,10 @@ class Watch:
 
     def _read_recording(self, stream: Stream, connection: Connection) -> None:
         """Read a video file once. It waits for the consumer, so no frame needs to be dropped."""
-        recording = Recording(connection.container, stream.path)
+        recording = connection.recording()
         self._recorded.add(stream)
         try:
-            for shot in recording.shots(self._fps, log.warning, time_in_path(urlsplit(stream.url).path)):
+            for shot in recording.shots(self._fps, log.warning, connection.start):
                 if (shot.seconds or 0) >= self._duration or not self._offer(stream, shot):
                     break
                 with self._changed:

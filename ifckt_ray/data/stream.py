@@ -10,11 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
+from urllib.parse import urlsplit
 
 from PIL import Image
 
+from ifckt_ray.data.clock import time_in_path
 from ifckt_ray.data.decoding import Decoder, ffmpeg
-from ifckt_ray.data.video import JPEG_SEQUENCES
+from ifckt_ray.data.playback import Playback, Span, span_of
+from ifckt_ray.data.video import JPEG_SEQUENCES, Recording
 from ifckt_ray.utils import UserError
 from ifckt_ray.utils.urls import SCHEMES, public_url
 
@@ -23,6 +26,8 @@ TIMEOUT = 10.0
 MAX_LAG = 2.0
 """The seconds by which decoding may fall behind the camera before packets are dropped."""
 HUNG_UP = "it hung up"
+LONGEST_PLAYBACK = 24 * 3600
+"""An RTSP server that states more seconds than this is taken to be live."""
 
 _GIVEN = re.compile(
     rf"\s*(?:(?P<name>[^=:/\r\n]+)=)?(?P<scheme>{'|'.join(SCHEMES)}):(?P<rest>[/\\].*)", re.I | re.DOTALL
@@ -122,8 +127,21 @@ class Connection:
         self._unstamped = self.is_snapshot or name in JPEG_SEQUENCES
         # A live MP4 has a duration too, that of its first fragment. But only a file has a size.
         ends = stream.url.startswith("http") and (container.duration if name == "hls" else container.size)
-        self.is_recording = bool(ends) and not self._unstamped
-        """Whether the URL is that of a video file."""
+        self._is_file = bool(ends) and not self._unstamped
+        self._span = span_of(stream.url)
+        if name == "rtsp" and 0 < (stated := (container.duration or 0) / 1e6) < LONGEST_PLAYBACK:
+            start, seconds = self._span or (None, None)
+            self._span = Span(start, seconds or stated)
+        # In the URL of a live HLS stream, a start and an end say how long its token is valid.
+        self.is_recording = self._is_file or bool(self._span and not self.is_snapshot and name != "hls")
+        """Whether the URL is that of a video file, or of a recorder's playback."""
+        self.start = (self._span and self._span.start) or time_in_path(urlsplit(stream.url).path)
+        """The clock time at which a recording starts, if its URL says."""
+
+    def recording(self) -> Recording:
+        if self._span and not self._is_file:
+            return Playback(self.container, self._stream.path, self._span.seconds)
+        return Recording(self.container, self._stream.path)
 
     def images(self, is_due: Callable[[], bool]) -> Iterator[Image.Image | None]:
         """Yield each frame that arrives while `is_due` is true, and None for other packets, until the stream ends."""

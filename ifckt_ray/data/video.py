@@ -12,8 +12,9 @@ from PIL import Image
 
 from ifckt_ray.data.clock import start_of_video, time_in_path
 from ifckt_ray.data.decoding import Decoder, ffmpeg
+from ifckt_ray.data.timing import RAW_FORMATS, FrameTimer
 from ifckt_ray.data.truncation import is_cut, states_its_size
-from ifckt_ray.utils import Location, UserError, log, number_of
+from ifckt_ray.utils import Location, UserError, log, number_of, some_of
 
 _SUFFIXES = ".264 .265 .3gp .asf .avi .dav .flv .h264 .h265 .hevc .m2ts .m4v .mjpeg .mjpg .mkv .mov .mp4 .mpeg .mpg"
 SUFFIXES = frozenset(f"{_SUFFIXES} .mts .mxf .ogv .ts .vob .webm .wmv".split())
@@ -89,37 +90,33 @@ class Recording:
 
     def __init__(self, container: Any, origin: object) -> None:
         self._container, self._origin, self._decoder = container, origin, Decoder(container, origin)
+        self._timer = FrameTimer(container, self._decoder.track)
         self._ends: dict[int, int] = {}
         """The latest time that each track has reached, sound included, in the track's own unit."""
 
-    def shots(self, fps: float, warn: Warn, start: datetime | None = None) -> Iterator[Shot]:
-        """Yield the first frame of every 1 / `fps` seconds. `start` is used if the container states no clock time."""
+    def shots(self, fps: float, warn: Warn, named: datetime | None = None) -> Iterator[Shot]:
+        """Yield the first frame of every 1 / `fps` seconds. `named` is the clock time in the video's name or URL."""
         origin, decoder, taken = self._origin, self._decoder, -1
-        start = start_of_video(self._container) or start
+        start, name = start_of_video(self._container, named), self._container.format.name
         if len(decoder.tracks) > 1:
             warn(
                 f"{origin} holds {len(decoder.tracks)} video streams, and only the first is read. "
                 "To save the second as a file: ffmpeg -i FILE -map 0:v:1 -c copy second.mkv"
             )
-        if self._container.format.name in JPEG_SEQUENCES or (
-            self._is_raw() and not decoder.track.codec_context.framerate
-        ):
+        if name in JPEG_SEQUENCES or (name in RAW_FORMATS and not decoder.track.codec_context.framerate):
             warn(
-                f"{origin} is a raw stream that states no frame rate, and is read as {self._rate():g} frames a second. "
+                f"{origin} is a raw stream that states no frame rate, "
+                f"and is read as {1 / self._timer.period:g} frames a second. "
                 "To set its rate: ffmpeg -r RATE -i FILE -c copy timed.mkv"
             )
-        last, pause = 0.0, (0.0, 0.0)
         for seconds, frame in self._timed():
-            last, pause = seconds, max(pause, (seconds - last, last))
             if (interval := math.floor((seconds + 1e-3) * fps)) > taken:
                 taken = interval
                 yield Shot(seconds, decoder.image(frame), start and start + timedelta(seconds=seconds))
         if taken < 0:
             raise UserError(f"{origin}: damaged, encrypted, or not a video: no frame can be decoded")
-        if decoder.damaged:
-            length, since = max(pause, (self.seconds_held() - last, last))
-            lost = f" It has no picture from {since:.0f} to {since + length:.0f} seconds." * (length > SLACK_SECONDS)
-            warn(f"{origin}: {number_of(decoder.damaged, 'damaged frame')}.{lost} The rest of the video was read.")
+        if losses := self._losses(min(1, 1 / fps)):
+            warn(f"{origin}: {'. It has '.join(losses)}. The rest of the video was read.")
 
     def decoded(self) -> Iterator[Any]:
         for packet in self._packets():
@@ -127,7 +124,10 @@ class Recording:
                 end = ticks + (packet.duration or 0)
                 self._ends[packet.stream.index] = max(end, self._ends.get(packet.stream.index, end))
             if self._decoder.takes(packet):
+                self._timer.see_picture(packet)
                 yield from self._decoder.decode(packet)
+            elif packet.stream.type == "audio":
+                self._timer.see_sound(packet)
         yield from self._decoder.decode(None)
 
     def is_short(self) -> bool:
@@ -164,22 +164,15 @@ class Recording:
                 errors += 1
 
     def _timed(self) -> Iterator[tuple[float, Any]]:
-        """Yield (seconds, frame). Where time stamps are missing or restart, as in joined files, use the frame rate."""
-        period, by_decoding = 1 / self._rate(), self._container.format.name == "avi"
-        seconds, offset = -period, None
-        for frame in self.decoded():
-            ticks = frame.dts if by_decoding else frame.pts  # AVI stores no presentation time stamps
-            if ticks is None:
-                seconds += period
-            else:
-                stamp = float(ticks * self._decoder.track.time_base)
-                if offset is None or stamp + offset < seconds - 1:
-                    offset = seconds + period - stamp
-                seconds = max(seconds, stamp + offset)
-            yield round(seconds, 3) + 0.0, frame
+        return ((self._timer.seconds_of(frame), frame) for frame in self.decoded())
 
-    def _rate(self) -> float:
-        return float(self._decoder.track.guessed_rate or 25)
-
-    def _is_raw(self) -> bool:
-        return self._container.format.name in ("h264", "hevc")
+    def _losses(self, shortest: float) -> list[str]:
+        """Describe the damaged frames, and the stretches without a picture that last `shortest` seconds or more."""
+        damaged = self._decoder.damaged
+        gaps = [
+            "from {0:.{2}f} to {1:.{2}f}".format(since, until, 0 if until - since >= SLACK_SECONDS else 1)
+            for since, until in self._timer.gaps(damaged > 0)
+            if round(until - since, 3) >= shortest
+        ]
+        frames = [number_of(damaged, "damaged frame")] if damaged else []
+        return frames + ([f"no picture {some_of(gaps)} seconds"] if gaps else [])

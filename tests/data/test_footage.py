@@ -260,6 +260,31 @@ def test_an_unset_clock_and_the_time_of_an_edit_are_no_time():
     assert time_of_photo(photo(top={0x132: "2024:05:06 08:15:30", 0x131: "GIMP"}), "a.jpg") is None
 
 
+@pytest.mark.parametrize(
+    ("name", "created", "start"),
+    [
+        ("20240506_081530.mp4", "08:15:30", "08:15:30.000"),
+        ("gate 2024-05-06 08.15.mkv", "08:15:32", "08:15:32.000"),
+        ("2024-05-06T08:15:30+02:00.mp4", "08:15:30", "08:15:30.000+02:00"),
+        ("20240506T081530Z.mp4", "08:15:30", "08:15:30.000+00:00"),
+        ("20240506_081530.mp4", "12:15:30", "12:15:30.000+00:00"),
+        ("20240506_081530.mp4", "08:15:50", "08:15:30.000"),
+        ("ch01_20240506081530.mp4", "22:41:07", "08:15:30.000"),
+        ("VID_20240506_081530.mp4", "12:15:51", "12:15:31.000+00:00"),
+    ],
+)
+def test_a_name_shows_a_creation_time_that_is_local_or_the_end_or_an_export(tmp_path, name, created, start):
+    container = "matroska" if name.endswith("mkv") else "mp4"
+    content = video(container, "mpeg4", seconds=20, tags={"creation_time": f"2024-05-06T{created}Z"})
+    assert iso(read(tmp_path, name, content)[0][0].time) == f"2024-05-06T{start}"
+
+
+def test_a_phone_that_names_its_videos_in_utc_keeps_the_zone(tmp_path):
+    tags = {"creation_time": "2024-05-06T08:15:30Z", "com.android.version": "14"}
+    content = video("mp4", tags=tags, movflags="use_metadata_tags")
+    assert iso(read(tmp_path, "PXL_20240506_081530123.mp4", content)[0][0].time) == "2024-05-06T08:15:30.000+00:00"
+
+
 def test_a_videos_rows_count_on_from_its_start(finished, tmp_path):
     (tmp_path / "a.mp4").write_bytes(video("mp4", tags={"creation_time": "2024-05-06T08:15:00Z"}))
     (tmp_path / "b.dav").write_bytes(dav())
