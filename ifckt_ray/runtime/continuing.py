@@ -7,10 +7,9 @@ from ifckt_ray.config import Config, ConfigLike, load_config
 from ifckt_ray.config.documents import flatten, read_document
 from ifckt_ray.config.loading import REQUIRED
 from ifckt_ray.config.schema import SETTINGS, numbered_paths
-from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.runs.claim import Claim
 from ifckt_ray.runs.folder import CLAIM, CONFIG, STAGES, RunFolder, SearchFolder, open_folder, owner_of
-from ifckt_ray.runtime.run_data import Shards
+from ifckt_ray.runtime.inherited_inputs import check_inputs, holds_trained_data, is_copy_of_a_run
 from ifckt_ray.utils import Location, UserError, log
 
 _OF_ONE_CAMERA = ("target_labels", "target_validation")
@@ -18,16 +17,23 @@ _OF_ONE_CAMERA = ("target_labels", "target_validation")
 
 def open_config(given: ConfigLike, assignments: Sequence[str] = (), changes: Mapping[str, Any] = {}) -> Config:
     """Load a config as `load_config` does, or take it from the folder of a run or search."""
-    if isinstance(given, Config | Mapping) or not (Location.of(given).reachable() / CLAIM).is_file():
+    if isinstance(given, Config | Mapping):
         return load_config(given, assignments, REQUIRED, changes)
+    place = Location.of(given).reachable()
     changed = {*flatten(changes), *(assignment.partition("=")[0] for assignment in assignments)}
-    settings = _settings(open_folder(Location.of(given)), changed)
+    if not (place / CLAIM).is_file():
+        cfg = load_config(given, assignments, REQUIRED, changes)
+        if place.name == CONFIG and (place.parent / CLAIM).is_file():
+            check_inputs(open_folder(place.parent), cfg, changed)
+        return cfg
+    settings = _settings(folder := open_folder(place), changed)
     cfg = load_config(settings, assignments, REQUIRED, changes)
     if cfg.preset != settings["preset"]:
         raise UserError(
             f"preset: {given} has the settings and stages of {settings['preset']}. "
             f"For {cfg.preset}, leave that folder out, and give source= and target=."
         )
+    check_inputs(folder, cfg, changed)
     return cfg
 
 
@@ -67,16 +73,13 @@ def _best_values(search: SearchFolder) -> dict[str, Any]:
 def _as_trained_on(root: Location, claim: Claim, key: str) -> str | None:
     """Return the run's own copy of a raw folder, if it has one. The folder itself may have changed, or be gone."""
     copy = root / f"data/{key}"
-    manifest = Manifest.find(copy)
-    split = manifest.splits.get("train") if manifest else None
-    return str(copy) if split and Shards(key, copy, split).digests.items() <= claim.experiment.items() else None
+    return str(copy) if holds_trained_data(copy, claim, key) else None
 
 
 def name_of(path: str) -> str:
     """Return the last part of a data set's path. A run's copy has the name of what it was copied from."""
     place = Location.of(path)
-    role = place.name.partition("-")[0]
-    if place.parent.name == "data" and role in ("source", "target"):
-        claim = RunFolder(place.parent.parent).claimed()
+    if is_copy_of_a_run(place):
+        claim, role = RunFolder(place.parent.parent).claimed(), place.name.partition("-")[0]
         return Location.of(numbered_paths(role, claim.experiment[role]).get(place.name, path) if claim else path).name
     return place.name

@@ -2,13 +2,13 @@ import shutil
 
 import pytest
 
-from ifckt_ray import UserError, run_adaptation, run_search
+from ifckt_ray import UserError, calibrate, run_adaptation, run_search
 from ifckt_ray.config import load_config
 from ifckt_ray.data.synthetic import DAY, write_scenes
 from ifckt_ray.model.file import read_model
 from ifckt_ray.runtime.continuing import open_config
 from ifckt_ray.utils import Location
-from tests.helpers import TAUGHT, job_for, picture, same_weights
+from tests.helpers import TAUGHT, contents, ingested, job_for, picture, same_weights
 
 
 @pytest.fixture
@@ -101,3 +101,51 @@ def test_several_sources_and_targets_each_in_its_own_layout(smoke, adapt, camera
         adapt(lists | {"source": smoke["source"]})
     with pytest.raises(UserError, match=r"source: .*gone"):
         adapt({"source": [smoke["source"], tmp_path / "gone"]}, "other")
+
+
+def test_the_next_camera_writes_nothing_into_the_first_run_and_lends_its_own_stages(adapt, camera, steps, tmp_path):
+    first = adapt(TAUGHT, "first")
+    before = contents(first.output)
+    north = run_adaptation(first.output, target=camera, output=tmp_path / "north-run")
+    assert contents(first.output) == before and north.reused_steps == 4
+    arrays = list(tmp_path.glob("north-run/stages/arrays/*"))
+    assert arrays and not {file.name for file in arrays} & {file.name for file in before}, "none is computed twice"
+    steps.clear()
+    again = run_adaptation(north.output, output=tmp_path / "again")
+    assert steps == [8, 9, 10, 11] and same_weights(again, north) and not list(tmp_path.glob("again/stages/arrays/*"))
+
+
+@pytest.fixture
+def derived(smoke, camera, tmp_path):
+    """A run that trained on the first run's copy of the camera's frames."""
+    job_for(smoke | {"target": camera, "output": tmp_path / "first"})
+    job_for(open_config(tmp_path / "first", changes={"output": tmp_path / "derived"}))
+    return tmp_path / "derived"
+
+
+@pytest.mark.parametrize("given", ["", "config.yaml"])
+def test_a_run_never_goes_on_with_the_camera_that_replaced_its_own(smoke, derived, camera, scenes, tmp_path, given):
+    run_adaptation(smoke, target=scenes / "dusk", output=tmp_path / "first", replace=True)
+    with pytest.raises(UserError, match=r"its target was kept in the run .*/first, which was replaced\. Add target="):
+        open_config(derived / given, ["output=next"])
+    assert open_config(derived / given, ["output=next", f"target={camera}"]).target == str(camera)
+
+
+def test_a_moved_first_run_is_named_with_a_cure_that_works(derived, tmp_path):
+    moved = shutil.move(tmp_path / "first", tmp_path / "moved")
+    with pytest.raises(UserError, match=r"the run .*/first, which was moved or deleted.*target=NEW-PLACE/data/target"):
+        open_config(derived, ["output=next"])
+    assert len(job_for(open_config(derived, [f"output={tmp_path}/next", f"target={moved}/data/target"])).target) == 5
+    assert not (tmp_path / "first").exists()
+
+
+def test_a_data_set_or_a_starting_model_that_was_replaced_is_not_taken_unasked(
+    smoke, finished, camera, scenes, tmp_path
+):
+    shards, model = ingested(camera, tmp_path / "shards"), shutil.copy(finished.model_path, tmp_path / "m.safetensors")
+    job_for(smoke | {"target": shards, "init": model, "output": tmp_path / "run"})
+    ingested(scenes / "dusk", shards, replace=True)
+    calibrate(finished.output, scenes / "dusk", model, level=0.8, replace=True)
+    with pytest.raises(UserError, match=r"(?s)shards holds other images.*add target=.*is another model now.*add init="):
+        open_config(tmp_path / "run", ["output=next"])
+    assert open_config(tmp_path / "run", ["output=next", f"target={shards}", f"init={model}"]).target == str(shards)
