@@ -1,6 +1,7 @@
 """What the benchmarks share: the real data sets, one cache of stages and features, and true errors."""
 
 import math
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,6 @@ from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.model.file import read_model
 from ifckt_ray.runs.arrays import ArrayStore
-from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.utils import Location
 
 Settings = dict[str, Any]
@@ -82,10 +82,12 @@ def true_errors(counter: Counter, data: str, split: str) -> dict[str, float]:
     """Of the whole test split, or of images spread evenly over the train split."""
     images = spread(labelled(data, split), MAX_TRAIN_IMAGES) if split == "train" else labelled(data, split)
     counts, true, far = np.zeros((3, len(images)))
+    ranges = []
     for index in range(len(images)):
         image = images.image(index)
-        density = counter.density(image)
-        counts[index], true[index] = density.sum(), images.count(index)
+        density, counts[index], error_range = counter.estimate(image, camera=images.cameras[index])
+        true[index] = images.count(index)
+        ranges.append(error_range)
         far[index] = density[far_from_heads(density.shape, image.size, images.points(index))].sum()
     errors = counts - true
     measured = {
@@ -94,14 +96,14 @@ def true_errors(counter: Counter, data: str, split: str) -> dict[str, float]:
         "bias": errors.mean(),
         "far": far.mean(),
     }
-    if calibration := counter.calibration:
-        measured["coverage"], measured["width"] = coverage_and_width(calibration, counts, true)
+    if any(ranges):
+        measured["coverage"], measured["width"] = coverage_and_width(ranges, true)
     return {"images": len(images)} | {name: round(float(value), 2) for name, value in measured.items()}
 
 
-def coverage_and_width(calibration: Calibration, corrected: np.ndarray, true: np.ndarray) -> tuple[float, float]:
-    """Return the percentage of true counts within the ranges of the corrected counts, and the ranges' mean width."""
-    low, high = np.array([calibration.range(count) for count in corrected]).T
+def coverage_and_width(ranges: Sequence[tuple[float, float] | None], true: np.ndarray) -> tuple[float, float]:
+    """Return the percentage of true counts within their ranges, and the ranges' mean width, where there are any."""
+    (low, high), true = np.array([*filter(None, ranges)]).T, true[[one is not None for one in ranges]]
     return 100 * float(np.mean((low <= true) & (true <= high))), float(np.mean(high - low))
 
 

@@ -53,10 +53,11 @@ def test_the_labels_study_scores_the_calibrated_model(choice, ifckt, scenes, tmp
 
 
 def test_a_range_is_judged_on_frames_that_did_not_calibrate_it():
-    pool = [(99.0, 99 + error * (-1) ** error) for error in range(1, 11)]
-    coverage, width = ranges.over_draws(pool, None, 9, 100).T
+    pool = ranges.Counted(np.full((1, 10), 99.0), np.array([99 + error * (-1) ** error for error in range(1, 11)]))
+    coverage, width, *_ = ranges.over_draws(pool, None, ranges.random_draws(pool, 9, 100)).T
     assert set(zip(coverage, width.round(6), strict=True)) == {(100, 20), (0, 18)}  # only the largest error is missed
-    assert ranges.over_draws(pool, [(99.0, 100), (99.0, 120)], 10, 1).tolist() == [[50, 20]]
+    test = ranges.Counted(np.full((1, 2), 99.0), np.array([100, 120]))
+    assert ranges.over_draws(pool, test, ranges.narrow_draws(pool, 10, 1)).tolist() == [[50, 20, 0, 0]]
 
 
 def test_the_race_trains_fewer_steps_with_shared_stages(scenes, tmp_path, monkeypatch, capsys):

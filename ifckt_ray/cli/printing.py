@@ -87,6 +87,8 @@ def print_evaluation(found: "Evaluation", as_json: bool) -> None:
     print(f"The bias is {found.bias:+.2f} people an image.")
     if found.level and found.coverage is not None:
         print(f"The {100 * found.level:g}% range holds {found.coverage:.0%} of the true counts.")
+    if found.without_range:
+        print(f"Without a range: {number_of(found.without_range, 'frame')}, since no counted frames vouch for them.")
     if found.left_out:
         print(f"Left out: {number_of(found.left_out, 'frame')} that trained, chose or calibrated the model.")
     if len(found.cameras) > 1:
@@ -128,7 +130,7 @@ def print_result(result: RunResult | SearchResult, as_json: bool) -> None:
     if result.trained_frames:
         print(f"Labels: {number_of(result.trained_frames, 'labelled target frame')} trained the model")
     if result.calibration and result.score:
-        print(f"Range:  {result.calibration.describe(result.calibration.factor * result.score.target_mean_count)}")
+        print(f"Range:  {result.calibration.describe(result.score.target_mean_count)}")
     print(f"Model:  {result.model_path}")
     if result.seconds_per_frame is not None:
         enlarged = f", enlarged up to {result.scale:g} times" if result.scale > 1 else ""

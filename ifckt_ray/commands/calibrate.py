@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from statistics import median
 
-from ifckt_ray.evaluation.conformal import LEVEL, fit, frames_needed
+from ifckt_ray.evaluation.calibrating import calibration_of
+from ifckt_ray.evaluation.conformal import LEVEL, frames_needed
 from ifckt_ray.evaluation.frames import count_frames, labelled_images
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.model.devices import counting_device
@@ -27,8 +28,9 @@ def calibrate(
 ) -> Calibration:
     """Write the model to `out`, with a range that holds the share `level` of true counts.
 
-    `data` needs only counts. Its `split` is by default `val`, else `train`, or the only one. Frames whose labels
-    trained the model are left out. An earlier calibration is replaced, and not added to.
+    `data` needs only counts. Each of its cameras that has enough frames gets a correction and a range of its own. Its
+    `split` is by default `val`, else `train`, or the only one. Frames whose labels trained the model are left out. An
+    earlier calibration is replaced, and not added to.
     """
     given, root, file = map(Location.of, (model, data, out))
     if not 0 < level < 1:
@@ -51,9 +53,10 @@ def calibrate(
             f"{root}: a range of {100 * level:g}% needs {number_of(frames_needed(level), 'frame')} that did not train "
             f"the model, and its {chosen} split has {len(frames)} different ones. Count {missing} more{lower}."
         )
-    calibration = fit([(frame.predicted, frame.true) for frame in frames], level)
+    calibration = calibration_of(frames, [level])
+    assert calibration is not None  # the cameras have enough frames together
     network.calibrate(calibration)
     judged_on = sorted({*provenance.judged_on, *(frame.fingerprint for frame in frames)})
     save_model(network, provenance.model_copy(update={"judged_on": judged_on, "mark": mark}), file)
-    log.info(calibration.describe(calibration.factor * median(frame.predicted for frame in frames)))
+    log.info(calibration.describe(median(frame.predicted for frame in frames)))
     return calibration

@@ -90,7 +90,7 @@ def _far_apart(adapted: Score, unadapted: Score) -> str:
 
 def hand_out(jobs: list[Job], folder: RunFolder) -> RunResult:
     """Copy the winner to the top of the folder. Keep the model that is already there if no score has changed."""
-    from ifckt_ray.engine.provenance import publish  # timm takes seconds to import
+    from ifckt_ray.engine.publishing import publish  # timm takes seconds to import
 
     by_kind = {job.cfg.adapts: job for job in jobs}
     choice = choose(by_kind.get(True), by_kind.get(False))
@@ -108,7 +108,7 @@ def hand_out(jobs: list[Job], folder: RunFolder) -> RunResult:
         update=choice.fields() | own.model_dump(include={"steps", "reused_steps", "seconds"})
     )
     if choice.winner:
-        publish(choice.winner, folder, result)
+        publish(choice.winner, jobs, folder, result)
     else:
         folder.write_result(result)
         folder.model.remove()

@@ -14,6 +14,7 @@ from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.engine.target import TargetSplit, fixed_order, split_target
 from ifckt_ray.evaluation.guard import collapse_failure, is_still, still_failure
 from ifckt_ray.runs.arrays import NO_STORE, ArrayStore, digest
+from ifckt_ray.runs.calibration import Camera
 from ifckt_ray.runs.claim import content_key
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
@@ -59,9 +60,13 @@ class Job:
     """The names of the source and the target, for the model file."""
     target_labels: LabelledImages | None = None
     """The labelled target frames that stage II trains on."""
+    gain_frames: LabelledImages | None = None
+    """Those of them that show the target's cameras. They set the model's total."""
     scored_on: str = "target_validation"
     """What `target_validation` holds, in words."""
     calibrates: bool = False
+    unlabelled_cameras: Sequence[Camera] = ()
+    """The target's cameras that `target_validation` does not show."""
     largest: Config | None = None
     """In a search, the settings whose step takes the most memory."""
     milestones: Sequence[Milestone] = ()

@@ -4,13 +4,17 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+from PIL import Image
 
 from ifckt_ray.data.images import fingerprint
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import open_data, write_data_set
 from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.inference.counter import Counter
+from ifckt_ray.runs.appearance import Look
+from ifckt_ray.runs.calibration import outline
 from ifckt_ray.utils import Location, Update, UserError, log, progress
 
 
@@ -22,6 +26,25 @@ class Frame(NamedTuple):
     fingerprint: str
     predicted: float
     true: int
+    look: Look
+    region: list[float]
+    """The outline of the region in which it was counted."""
+    range: tuple[float, float] | None = None
+
+    @classmethod
+    def of(cls, images: LabelledImages, index: int, image: Image.Image, predicted: float) -> Self:
+        """Describe one of `images`, which the caller has decoded to `image`."""
+        scene, region = images.scene(index), images.region(index)
+        return cls(
+            name=images.name(index),
+            camera=scene or images.cameras[index],
+            scene=scene,
+            fingerprint=fingerprint(image),
+            predicted=predicted,
+            true=images.count(index),
+            look=Look.of(image),
+            region=outline(region.cells(image.size) if region else None),
+        )
 
 
 @contextmanager
@@ -52,13 +75,12 @@ def count_frames(
     with progress() as show:
         for index in range(len(images)):
             image, name, scene = images.image(index), images.name(index), images.scene(index)
-            if (content := fingerprint(image)) in seen:
+            if fingerprint(image) in seen:
                 left_out.append(name)
             else:
-                predicted = counter.count(image, images.region(index))
-                frames.append(
-                    Frame(name, scene or _camera(name, split), scene, content, predicted, images.count(index))
-                )
+                camera = scene or _camera(name, split)
+                _, people, ends = counter.estimate(image, images.region(index), camera)
+                frames.append(Frame.of(images, index, image, people)._replace(camera=camera, range=ends))
             show(Update("Counting", index + 1, len(images)))
     return frames, left_out
 

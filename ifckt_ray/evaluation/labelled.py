@@ -47,7 +47,9 @@ class Evaluation(BaseModel):
     level: float | None = None
     coverage: float | None = None
     """The share of true counts within a calibrated model's range. It should be about `level`."""
-    rows: list[dict[str, str | int | float]] = Field(exclude=True, repr=False)
+    without_range: int | None = None
+    """The frames that `coverage` leaves out, because no counted frames vouch for their camera."""
+    rows: list[dict[str, str | int | float | None]] = Field(exclude=True, repr=False)
     """A row a frame, as in the CSV table."""
 
 
@@ -60,13 +62,12 @@ def count_errors(predicted: np.ndarray, true: np.ndarray) -> Errors:
 def summarise(frames: Sequence[Frame], calibration: Calibration | None, left_out: int) -> Evaluation:
     by_scene = _grouped(frames, "scene")
     scenes = {scene: _errors(group).mae for scene, group in by_scene.items()}
-    ranges = [calibration.range(frame.predicted) for frame in frames] if calibration else []
-    covered = [low <= frame.true <= high for frame, (low, high) in zip(frames, ranges, strict=False)]
+    covered = [frame.range[0] <= frame.true <= frame.range[1] for frame in frames if frame.range]
     rows = [
         {"path": one.name, "camera": one.camera, "true": one.true, "count": one.predicted}
         | {"error": one.predicted - one.true}
-        | (dict(zip(("low", "high"), ranges[place], strict=True)) if ranges else {})
-        for place, one in enumerate(frames)
+        | (dict(zip(("low", "high"), one.range or (None, None), strict=True)) if calibration else {})
+        for one in frames
     ]
     return Evaluation.model_validate(
         _errors(frames)._asdict()
@@ -78,6 +79,7 @@ def summarise(frames: Sequence[Frame], calibration: Calibration | None, left_out
             "left_out": left_out,
             "level": calibration and calibration.level,
             "coverage": np.mean(covered) if covered else None,
+            "without_range": len(frames) - len(covered) if calibration else None,
             "rows": rows,
         }
     )

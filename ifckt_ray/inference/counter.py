@@ -16,6 +16,7 @@ from ifckt_ray.data.depth import UnknownWhite
 from ifckt_ray.data.images import cap_factor, decode, from_array, resized, upright_rgb
 from ifckt_ray.data.live import Watch, check_duration
 from ifckt_ray.data.region import Region, RegionFinder
+from ifckt_ray.inference.calibrated import Calibrated
 from ifckt_ray.inference.density import Density, Predicts
 from ifckt_ray.inference.estimate import Estimate
 from ifckt_ray.inference.inputs import find_inputs
@@ -42,38 +43,39 @@ class Counter:
     def __init__(self, network: Predicts) -> None:
         self._density, self._device, self._spec = Density(network, in_tiles=True), network.device, network.spec
         self._remote_regions: TTLCache[Location, Region | None] = TTLCache(1024, REGION_CACHE_SECONDS)
+        self._calibrated = Calibrated(network.spec.calibration)
         self._announced: set[str] = set()
 
-    def count(self, image: ImageLike, roi: RegionLike = None) -> float:
+    def count(self, image: ImageLike, roi: RegionLike = None, camera: str | None = None) -> float:
         """Count the people in a file (local, ``s3://``, open, or as bytes), a PIL image, or an RGB or grey array.
 
         `roi` is a mask, as a file or an array: people are counted only where it is not black. For an image file,
-        the default is the nearest ``roi.png`` above it, as for ``ifckt predict``.
+        the default is the nearest ``roi.png`` above it, as for ``ifckt predict``. A calibrated model knows a fixed
+        camera by its view, and others by the name `camera`, which is by default that of the file's folder.
         """
-        return float(self.density(image, roi).sum(dtype=np.float64))
+        return self.estimate(image, roi, camera).people
 
-    def estimate(self, image: ImageLike, roi: RegionLike = None, camera: str | None = None) -> Estimate:
-        """Return an image's density map and count, and the count's error range if the model has one for it."""
-        density = self.density(image, roi)
-        count = float(density.sum(dtype=np.float64))
-        return Estimate(density, count, self.calibration.range(count) if self.calibration else None)
+    def density(self, image: ImageLike, roi: RegionLike = None, camera: str | None = None) -> np.ndarray:
+        """Return the people in each cell of 8 x 8 pixels, after the image is resized to fit the model's size cap."""
+        return self.estimate(image, roi, camera).density
 
     @torch.inference_mode()
-    def density(self, image: ImageLike, roi: RegionLike = None) -> np.ndarray:
-        """Return the people in each cell of 8 x 8 pixels, after the image is resized to fit the model's size cap."""
+    def estimate(self, image: ImageLike, roi: RegionLike = None, camera: str | None = None) -> Estimate:
+        """Return an image's density map and count, and the count's error range if the model has one for it."""
         with enough_memory("decode the image"):
             picture = _as_picture(image)
-        if roi is None and isinstance(image, str | os.PathLike):
-            roi = self._region_of(Location.of(image))
+        if isinstance(image, str | os.PathLike):
+            file = Location.of(image)
+            roi, camera = self._region_of(file) if roi is None else roi, camera or file.parent.name
         with enough_memory(f"count an image of {picture.width} x {picture.height} pixels", self._device):
             picture = resized(picture, cap_factor(picture, self.max_size))
-            within = 1 if roi is None else _as_region(roi).cells(picture.size)
+            within = None if roi is None else _as_region(roi).cells(picture.size)
             pixels = torch.from_numpy(np.array(picture)).to(self._device)
-            return (self._density(pixels).cpu().numpy() * within).astype(np.float32)
+            return self._calibrated(self._density(pixels).cpu().numpy(), picture, within, camera)
 
     @property
     def calibration(self) -> Calibration | None:
-        """The correction that counts include, and their range; None unless the model is calibrated."""
+        """Each camera's correction, which counts include, and its range; None unless the model is calibrated."""
         return self._spec.calibration
 
     @property
@@ -92,7 +94,7 @@ class Counter:
         """Yield the rows of ``ifckt predict`` as dicts: first for images, videos and folders, then for live streams.
 
         A row has `path`, `count` and `camera`; `seconds` in a video or a stream; `time` where it is known; `low` and
-        `high` if the model is calibrated; and `zones`, if its camera has any. `zones` is a YAML file, or a mapping of
+        `high` if the model is calibrated for it; and `zones`, if it has any. `zones` is a YAML file, or a mapping of
         the same form. Streams are counted for `duration` seconds, or until the iterator is closed. Inputs that cannot
         be read raise one `UserError`, after the last row.
         """

@@ -29,10 +29,13 @@ class Predicts(Protocol):
 class Density(nn.Module):
     def __init__(self, network: Predicts, in_tiles: bool = False) -> None:
         super().__init__()
-        self.network, self.in_tiles = network, in_tiles
+        self.network, self.in_tiles, self._gain = network, in_tiles, network.spec.gain_correction
 
     def forward(self, image: Tensor) -> Tensor:
         """Return the density map [H, W] of an RGB image [8H, 8W, 3], uint8, that is within the size cap."""
+        return self._gain.applied(self._without_gain(image))
+
+    def _without_gain(self, image: Tensor) -> Tensor:
         spec, (height, width) = self.network.spec, image.shape[:2]
         cells = partial(tiled, self._cells, spec=spec) if self.in_tiles else self._cells
         if spec.stride == STRIDE and spec.scale == 1:
@@ -47,7 +50,7 @@ class Density(nn.Module):
             density = self.network(image[None])[0, 0] / spec.density_scale * _has_contrast(image.float(), spec)
         # The last row and column of cells may reach past the image, where nobody can be.
         down, across = (_filled(length, spec.stride, image.device) for length in image.shape[:2])
-        return density * down[:, None] * across * spec.factor
+        return density * down[:, None] * across
 
 
 def _has_contrast(pixels: Tensor, spec: Spec) -> Tensor:

@@ -17,9 +17,10 @@ from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.density import Density
 from ifckt_ray.inference.resampling import fitted
 from ifckt_ray.model.file import open_model
+from ifckt_ray.runs.calibration import WHOLE_FRAME, Calibration
 from ifckt_ray.runs.formats import ONNX
 from ifckt_ray.runs.outputs import check_output, mark_of
-from ifckt_ray.utils import IfcktError, Location, UserError
+from ifckt_ray.utils import IfcktError, Location, UserError, log, some_of
 from ifckt_ray.utils.errors import needs_extra
 
 TOLERANCE = 1e-2
@@ -46,16 +47,18 @@ class _SizeCap(nn.Module):
 
 class _Outputs(Density):
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        density = super().forward(image)
+        density, calibration = super().forward(image), self.network.spec.calibration
+        density = calibration.applied(density) if calibration else density
         return density.sum(), density
 
 
-def export(model: Location, file: Location, replace: bool = False) -> float:
+def export(model: Location, file: Location, replace: bool = False, camera: str | None = None) -> float:
     """Write the model as ONNX. Return the largest difference from PyTorch's maps, as a fraction of the count."""
     if not file.name.lower().endswith(".onnx"):
         raise UserError(f"{file}: give a name that ends in .onnx.")
     stored = open_model(model)
-    mark = mark_of("export", stored.sha256)
+    stored.network.calibrate(_of_one_camera(stored.network.spec.calibration, camera))
+    mark = mark_of("export", stored.sha256, *filter(None, [camera]))
     check_output(file, mark, replace, [model])
     with needs_extra("onnx", "Exporting needs ONNX"):
         import onnxruntime
@@ -64,21 +67,34 @@ def export(model: Location, file: Location, replace: bool = False) -> float:
     counter = _Outputs(stored.network).eval().requires_grad_(False)
     spec = stored.network.spec
     facts = {"max_size": spec.max_size, "scale": spec.scale, "sha256": stored.sha256, "mark": mark}
-    facts |= spec.model_dump(include={"calibration"}, exclude_none=True)
+    facts |= {"calibration": spec.calibration.model_dump()} if spec.calibration else {}
     made = stored.provenance.model_dump(exclude={"trained_on", "judged_on", "mark"}, exclude_none=True)
     content = _converted(counter, facts | made)
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     differences = []
+    stored.network.calibrate(None)  # a `Counter` would not take the samples for frames of the camera
     for image in map(_sample, (*CHECKED_SIZES, (spec.max_size * 5 // 4, 120))):
-        density, (_, exported) = (
-            Counter(stored.network).density(image.numpy()),
-            session.run(None, {"image": image.numpy()}),
-        )
-        differences.append(np.abs(exported - density).sum() / max(density.sum(), FEW_PEOPLE))
+        raw, exported = Counter(stored.network).density(image.numpy()), session.run(None, {"image": image.numpy()})[1]
+        density = spec.calibration.applied(raw) if spec.calibration else raw
+        differences.append(np.abs(exported - density).sum() / max(density.sum(), raw.sum(), FEW_PEOPLE))
     if not (worst := float(np.max(differences))) <= TOLERANCE:
         raise IfcktError(f"The exported model differs from PyTorch by {worst:.2%}, so {file} was not written.")
     file.write(content)
     return worst
+
+
+def _of_one_camera(calibration: Calibration | None, name: str | None) -> Calibration | None:
+    """Return the calibration that the file applies to every image, since it cannot tell cameras or regions apart."""
+    if calibration is None or not calibration.cameras:
+        return calibration
+    cameras = [one for one in calibration.cameras if name in (None, one.name)]
+    if not cameras or any(one.fit != cameras[0].fit for one in cameras):
+        names = some_of([one.name for one in calibration.cameras], 20)
+        raise UserError(f"--camera: an ONNX file holds the calibration of one camera. Give one of {names}.")
+    if not all(one.fit and one.was_counted_within(WHOLE_FRAME) for one in cameras):
+        log.warning("The file counts whole frames, and no calibration holds for those. Its counts are not corrected.")
+        return None
+    return Calibration.of(cameras)
 
 
 def _converted(counter: _Outputs, facts: dict[str, Any]) -> bytes:

@@ -11,6 +11,7 @@ from ifckt_ray.config.schema import FROZEN_STRIDE, RESNET18, STRIDE, EncoderName
 from ifckt_ray.model.encoder import has_layer_norm
 from ifckt_ray.model.frozen import is_transformer
 from ifckt_ray.runs.calibration import Calibration
+from ifckt_ray.runs.correction import Correction, Span
 from ifckt_ray.utils import UserError
 
 
@@ -35,6 +36,8 @@ class Spec(BaseModel):
     density_scale: float = Field(gt=0)
     gain: float = Field(1, gt=0)
     """Densities are multiplied by this, so that the total fits the labelled target frames that trained it."""
+    gain_span: Span | None = None
+    """The counts of those frames. Beyond them, the gain fades out."""
     calibration: Calibration | None = None
     flat_cells: int = Field(5, ge=1)
     flat_levels: int = Field(3, ge=0)
@@ -44,8 +47,8 @@ class Spec(BaseModel):
     """Pixels of context around a tile. It and `tile` are multiples of the coarsest scale, to keep that grid aligned."""
 
     @property
-    def factor(self) -> float:
-        return self.gain * (self.calibration.factor if self.calibration else 1)
+    def gain_correction(self) -> Correction:
+        return Correction(factor=self.gain, span=self.gain_span)
 
     @property
     def stride(self) -> int:

@@ -1,6 +1,5 @@
 """Turns a plan into a job: leases the output folder, puts the data where workers can read it, and claims the folder."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +11,7 @@ from ifckt_ray.runs.arrays import ArrayStore
 from ifckt_ray.runs.folder import STAGES, RunFolder, SearchFolder
 from ifckt_ray.runs.lease import lease
 from ifckt_ray.runtime.continuing import name_of
+from ifckt_ray.runtime.inherited_inputs import weights_digest
 from ifckt_ray.runtime.labelled_frames import labelled_frames
 from ifckt_ray.runtime.preflight import Plan
 from ifckt_ray.runtime.run_data import RunData, joined
@@ -37,14 +37,14 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
     contents = {name: digest for shards in trained for name, digest in shards.digests.items()}
     weights = Location.of(path) if (path := cfg.init or cfg.model.weights_file) else None
     if weights:
-        contents[keys.STARTING_WEIGHTS] = hashlib.sha256(weights.read()).hexdigest()[:16]
+        contents[keys.STARTING_WEIGHTS] = weights_digest(weights)
     if cfg.init and cfg.model.weights_file and cfg.teacher.encoders:
-        contents["the teachers' weights"] = hashlib.sha256(Location.of(cfg.model.weights).read()).hexdigest()[:16]
+        contents["the teachers' weights"] = weights_digest(Location.of(cfg.model.weights))
     experiment = contents | ({keys.SEARCH_SPACE: search_space} if search_space else {})
     changed = resumed.changed_contents(experiment) if resumed else []
     if changed and not plan.replace:
         raise would_replace(f"{folder.root} holds a different {folder.kind}.", changed)
-    labelled = labelled_frames(cfg, labels, data.validation() if cfg.target_validation else None)
+    labelled = labelled_frames(cfg, labels, data.validation() if cfg.target_validation else None, targets)
     if plan.replace and (changed or not resumed):
         if weights and weights.real() in map(Location.real, folder.files_in_the_way()):
             raise UserError(f"{weights} is what this {folder.kind} starts from. Copy it out of {folder.root} first.")

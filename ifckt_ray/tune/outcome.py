@@ -49,7 +49,7 @@ def write_table(store: TrialStore) -> list[Trial]:
 
 def conclude(store: TrialStore, train: Train) -> SearchResult:
     """Choose among the trials and the unadapted model, and copy the winner to ``best/``."""
-    from ifckt_ray.engine.provenance import publish  # timm takes seconds to import
+    from ifckt_ray.engine.publishing import publish  # timm takes seconds to import
 
     folder, baseline = store.folder, store.baseline()
     if baseline:
@@ -78,7 +78,7 @@ def conclude(store: TrialStore, train: Train) -> SearchResult:
     else:
         folder.best.unadapted.clear()
     _copy_records(choice.winner, folder.best)
-    publish(choice.winner, folder.best, won)
+    publish(choice.winner, [*map(store.job, store.ended()), *filter(None, [baseline])], folder.best, won)
     write_report(folder.best)
     result = SearchResult(
         **folder.best.result().model_dump(include={*SearchResult.model_fields} - {"output", "model_path"}),

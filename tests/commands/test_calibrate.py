@@ -30,12 +30,13 @@ def calibrated(finished, tmp_path_factory):
     return frames, root / "model.safetensors", calibrate(finished.output, frames, root / "model.safetensors")
 
 
-def test_the_factor_reaches_counts_and_maps(finished, calibrated):
+def test_the_correction_reaches_counts_and_maps_like_those_that_set_it(finished, calibrated):
     _, model, calibration = calibrated
-    before, after, image = load_counter(finished.output), load_counter(model), picture(seed=50)
-    assert calibration.factor == pytest.approx(2, rel=0.05) and after.calibration == calibration
-    assert before.calibration is None
-    np.testing.assert_allclose(after.density(image), calibration.factor * before.density(image), rtol=1e-5)
+    before, after, image = load_counter(finished.output), load_counter(model), picture(size=(160, 120), seed=50)
+    assert before.calibration is None and after.calibration == calibration
+    np.testing.assert_allclose(after.density(image), 2 * before.density(image), rtol=0.05)
+    crowd = after.estimate(image.resize((256, 192)))  # this model's count grows with the area
+    assert crowd.people < 1.2 * before.count(image.resize((256, 192))) and crowd.range[1] > 1.5 * crowd.people
 
 
 def test_calibrating_again_replaces_the_factor(calibrated, tmp_path):

@@ -3,10 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from ifckt_ray import UserError, evaluate, load_counter, run_adaptation, run_search
+from ifckt_ray import Counter, UserError, evaluate, load_counter, run_adaptation, run_search
 from ifckt_ray.data.batches import LabelledTargetCrops
 from ifckt_ray.data.synthetic import DUSK, write_scenes
 from ifckt_ray.engine.gain import shrunk_ratio
+from ifckt_ray.evaluation import calibrating
 from ifckt_ray.model.file import read_model
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.utils import Location
@@ -99,10 +100,15 @@ def test_a_lost_candidate_comes_back_without_the_calibration(with_labels, steps,
     assert load_counter(run / "adapted").count(picture()) == count
 
 
-def test_a_search_trains_every_trial_with_labels_and_calibrates_its_best(finished, labels, tmp_path):
+def test_a_search_trains_every_trial_with_labels_and_calibrates_its_best(finished, labels, tmp_path, monkeypatch):
+    seen, chosen = [], calibrating.chosen_without_each
+    monkeypatch.setattr(calibrating, "chosen_without_each", lambda *counts: seen.append(counts) or chosen(*counts))
     result = run_search(finished.output, {"method.lambda": {"float": [0.5, 1]}}, target_labels=labels, output=tmp_path)
     assert [trial.steps for trial in result.trials] == [4, 4] and result.trained_frames == 3
     assert result.calibration and load_counter(tmp_path).calibration == result.calibration
+    ((models, true),) = seen  # the range allows for the choice among all trials
+    errors = {round(error, 6) for error in abs(models - true).mean(1)}
+    assert errors == {round(trial.score.value, 6) for trial in result.trials}
 
 
 def test_mistakes_name_their_cure(smoke, labels, adapt, tmp_path):
@@ -144,6 +150,15 @@ def test_the_total_fits_the_frames_that_trained(with_labels, labels):
     assert gain != 1 and gain == pytest.approx(shrunk_ratio([(row["count"] / gain, row["true"]) for row in counted]))
     kept = RunFolder(Location.of(model)).evidence().trained_counts
     assert sorted(kept) == [pytest.approx(pair) for pair in sorted((row["count"], row["true"]) for row in counted)]
+
+
+def test_the_gain_is_not_carried_to_far_larger_crowds(with_labels):
+    network, image = read_model(Location.of(with_labels.output) / "adapted/model.safetensors").network, picture()
+    counts = []
+    for span in (None, [0.01, 0.02], [0.01, 1000]):
+        network.spec = network.spec.model_copy(update={"gain": 0.5 if span else 1, "gain_span": span})
+        counts.append(Counter(network).count(image))
+    assert counts[1:] == pytest.approx([counts[0], counts[0] / 2], rel=1e-4)
 
 
 def test_target_validation_calibrates_beside_labels_but_not_with_frames_of_the_source(smoke, labels, adapt, tmp_path):
