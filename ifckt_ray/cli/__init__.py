@@ -29,6 +29,7 @@ from ifckt_ray.cli import (
 from ifckt_ray.cli.arguments import config_help
 from ifckt_ray.runs.formats import __version__
 from ifckt_ray.utils import IfcktError, log
+from ifckt_ray.utils.memory import enough_memory
 from ifckt_ray.utils.signals import ending_signals
 from ifckt_ray.utils.urls import check_not_address, scheme_of, without_urls
 
@@ -115,7 +116,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         command.params += program.params
     level = log.level
     try:
-        program(arguments, prog_name="ifckt")
+        with enough_memory("finish the command"):
+            program(arguments, prog_name="ifckt")
     except IfcktError as error:
         log.error(str(error))
         sys.exit(error.exit_status)

@@ -15,12 +15,13 @@ from ifckt_ray.engine.scoring import score_model
 from ifckt_ray.engine.stage_cache import find_stage
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.engine.teaching import prepare_teachers
-from ifckt_ray.model.devices import float32_math, lacks_memory
+from ifckt_ray.model.devices import float32_math
 from ifckt_ray.model.file import read_model, save_model
 from ifckt_ray.model.network import Network
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.utils import TrainingError
 from ifckt_ray.utils.errors import OUT_OF_MEMORY
+from ifckt_ray.utils.memory import lacks_memory
 
 
 def run_worker(job: Job, worker: Worker) -> None:

@@ -25,10 +25,11 @@ from ifckt_ray.inference.pictures import Pictures
 from ifckt_ray.inference.predict import Frame, Predictor, Task, WarnOnce
 from ifckt_ray.inference.rows import Row, row
 from ifckt_ray.inference.zones import Zones, ZonesLike
-from ifckt_ray.model.devices import counting_device, enough_memory
+from ifckt_ray.model.devices import counting_device
 from ifckt_ray.model.file import open_model
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.utils import Location, PathLike, UserError, bullets, log
+from ifckt_ray.utils.memory import enough_memory
 
 ImageLike = PathLike | bytes | BinaryIO | Image.Image | np.ndarray
 RegionLike = PathLike | np.ndarray | Region | None
@@ -67,7 +68,7 @@ class Counter:
         if isinstance(image, str | os.PathLike):
             file = Location.of(image)
             roi, camera = self._region_of(file) if roi is None else roi, camera or file.parent.name
-        with enough_memory(f"count an image of {picture.width} x {picture.height} pixels", self._device):
+        with enough_memory(f"count an image of {picture.width} x {picture.height} pixels"):
             picture = resized(picture, cap_factor(picture, self.max_size))
             within = None if roi is None else _as_region(roi).cells(picture.size)
             pixels = torch.from_numpy(np.array(picture)).to(self._device)

@@ -19,6 +19,7 @@ from ifckt_ray.inference.rows import Reading
 from ifckt_ray.inference.zones import MARGIN, Size, Zone, Zones
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import Location, UserError, log
+from ifckt_ray.utils.memory import enough_memory
 
 SKETCH_SIZE = 560
 
@@ -165,11 +166,12 @@ class Predictor:
         return mark_of("predict", *parts)[-16:]
 
     def _shots(self, one: Input, warn: Warn) -> Iterator[Shot]:
-        if one.is_video:
-            yield from shots(one.file, self.fps, warn)
-        else:
-            content = one.file.read()
-            yield Shot(None, decode(content, str(one.file)), time_of_photo(content, one.file.uri))
+        with enough_memory("decode it"):
+            if one.is_video:
+                yield from shots(one.file, self.fps, warn)
+            else:
+                content = one.file.read()
+                yield Shot(None, decode(content, str(one.file)), time_of_photo(content, one.file.uri))
 
     @staticmethod
     def _write_remote(files: dict[Location, bytes]) -> dict[Location, bytes]:

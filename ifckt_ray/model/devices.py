@@ -1,4 +1,4 @@
-"""What a device can do: whether a GPU works, whether its memory is enough, and in which precision it computes."""
+"""What a device can do: whether a GPU works, and in which precision it computes."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -7,38 +7,10 @@ from contextlib import contextmanager
 import torch
 
 from ifckt_ray.utils import UserError, log, number_of
+from ifckt_ray.utils.memory import lacks_memory
 
 LEAST_MEMORY = 2**28
 """A GPU with fewer free bytes than this is full: it has no room for a model and a small image."""
-_ALLOCATION_FAILURES = ("out of memory", "DefaultCPUAllocator", "bad_alloc", "ALLOC_FAILED", "ALLOCATION_FAILED")
-"""How CUDA, torch, C++, cuBLAS and cuDNN say so, in errors of no special type."""
-
-
-class NotEnoughMemory(UserError, MemoryError):
-    """An image cannot be counted in the memory that is free. Training takes it as any other `MemoryError`."""
-
-
-def lacks_memory(error: BaseException) -> bool:
-    """Return whether an error means that an allocation failed, on the CPU or on a GPU."""
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
-        isinstance(error, RuntimeError) and any(words in str(error) for words in _ALLOCATION_FAILURES)
-    )
-
-
-@contextmanager
-def enough_memory(task: str, device: torch.device | None = None) -> Iterator[None]:
-    """Turn a failed allocation into `NotEnoughMemory`. `task` completes "There is too little memory to"."""
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        if isinstance(error, NotEnoughMemory) or not lacks_memory(error):
-            raise
-        on_host = isinstance(error, MemoryError) or "DefaultCPUAllocator" in str(error)
-        if device is None or device.type == "cpu" or on_host:
-            memory, cure = "memory", "Close other programs, use a machine with more memory"
-        else:
-            memory, cure = "GPU memory", "End what else uses the GPU, add --device cpu"
-        raise NotEnoughMemory(f"There is too little {memory} to {task}. {cure}, or give smaller images.") from None
 
 
 def gpu_problem(device: torch.device | str = "cuda") -> str | None:

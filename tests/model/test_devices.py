@@ -94,6 +94,23 @@ def test_too_little_memory_to_decode_is_not_called_damage(finished, tmp_path, mo
         counter.count(tmp_path / "a.png")
 
 
+def test_too_little_memory_to_decode_is_named_by_every_command(ifckt, command, monkeypatch):
+    monkeypatch.setattr(ImageFile.ImageFile, "load_prepare", lambda image: np.empty(2**62, np.uint8))
+    said = ifckt(*command).refusal()
+    assert "too little memory" in said and "Close other programs" in said and "damaged" not in said
+
+
+def test_predict_goes_on_after_an_image_that_is_too_large_to_decode(ifckt, finished, tmp_path, monkeypatch):
+    def load_prepare(image, real=ImageFile.ImageFile.load_prepare):
+        return np.empty(2**62, np.uint8) if image.width > 100 else real(image)
+
+    picture(tmp_path / "a.png", size=(200, 150))
+    picture(tmp_path / "b.png")
+    monkeypatch.setattr(ImageFile.ImageFile, "load_prepare", load_prepare)
+    outcome = ifckt("predict", finished.output, tmp_path)
+    assert "a.png: There is too little memory to decode it" in outcome.refusal() and "b.png" in outcome.out
+
+
 def test_training_that_counts_an_image_gives_its_own_advice(adapt, monkeypatch):
     monkeypatch.setattr("ifckt_ray.inference.density.Density.forward", too_large)
     with pytest.raises(IfcktError, match="A worker ran out of memory"):
