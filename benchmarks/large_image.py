@@ -12,6 +12,7 @@ import typer
 from PIL import Image
 
 from ifckt_ray.inference.counter import Counter
+from ifckt_ray.inference.engines.pytorch import TorchEngine
 from ifckt_ray.model.file import open_model
 from ifckt_ray.utils import Location
 
@@ -24,7 +25,7 @@ def main(model: str, image: str) -> None:
     large = np.pad(small, ((0, HEIGHT - small.shape[0]), (0, WIDTH - small.shape[1]), (0, 0)), "symmetric")
     for name, tile in (("tiled", network.spec.tile), ("whole", WIDTH)):
         network.spec = network.spec.model_copy(update={"max_size": WIDTH, "tile": tile})
-        count = Counter(network).count(large)
+        count = Counter(TorchEngine(network)).count(large)
         print(f"{name}: {count:.2f} people, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB")
 
 

@@ -16,6 +16,7 @@ from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.inference.counter import Counter
+from ifckt_ray.inference.engines.pytorch import TorchEngine
 from ifckt_ray.model.file import read_model
 from ifckt_ray.runs.arrays import ArrayStore
 from ifckt_ray.utils import Location
@@ -75,7 +76,7 @@ def shared(pair: str, data: Path, work: Path) -> Settings:
 def stored_counter(model: str, work: Path) -> Counter:
     network = read_model(Location.of(model)).network
     network.keep_features_in(ArrayStore(Location.of(work / "cache/arrays")))
-    return Counter(network)
+    return Counter(TorchEngine(network))
 
 
 def true_errors(counter: Counter, data: str, split: str) -> dict[str, float]:

@@ -7,7 +7,7 @@ from ifckt_ray.evaluation.calibrating import calibration_of
 from ifckt_ray.evaluation.conformal import LEVEL, frames_needed
 from ifckt_ray.evaluation.frames import count_frames, labelled_images
 from ifckt_ray.inference.counter import Counter
-from ifckt_ray.model.devices import counting_device
+from ifckt_ray.inference.engines.pytorch import TorchEngine
 from ifckt_ray.model.file import open_model, save_model
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.runs.models import find_model
@@ -41,7 +41,7 @@ def calibrate(
     mark = mark_of("calibrate", sha256, root.real())
     check_output(file, mark, replace, [find_model(given)])
     network.calibrate(None)
-    counter = Counter(network.to(counting_device(device)))
+    counter = Counter(TorchEngine(network).to(device))
     with labelled_images(root, ["val", "train"], split, options) as (chosen, images):
         counted, left_out = count_frames(counter, images, chosen, {*provenance.trained_on})
     if left_out:

@@ -8,6 +8,7 @@ from ifckt_ray.data.synthetic import DAY, FAR_DUSK, write_scenes
 from ifckt_ray.evaluation.frames import count_frames, labelled_images
 from ifckt_ray.evaluation.labelled import Evaluation, summarise
 from ifckt_ray.inference.counter import Counter
+from ifckt_ray.inference.engines.pytorch import TorchEngine
 from ifckt_ray.model.file import read_model
 from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.runs.results import SearchResult
@@ -50,7 +51,8 @@ def run_demo(output: PathLike | None = None, replace: bool = False) -> Demo:
     search = run_search(RECIPE | paths | {"output": str(folder)} | _on_this_node(), replace=replace)
     models = Location(search.model_path), SearchFolder(folder).unadapted.model
     with labelled_images(Location(paths["target"]), ["test"], None, None) as (split, images):
-        counted = [count_frames(Counter(read_model(model).network), images, split, ()) for model in models]
+        counters = (Counter(TorchEngine(read_model(model).network)) for model in models)
+        counted = [count_frames(counter, images, split, ()) for counter in counters]
     return Demo(search, *(summarise(frames, None, 0) for frames, _ in counted))
 
 

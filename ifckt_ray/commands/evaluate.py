@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from ifckt_ray.evaluation.frames import count_frames, labelled_images
 from ifckt_ray.evaluation.labelled import Evaluation, summarise
 from ifckt_ray.inference.counter import Counter
-from ifckt_ray.model.devices import counting_device
-from ifckt_ray.model.file import open_model
+from ifckt_ray.inference.engines import open_engine
 from ifckt_ray.runs.models import find_model
 from ifckt_ray.runs.outputs import check_place, mark_of, not_ours, receipt_of
 from ifckt_ray.runs.tables import to_csv
@@ -29,13 +28,13 @@ def evaluate(
     Frames whose labels trained, chose or calibrated the model are left out, unless `include_seen`. `options` are for
     the data set's reader. `csv` takes a row a frame; to overwrite a table of something else, set `replace`.
     """
-    stored, root = open_model(Location.of(model)), Location.of(data)
+    engine, root = open_engine(Location.of(model)), Location.of(data)
     table = None if csv is None else Location.of(csv)
-    settings = mark_of("evaluate", stored.sha256, root.real(), split, options, include_seen)
+    settings = mark_of("evaluate", engine.sha256, root.real(), split, options, include_seen)
     if table:
         _check_table(table, settings, replace, find_model(Location.of(model)), root)
-    seen = set() if include_seen else {*stored.provenance.trained_on, *stored.provenance.judged_on}
-    counter = Counter(stored.network.to(counting_device(device)))
+    seen = () if include_seen else engine.seen
+    counter = Counter(engine.to(device))
     with labelled_images(root, ["test"], split, options) as (chosen, images):
         frames, left_out = count_frames(counter, images, chosen, seen)
     if not frames:
@@ -46,7 +45,7 @@ def evaluate(
     if left_out:
         frames_seen = f"{number_of(len(left_out), 'frame')} that trained, chose or calibrated this model"
         log.warning(f"Left out: {frames_seen} ({some_of(left_out, 3)}).")
-    evaluation = summarise(frames, stored.network.spec.calibration, len(left_out))
+    evaluation = summarise(frames, engine.spec.calibration, len(left_out))
     if table:
         table.write(to_csv(list(evaluation.rows[0]), [list(row.values()) for row in evaluation.rows]))
         receipt_of(table).write(_receipt(table, settings))

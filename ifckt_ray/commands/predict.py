@@ -10,6 +10,7 @@ from typing import Literal
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.data.live import Watch, check_duration
 from ifckt_ray.inference.counter import Counter
+from ifckt_ray.inference.engines import Engine, open_engine
 from ifckt_ray.inference.inputs import Input, Inputs, find_inputs
 from ifckt_ray.inference.live import count_live
 from ifckt_ray.inference.pictures import MAP, Pictures
@@ -18,8 +19,6 @@ from ifckt_ray.inference.receipt import Counts, Settings
 from ifckt_ray.inference.rows import MODEL_DIGITS, Columns, Row, row
 from ifckt_ray.inference.table import Table
 from ifckt_ray.inference.zones import Zones
-from ifckt_ray.model.devices import counting_device
-from ifckt_ray.model.file import StoredModel, open_model
 from ifckt_ray.report.counts import CountsPage, PageFile, frames_to_show
 from ifckt_ray.runs.lease import lease
 from ifckt_ray.runs.models import find_model
@@ -55,14 +54,14 @@ class Request:
 
 def predict(model: Location, given: Sequence[str], request: Request, emit: Callable[[Row], None]) -> list[str]:
     """Count the inputs, and pass each row to `emit`. Return a message for each input that could not be read."""
-    stored, inputs = open_model(model), find_inputs(given, request.roi)
+    engine, inputs = open_engine(model), find_inputs(given, request.roi)
     check_duration(request.duration, inputs.streams)
     inputs.warn_of_passed_over(request.names)
     if not inputs.files and not inputs.streams:
         raise UserError(bullets("Nothing can be counted:", inputs.failures))
     sources = [find_model(model), request.roi, request.zones, *(one.file for one in inputs.files)]
     with ExitStack() as held:
-        job = _Job(stored, inputs, request, emit, held)
+        job = _Job(engine, inputs, request, emit, held)
         job.open_outputs(list(filter(None, sources)))
         failures = job.count_files()
         if failures and inputs.streams:  # a stream may end only with a signal
@@ -72,11 +71,11 @@ def predict(model: Location, given: Sequence[str], request: Request, emit: Calla
 
 class _Job:
     def __init__(
-        self, model: StoredModel, inputs: Inputs, request: Request, emit: Callable[[Row], None], held: ExitStack
+        self, model: Engine, inputs: Inputs, request: Request, emit: Callable[[Row], None], held: ExitStack
     ) -> None:
         """`held` finishes the outputs, however the command ends."""
         self._model, self._inputs, self._request, self._emit, self._held = model, inputs, request, emit, held
-        self._calibration = model.network.spec.calibration
+        self._calibration = model.spec.calibration
         zones = Zones.read(request.zones.uri if request.zones else None, inputs.cameras())
         pictures = Pictures(request.maps, request.overlays, settings=mark_of("predict", model.sha256, request.roi))
         self._name = model.sha256[:MODEL_DIGITS]
@@ -142,7 +141,7 @@ class _Job:
             return []
         if self._request.duration is None:
             log.info("Counting until Ctrl-C.")
-        counter, stop = Counter(self._model.network.to(counting_device(self._request.device))), StopRequest()
+        counter, stop = Counter(self._model.to(self._request.device)), StopRequest()
 
         def is_stopped() -> bool:
             """The watch asks this several times a second, also while no camera sends a frame."""
@@ -245,14 +244,14 @@ class _Job:
 
 
 def _count(
-    model: StoredModel, tasks: list[Task], predictor: Predictor, request: Request
+    model: Engine, tasks: list[Task], predictor: Predictor, request: Request
 ) -> Generator[Frame | End, None, None]:
     if request.runtime == "ray" or (request.runtime is None and _should_use_cluster(tasks, predictor.pictures)):
         from ifckt_ray.runtime.ray.counting import count_on_ray
 
-        yield from count_on_ray(model.network, tasks, predictor, request.device)
+        yield from count_on_ray(model, tasks, predictor, request.device)
         return
-    counter = Counter(model.network.to(counting_device(request.device)))
+    counter = Counter(model.to(request.device))
     for task in tasks:
         yield from predictor(counter, task)
 

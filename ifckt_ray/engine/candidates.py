@@ -94,11 +94,12 @@ def _judge_again(job: Job) -> None:
 
 def _count_validation(job: Job) -> list[tuple[float, int]]:
     from ifckt_ray.inference.counter import Counter
+    from ifckt_ray.inference.engines.pytorch import TorchEngine
     from ifckt_ray.model.file import read_model
 
     if (images := job.target_validation) is None:
         return []
-    counter, counts = Counter(read_model(job.candidate.model).network), []
+    counter, counts = Counter(TorchEngine(read_model(job.candidate.model).network)), []
     with progress() as show:
         for index in range(len(images)):
             counts.append((counter.count(images.image(index), images.region(index)), images.count(index)))

@@ -18,6 +18,7 @@ from ifckt_ray.engine.pseudo_labels import Teachers
 from ifckt_ray.evaluation import reverse
 from ifckt_ray.evaluation.label_free import Count, TargetCounts, altered_views, score_by_consistency, score_by_teachers
 from ifckt_ray.inference.counter import Counter
+from ifckt_ray.inference.engines.pytorch import TorchEngine
 from ifckt_ray.model.network import Network
 from ifckt_ray.runs.arrays import ArrayStore
 from ifckt_ray.runs.evidence import Evidence
@@ -39,7 +40,7 @@ def as_counter(network: Network, scale: float | None = None, store: ArrayStore |
     network.spec = network.spec.model_copy(update={"scale": scale or network.spec.scale})
     if store is not None:
         network.keep_features_in(store)
-    return Counter(network)
+    return Counter(TorchEngine(network))
 
 
 def score_model(network: Network, judge: Teachers | Network | None, job: Job, worker: Worker) -> tuple[Score, Evidence]:
@@ -65,7 +66,7 @@ def count_labelled(counter: Counter, row: Row) -> Count:
 
 
 def _by_teachers(network: Network, teachers: Teachers, job: Job, worker: Worker) -> Scored:
-    counters, max_size = (as_counter(network), Counter(teachers)), job.cfg.data.max_size
+    counters, max_size = (as_counter(network), Counter(TorchEngine(teachers))), job.cfg.data.max_size
 
     def on_target(row: Row) -> TargetCounts:
         inside = row.get("region", np.ones(row["image"].shape[:2], bool))

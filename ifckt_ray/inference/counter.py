@@ -4,10 +4,10 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
-import torch
 from cachetools import TTLCache
 from PIL import Image
 
@@ -17,16 +17,16 @@ from ifckt_ray.data.images import cap_factor, decode, from_array, resized, uprig
 from ifckt_ray.data.live import Watch, check_duration
 from ifckt_ray.data.region import Region, RegionFinder
 from ifckt_ray.inference.calibrated import Calibrated
-from ifckt_ray.inference.density import Density, Predicts
+from ifckt_ray.inference.engines import Engine, open_engine
 from ifckt_ray.inference.estimate import Estimate
+from ifckt_ray.inference.grids import density_map
 from ifckt_ray.inference.inputs import find_inputs
 from ifckt_ray.inference.live import count_live
 from ifckt_ray.inference.pictures import Pictures
 from ifckt_ray.inference.predict import Frame, Predictor, Task, WarnOnce
 from ifckt_ray.inference.rows import Row, row
+from ifckt_ray.inference.tiling import tiled
 from ifckt_ray.inference.zones import Zones, ZonesLike
-from ifckt_ray.model.devices import counting_device
-from ifckt_ray.model.file import open_model
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.utils import Location, PathLike, UserError, bullets, log
 from ifckt_ray.utils.memory import enough_memory
@@ -41,10 +41,10 @@ REGION_CACHE_SECONDS = 60
 class Counter:
     """Counts people. Get one from `load_counter`."""
 
-    def __init__(self, network: Predicts) -> None:
-        self._density, self._device, self._spec = Density(network, in_tiles=True), network.device, network.spec
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._spec = engine, engine.spec
         self._remote_regions: TTLCache[Location, Region | None] = TTLCache(1024, REGION_CACHE_SECONDS)
-        self._calibrated = Calibrated(network.spec.calibration)
+        self._calibrated = Calibrated(engine.spec.calibration)
         self._announced: set[str] = set()
 
     def count(self, image: ImageLike, roi: RegionLike = None, camera: str | None = None) -> float:
@@ -60,7 +60,6 @@ class Counter:
         """Return the people in each cell of 8 x 8 pixels, after the image is resized to fit the model's size cap."""
         return self.estimate(image, roi, camera).density
 
-    @torch.inference_mode()
     def estimate(self, image: ImageLike, roi: RegionLike = None, camera: str | None = None) -> Estimate:
         """Return an image's density map and count, and the count's error range if the model has one for it."""
         with enough_memory("decode the image"):
@@ -71,8 +70,9 @@ class Counter:
         with enough_memory(f"count an image of {picture.width} x {picture.height} pixels"):
             picture = resized(picture, cap_factor(picture, self.max_size))
             within = None if roi is None else _as_region(roi).cells(picture.size)
-            pixels = torch.from_numpy(np.array(picture)).to(self._device)
-            return self._calibrated(self._density(pixels).cpu().numpy(), picture, within, camera)
+            in_tiles = partial(tiled, self._engine.density, spec=self._spec)
+            density = density_map(np.array(picture), self._spec, in_tiles, self._engine.resize)
+            return self._calibrated(density, picture, within, camera)
 
     @property
     def calibration(self) -> Calibration | None:
@@ -142,7 +142,7 @@ class Counter:
 
 def load_counter(model: PathLike, device: str | None = None) -> Counter:
     """Load a ``model.safetensors``, or a run or search folder, local or on S3. Use a GPU by default, if any."""
-    return Counter(open_model(Location.of(model)).network.to(counting_device(device)))
+    return Counter(open_engine(Location.of(model)).to(device))
 
 
 def _as_picture(image: ImageLike) -> Image.Image:

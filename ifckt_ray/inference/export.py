@@ -14,8 +14,9 @@ from torch import Tensor, nn
 
 from ifckt_ray.data.synthetic import DAY, scene
 from ifckt_ray.inference.counter import Counter
-from ifckt_ray.inference.density import Density
-from ifckt_ray.inference.resampling import fitted
+from ifckt_ray.inference.engines.pytorch import Density, TorchEngine
+from ifckt_ray.inference.grids import density_map, fitted
+from ifckt_ray.inference.resampling import resize
 from ifckt_ray.model.file import open_model
 from ifckt_ray.runs.calibration import WHOLE_FRAME, Calibration
 from ifckt_ray.runs.formats import ONNX
@@ -47,8 +48,9 @@ class _SizeCap(nn.Module):
 
 class _Outputs(Density):
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        density, calibration = super().forward(image), self.network.spec.calibration
-        density = calibration.applied(density) if calibration else density
+        spec = self.network.spec
+        density = density_map(image, spec, super().forward, lambda one, *size: resize(one[None], *size)[0], torch)
+        density = spec.calibration.applied(density) if spec.calibration else density
         return density.sum(), density
 
 
@@ -73,8 +75,9 @@ def export(model: Location, file: Location, replace: bool = False, camera: str |
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     differences = []
     stored.network.calibrate(None)  # a `Counter` would not take the samples for frames of the camera
+    reference = Counter(TorchEngine(stored.network))
     for image in map(_sample, (*CHECKED_SIZES, (spec.max_size * 5 // 4, 120))):
-        raw, exported = Counter(stored.network).density(image.numpy()), session.run(None, {"image": image.numpy()})[1]
+        raw, exported = reference.density(image.numpy()), session.run(None, {"image": image.numpy()})[1]
         density = spec.calibration.applied(raw) if spec.calibration else raw
         differences.append(np.abs(exported - density).sum() / max(density.sum(), raw.sum(), FEW_PEOPLE))
     if not (worst := float(np.max(differences))) <= TOLERANCE:

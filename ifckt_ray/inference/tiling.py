@@ -1,16 +1,15 @@
-"""Process large images one tile at a time, so that the network's memory use does not grow with the image size."""
+"""Process large images one tile at a time, so that the engine's memory use does not grow with the image size."""
 
 from collections.abc import Callable
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from ifckt_ray.model.spec import Spec
+from ifckt_ray.model.counting_spec import CountingSpec
 
 
-def tiled(density: Callable[[Tensor], Tensor], image: Tensor, spec: Spec) -> Tensor:
+def tiled(density: Callable[[np.ndarray], np.ndarray], image: np.ndarray, spec: CountingSpec) -> np.ndarray:
     down, across = (_spans(length, spec.tile, spec.tile_margin, spec.stride) for length in image.shape[:2])
-    return torch.cat([torch.cat([density(image[y, x])[rows, cells] for x, cells in across], dim=1) for y, rows in down])
+    return np.block([[density(image[y, x])[rows, cells] for x, cells in across] for y, rows in down])
 
 
 def _spans(length: int, tile: int, margin: int, stride: int) -> list[tuple[slice, slice]]:

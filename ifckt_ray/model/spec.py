@@ -4,20 +4,17 @@ import difflib
 from typing import Self
 
 import timm
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from ifckt_ray.config import Config
 from ifckt_ray.config.schema import FROZEN_STRIDE, RESNET18, STRIDE, EncoderName, EncoderStrides, Rounds, Scales, Width
+from ifckt_ray.model.counting_spec import CountingSpec
 from ifckt_ray.model.encoder import has_layer_norm
 from ifckt_ray.model.frozen import is_transformer
-from ifckt_ray.runs.calibration import Calibration
-from ifckt_ray.runs.correction import Correction, Span
 from ifckt_ray.utils import UserError
 
 
-class Spec(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class Spec(CountingSpec):
     encoder: EncoderName
     frozen: bool = False
     encoder_strides: EncoderStrides
@@ -28,31 +25,15 @@ class Spec(BaseModel):
     shortcut: bool
     scales: Scales
     rounds: Rounds
-    max_size: int = Field(ge=1)
-    scale: float = Field(1, ge=1, le=8)
-    """Images are enlarged by this factor, or as far as `max_size` allows."""
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
     density_scale: float = Field(gt=0)
-    gain: float = Field(1, gt=0)
-    """Densities are multiplied by this, so that the total fits the labelled target frames that trained it."""
-    gain_span: Span | None = None
-    """The counts of those frames. Beyond them, the gain fades out."""
-    calibration: Calibration | None = None
     flat_cells: int = Field(5, ge=1)
     flat_levels: int = Field(3, ge=0)
     """Nobody is counted in a square of `flat_cells` whose colours all lie within this many levels."""
-    tile: int = Field(1024, ge=STRIDE, multiple_of=STRIDE)
-    tile_margin: int = Field(256, ge=0, multiple_of=STRIDE)
-    """Pixels of context around a tile. It and `tile` are multiples of the coarsest scale, to keep that grid aligned."""
-
-    @property
-    def gain_correction(self) -> Correction:
-        return Correction(factor=self.gain, span=self.gain_span)
 
     @property
     def stride(self) -> int:
-        """Pixels to a cell of the network's own maps."""
         return FROZEN_STRIDE if self.frozen else STRIDE
 
     @property

@@ -7,7 +7,7 @@ from torch._subclasses import FakeTensorMode
 from ifckt_ray import Config, UserError
 from ifckt_ray.config import StageId
 from ifckt_ray.engine import memory, state
-from ifckt_ray.inference.density import Density
+from ifckt_ray.inference.engines.pytorch import Density
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
 from ifckt_ray.runs.folder import RunFolder
@@ -83,7 +83,7 @@ def test_without_bfloat16_only_a_frozen_encoder_computes_in_float16():
 def test_counting_stays_on_the_gpu_and_never_rounds_to_tf32(recipe):
     backends, seen = (torch.backends.cudnn.conv, torch.backends.cuda.matmul), []
     spec, before = Spec.of(Config(preset="smoke").changed(recipe)), [one.fp32_precision for one in backends]
-    network = Network(spec.model_copy(update={"scale": 1.6})).eval()
+    network = Network(spec).eval()
     network.decoder.register_forward_hook(lambda *call: seen.append([one.fp32_precision for one in backends]))
     with FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
         tensors = dict(network.named_parameters()) | dict(network.named_buffers())
@@ -91,7 +91,7 @@ def test_counting_stays_on_the_gpu_and_never_rounds_to_tf32(recipe):
             f"network.{name}": torch.empty(one.shape, dtype=one.dtype, device="cuda") for name, one in tensors.items()
         }
         image = torch.empty(70, 90, 3, dtype=torch.uint8, device="cuda")
-        density = torch.func.functional_call(Density(network, in_tiles=True), on_gpu, image)
+        density = torch.func.functional_call(Density(network), on_gpu, image)
     assert density.device.type == "cuda" and seen == [["ieee", "ieee"]]
     assert [one.fp32_precision for one in backends] == before
 

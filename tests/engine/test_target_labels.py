@@ -8,6 +8,7 @@ from ifckt_ray.data.batches import LabelledTargetCrops
 from ifckt_ray.data.synthetic import DUSK, write_scenes
 from ifckt_ray.engine.gain import shrunk_ratio
 from ifckt_ray.evaluation import calibrating
+from ifckt_ray.inference.engines.pytorch import TorchEngine
 from ifckt_ray.model.file import read_model
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.utils import Location
@@ -157,7 +158,7 @@ def test_the_gain_is_not_carried_to_far_larger_crowds(with_labels):
     counts = []
     for span in (None, [0.01, 0.02], [0.01, 1000]):
         network.spec = network.spec.model_copy(update={"gain": 0.5 if span else 1, "gain_span": span})
-        counts.append(Counter(network).count(image))
+        counts.append(Counter(TorchEngine(network)).count(image))
     assert counts[1:] == pytest.approx([counts[0], counts[0] / 2], rel=1e-4)
 
 

@@ -12,6 +12,7 @@ from PIL import Image
 from ifckt_ray import load_counter
 from ifckt_ray.data.images import resized
 from ifckt_ray.inference.counter import Counter
+from ifckt_ray.inference.engines.pytorch import TorchEngine
 from ifckt_ray.inference.export import _SizeCap
 from ifckt_ray.inference.overlay import overlay
 from ifckt_ray.model.file import open_model
@@ -23,10 +24,10 @@ from tests.helpers import ROOT, TAUGHT, picture
 def test_tiles_are_small_and_give_the_whole_images_map(finished, monkeypatch):
     network, image = open_model(Location.of(finished.output)).network, picture(size=(1003, 645))
     network.spec = network.spec.model_copy(update={"max_size": 9999})
-    whole, seen, forward = Counter(network).density(image), [], Network.forward
+    whole, seen, forward = Counter(TorchEngine(network)).density(image), [], Network.forward
     monkeypatch.setattr(Network, "forward", lambda self, images: seen.append(images.shape) or forward(self, images))
     network.spec = network.spec.model_copy(update={"tile": 256, "tile_margin": 128})
-    counter = Counter(network)
+    counter = Counter(TorchEngine(network))
     np.testing.assert_allclose(counter.density(image), whole, rtol=1e-4)
     assert len(seen) == 4 * 3 and max(max(shape) for shape in seen) == 512
 

@@ -3,7 +3,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifckt_ray.inference.resampling import fitted, regrid
+from ifckt_ray.inference import grids
+from ifckt_ray.inference.grids import fitted
+from ifckt_ray.inference.resampling import regrid
 
 
 def test_regrid_shares_cells_by_their_overlap():
@@ -17,6 +19,7 @@ def test_regrid_keeps_the_count(sides, stride):
     moved = regrid(density, *sides[2:], stride)
     assert moved.shape == tuple(-(-side // stride) for side in sides[2:])
     assert moved.min() >= 0 and moved.sum() == pytest.approx(density.sum().item(), rel=1e-5)
+    assert grids.regrid(density.numpy(), *sides[2:], stride) == pytest.approx(moved.numpy(), rel=1e-4, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import torch
 
 from ifckt_ray import Config
 from ifckt_ray.inference.counter import Counter
+from ifckt_ray.inference.engines.pytorch import TorchEngine
 from ifckt_ray.model import initial
 from ifckt_ray.model.frozen import FrozenBackbone
 from ifckt_ray.model.initial import initial_network, teacher_configs
@@ -54,10 +55,10 @@ def test_stored_features_are_computed_once_and_only_for_their_own_pixels_and_wei
 def test_tiles_give_the_whole_images_map_in_cells_of_eight_pixels(scale):
     network, image = initial_network(CFG).eval(), picture(size=(803, 301))
     network.spec = network.spec.model_copy(update={"max_size": 9999, "scale": scale})
-    whole = Counter(network).density(image)
+    whole = Counter(TorchEngine(network)).density(image)
     network.spec = network.spec.model_copy(update={"tile": 256})
     assert whole.shape == (38, 101)
-    np.testing.assert_allclose(Counter(network).density(image), whole, rtol=1e-3)
+    np.testing.assert_allclose(Counter(TorchEngine(network)).density(image), whole, rtol=1e-3)
 
 
 def test_one_file_can_hold_the_weights_of_every_encoder(tmp_path, monkeypatch):

@@ -11,10 +11,10 @@ import ray
 
 from ifckt_ray import UserError, run_search
 from ifckt_ray.commands import predict as prediction
+from ifckt_ray.inference.engines import open_engine
 from ifckt_ray.inference.inputs import find_inputs
 from ifckt_ray.inference.pictures import Pictures
 from ifckt_ray.inference.predict import Predictor, Task
-from ifckt_ray.model.file import open_model
 from ifckt_ray.runtime.ray.counting import count_on_ray
 from ifckt_ray.runtime.ray.stream import stream_on_ray
 from ifckt_ray.utils import Location
@@ -128,8 +128,8 @@ def test_ray_data_passes_on_a_videos_frames_before_its_end(on_head, finished, tm
                     time.sleep(0.1)
 
     (video,) = find_inputs([str(film(tmp_path / "a.mp4", range(0, 5000, 1000)))]).files
-    network, pictures = open_model(Location.of(finished.output)).network, Pictures(Location.of(tmp_path), None, "")
-    events = count_on_ray(network, [Task(0, video)], Waits(1, pictures))
+    engine, pictures = open_engine(Location.of(finished.output)), Pictures(Location.of(tmp_path), None, "")
+    events = count_on_ray(engine, [Task(0, video)], Waits(1, pictures))
     first = next(events)
     (tmp_path / "seen").touch()
     *others, end = events

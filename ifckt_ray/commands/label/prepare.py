@@ -18,8 +18,7 @@ from ifckt_ray.data.images import as_ingested, cap_factor, decode
 from ifckt_ray.data.region import RegionFinder
 from ifckt_ray.data.sample import Sample
 from ifckt_ray.inference.counter import Counter
-from ifckt_ray.model.devices import counting_device
-from ifckt_ray.model.file import open_model
+from ifckt_ray.inference.engines import open_engine
 from ifckt_ray.report.next_steps import learning_command
 from ifckt_ray.runs.folder import folder_at, owner_of
 from ifckt_ray.runs.outputs import mark_of
@@ -54,11 +53,11 @@ def prepare_labelling(model: Location, frames: Location, out: Location, request:
         )
     folder = LabelFolder(out, request.replace)
     folder.check_place(frames)
-    stored, footage = open_model(model), Footage(frames, request.fps)
-    counter = Counter(stored.network.to(counting_device(request.device)))
+    engine, footage = open_engine(model), Footage(frames, request.fps)
+    counter = Counter(engine.to(request.device))
     draw, samples = _read_draw(footage, frames, request)
     drawn = [(file_mark(one.name, one.content), one.region and one.region.png) for one in samples.values()]
-    mark = mark_of("label", stored.sha256, len(draw.train), len(draw.val), drawn)
+    mark = mark_of("label", engine.sha256, len(draw.train), len(draw.val), drawn)
     folder.check_page(mark)
 
     folders = camera_folders(footage.frames)

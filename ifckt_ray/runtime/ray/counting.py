@@ -11,9 +11,8 @@ from typing import Any
 import ray.data
 
 from ifckt_ray.inference.counter import Counter
+from ifckt_ray.inference.engines import Engine
 from ifckt_ray.inference.predict import End, Frame, Predictor, Task
-from ifckt_ray.model.devices import counting_device
-from ifckt_ray.model.network import Network
 from ifckt_ray.runtime.ray import cluster
 from ifckt_ray.runtime.ray.placement import total
 from ifckt_ray.runtime.ray.stream import quiet_context
@@ -23,7 +22,7 @@ MAX_BLOCKS = 512
 
 
 def count_on_ray(
-    network: Network, tasks: Sequence[Task], predictor: Predictor, device: str | None = None
+    engine: Engine, tasks: Sequence[Task], predictor: Predictor, device: str | None = None
 ) -> Iterator[Frame | End]:
     """Yield frames as they are counted, in any order of files. The model goes through the object store."""
     if device not in (None, "cpu", "cuda"):
@@ -45,7 +44,7 @@ def count_on_ray(
             rows = [{"number": number} for number in range(len(tasks))]
             plan = ray.data.from_items(rows, override_num_blocks=min(len(rows), MAX_BLOCKS)).flat_map(
                 _Actor,
-                fn_constructor_args=(ray.put((network, tasks, predictor)), device if gpus else "cpu"),
+                fn_constructor_args=(ray.put((engine, tasks, predictor)), device if gpus else "cpu"),
                 compute=ray.data.ActorPoolStrategy(min_size=1, max_size=actors),
                 num_cpus=1,
                 num_gpus=1 if gpus else 0,
@@ -63,13 +62,13 @@ def count_on_ray(
 class _Actor:
     """Counts on `device`, or by default on its GPU if that works. It sends its warnings and errors to the driver."""
 
-    def __init__(self, job: "ray.ObjectRef[tuple[Network, Sequence[Task], Predictor]]", device: str | None) -> None:
-        self._network, self._tasks, self._predictor = ray.get(job)
+    def __init__(self, job: "ray.ObjectRef[tuple[Engine, Sequence[Task], Predictor]]", device: str | None) -> None:
+        self._engine, self._tasks, self._predictor = ray.get(job)
         self._device, self._warnings = device, list[str]()
 
     @cached_property
     def _counter(self) -> Counter:
-        return Counter(self._network.to(counting_device(self._device, self._warnings.append)))
+        return Counter(self._engine.to(self._device, self._warnings.append))
 
     def __call__(self, row: dict[str, Any]) -> Iterator[dict[str, Any]]:
         try:

@@ -1,17 +1,19 @@
-"""Convert pixels to people per cell. This is the counter's whole computation, and the part that is exported."""
+"""The PyTorch engine. It runs a ``model.safetensors``, or a network that is in memory."""
 
-from functools import partial
-from typing import Protocol
+from collections.abc import Callable, Collection
+from typing import Protocol, Self
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ifckt_ray.config.schema import STRIDE
-from ifckt_ray.inference.resampling import fitted, regrid, resize
-from ifckt_ray.inference.tiling import tiled
-from ifckt_ray.model.devices import float32_math
+from ifckt_ray.inference.resampling import resize
+from ifckt_ray.model.counting_spec import CountingSpec
+from ifckt_ray.model.devices import counting_device, float32_math
+from ifckt_ray.model.file import open_model
 from ifckt_ray.model.spec import Spec
+from ifckt_ray.utils import Location, log
 
 
 class Predicts(Protocol):
@@ -26,24 +28,39 @@ class Predicts(Protocol):
     def __call__(self, images: Tensor) -> Tensor: ...
 
 
+class TorchEngine:
+    """An `Engine`. It computes on the device where the network is."""
+
+    def __init__(self, network: Predicts, sha256: str = "", seen: Collection[str] = ()) -> None:
+        self.spec: CountingSpec = network.spec
+        self.sha256, self.seen, self._density = sha256, seen, Density(network)
+
+    def to(self, device: str | None, warn: Callable[[str], None] = log.warning) -> Self:
+        self._density.to(counting_device(device, warn))
+        return self
+
+    @torch.inference_mode()
+    def density(self, pixels: np.ndarray) -> np.ndarray:
+        return self._density(self._tensor(pixels)).cpu().numpy()
+
+    def resize(self, pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+        return resize(self._tensor(pixels)[None], height, width)[0].cpu().numpy()
+
+    def _tensor(self, pixels: np.ndarray) -> Tensor:
+        return torch.from_numpy(pixels).to(self._density.network.device)
+
+
+def load(file: Location) -> TorchEngine:
+    network, made, sha256 = open_model(file)
+    return TorchEngine(network, sha256, {*made.trained_on, *made.judged_on})
+
+
 class Density(nn.Module):
-    def __init__(self, network: Predicts, in_tiles: bool = False) -> None:
+    def __init__(self, network: Predicts) -> None:
         super().__init__()
-        self.network, self.in_tiles, self._gain = network, in_tiles, network.spec.gain_correction
+        self.network = network
 
     def forward(self, image: Tensor) -> Tensor:
-        """Return the density map [H, W] of an RGB image [8H, 8W, 3], uint8, that is within the size cap."""
-        return self._gain.applied(self._without_gain(image))
-
-    def _without_gain(self, image: Tensor) -> Tensor:
-        spec, (height, width) = self.network.spec, image.shape[:2]
-        cells = partial(tiled, self._cells, spec=spec) if self.in_tiles else self._cells
-        if spec.stride == STRIDE and spec.scale == 1:
-            return cells(image)
-        size = fitted(height, width, spec.scale, spec.max_size, multiple=spec.stride)
-        return regrid(cells(resize(image[None], *size)[0]), height, width, STRIDE)
-
-    def _cells(self, image: Tensor) -> Tensor:
         """Return the people in each of the network's own cells."""
         spec = self.network.spec
         with float32_math(image.device):
