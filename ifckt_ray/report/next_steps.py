@@ -30,12 +30,12 @@ def next_steps(folder: RunFolder | SearchFolder) -> list[Step]:
     copies = {key: _own_copy(owner, key, claim) for key in targets}
     if result.preset == "smoke":
         data = [f"{key}={_as_value(config[key])}" for key in ("source", "target")]
-        steps.append(_step("Train a model that can be relied on.", "adapt", *data, f"output={stem}-full"))
+        steps.append(_step("Train in full, with the preset that suits your hardware.", "adapt", *data, f"output={stem}-full"))
     if not result.trained_frames:
         some = "the first target" if len(targets) > 1 else "the target"
         frames, labels = copies["target"] or targets["target"], f"{stem}-labels"
         choose = f"Choose a few frames of {some}, and mark their heads on the page that this writes."
-        learn = "Once those labels are saved, learn from them. This also gives each count an error range."
+        learn = "Once those labels are saved, learn from them. With enough frames, each count gets an error range."
         steps.append(_step(choose, "label", root, frames, labels))
         steps.append(Step(learn, shlex.join(learning_command(owner, labels))))
     footage = [_copied_from(Location.of(path), key, claim) or (copies[key] and path) for key, path in targets.items()]

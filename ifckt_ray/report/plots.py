@@ -102,7 +102,7 @@ def _score(trial: Trial) -> float | None:
 
 def _axes(xlabel: str, ylabel: str = "") -> Axes:
     """Create the axes of a new figure. The margins are fixed, since a layout engine would draw it twice."""
-    axes = Figure(figsize=(3.6, 2.5)).add_axes((0.22, 0.18, 0.74, 0.75), xlabel=xlabel, ylabel=ylabel)
+    axes = Figure(figsize=(3.6, 2.5)).add_axes((0.26, 0.18, 0.7, 0.75), xlabel=xlabel, ylabel=ylabel)
     axes.spines[["top", "right"]].set_visible(False)
     axes.locator_params(nbins=4)
     return axes

@@ -35,7 +35,7 @@ def with_drafts(folder, open_page):
 
 
 def test_drafts_come_back_after_a_move_and_the_command_names_the_new_folder(with_drafts, open_page, finished, tmp_path):
-    moved = shutil.move(with_drafts.folder, tmp_path / "Ann's $labels é")
+    moved = shutil.move(with_drafts.folder, tmp_path / "Ann's  $labels é")
     tab = open_page(moved)
     assert "This page has moved" in tab.text("message")
     saved = (moved / "points.csv").read_text()
@@ -43,7 +43,7 @@ def test_drafts_come_back_after_a_move_and_the_command_names_the_new_folder(with
     assert states(tab) == [("done", "1"), ("begun", "1"), ("begun", "2"), ("begun", "\N{EN DASH}"), ("", "1")]
     assert tab.save() == {"train/a.png": near(RED)} and (moved / "points.csv").read_text() == saved
     command = ["ifckt", "adapt", finished.output, f"target_labels={moved}", f"output={finished.output}-labelled"]
-    assert tab.page.locator("#notice code").last.text_content() == shlex.join(command)
+    assert tab.page.locator("#notice code").last.inner_text() == shlex.join(command)
 
 
 def test_drafts_are_no_labels_under_any_name(with_drafts, ifckt, finished):

@@ -102,8 +102,8 @@ function askToFinish() {
   const { points, done } = work.states[current];
   const finish = (agreed) => agreed && finishFrame();
   if (done || (points.length && work.isBegun(current) && !unseen)) finishFrame();
-  else if (points.length) ask("You changed none of these points. Does every head have one?", "Yes, they are right", "Go back", finish);
-  else ask("This frame has no points. Is nobody in it?", "Yes, nobody is here", "Go back", finish);
+  else if (points.length) ask("You changed none of these points. Does every head have one?", "Yes, they are right", "Not yet", finish);
+  else ask("This frame has no points. Is nobody in it?", "Yes, nobody is here", "Not yet", finish);
 }
 
 // Mark this frame as done, and go to the next that is not.
