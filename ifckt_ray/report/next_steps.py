@@ -30,7 +30,9 @@ def next_steps(folder: RunFolder | SearchFolder) -> list[Step]:
     copies = {key: _own_copy(owner, key, claim) for key in targets}
     if result.preset == "smoke":
         data = [f"{key}={_as_value(config[key])}" for key in ("source", "target")]
-        steps.append(_step("Train in full, with the preset that suits your hardware.", "adapt", *data, f"output={stem}-full"))
+        steps.append(
+            _step("Train in full, with the preset that suits your hardware.", "adapt", *data, f"output={stem}-full")
+        )
     if not result.trained_frames:
         some = "the first target" if len(targets) > 1 else "the target"
         frames, labels = copies["target"] or targets["target"], f"{stem}-labels"

@@ -14,7 +14,8 @@ RED, BLUE, DOT = (255, 0, 0), (0, 0, 255), (255, 210, 63)
 MARKS = {RED: (31, 22), BLUE: (90, 55)}
 SIZE = (120, 80)
 
-_DRAWN = """async () => {
+_DRAWN = """async (key) => {
+    if (key) document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
     const canvas = document.querySelector("canvas");
     do await new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
     while (!canvas.getContext("2d").getImageData(canvas.width / 2, canvas.height / 2, 1, 1).data[3]);
@@ -45,13 +46,14 @@ class Tab:
         self.page, self.folder, self.mouse = page, folder, page.mouse
         self.devtools = page.context.new_cdp_session(page)
 
-    def pixels(self):
-        content = base64.b64decode(self.page.evaluate(_DRAWN).partition(",")[2])
+    def pixels(self, key=None):
+        """The drawing. A `key` is pressed first, so that no refresh of the screen lies between that and the wait."""
+        content = base64.b64decode(self.page.evaluate(_DRAWN, key).partition(",")[2])
         return np.asarray(Image.open(io.BytesIO(content)).convert("RGB")).astype(int)
 
-    def find(self, colour):
+    def find(self, colour, key=None):
         """The middle of what has this colour, in the window."""
-        rows, columns = np.nonzero(abs(self.pixels() - colour).max(2) < (20 if colour == DOT else 90))
+        rows, columns = np.nonzero(abs(self.pixels(key) - colour).max(2) < (20 if colour == DOT else 90))
         box = self.page.locator("canvas").bounding_box()
         return np.array([box["x"] + columns.mean() + 0.5, box["y"] + rows.mean() + 0.5])
 

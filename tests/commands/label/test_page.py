@@ -135,9 +135,9 @@ def test_turned_photos_odd_names_and_twin_names_come_back_to_the_pixel(folder, o
     marked().rotate(90, expand=True).save(tmp_path / "frames/phone.jpg", exif=exif, quality=95)
     tab, expected = open_page(folder(names)), {}
     for colour in (RED, BLUE) * 3:
+        tab.mouse.click(*tab.find(colour, "Enter" if expected else None))  # as soon as the next frame is drawn
         expected[tab.text("name")] = near(colour)
-        tab.click(colour)
-        tab.press("Enter")
+    tab.press("Enter")
     assert expected.keys() == {f"train/{name}" for name in (*names, "phone.jpg")}
     assert tab.save() == expected
     text = (tab.folder / "points.csv").read_text()

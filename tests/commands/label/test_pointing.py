@@ -89,7 +89,7 @@ def test_the_picture_keeps_its_place_from_frame_to_frame_and_is_never_shown_stre
         tab.click(RED)
         tab.press("Enter")
     tab.page.set_viewport_size({"width": width, "height": 600})
-    tab.page.wait_for_function("() => sizes.at(-1)[0] === sizes[0][0] - 40")
+    tab.page.wait_for_function("() => sizes.length > 1")
     height = tab.page.evaluate("sizes[0][0]")
     assert tab.page.evaluate("sizes") == [[height, height], [height - 40, height - 40]]
 
