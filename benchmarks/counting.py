@@ -28,10 +28,10 @@ from playwright.sync_api import sync_playwright
 from ifckt_ray import cli
 from ifckt_ray.data.clock import iso
 from ifckt_ray.data.drawing import encoded
+from ifckt_ray.inference.page.render import CountsPage
 from ifckt_ray.inference.predict import Sketch
 from ifckt_ray.inference.rows import Reading
 from ifckt_ray.inference.zones import Zone
-from ifckt_ray.report.counts import CountsPage
 from ifckt_ray.utils import Location
 from tests.cameras import HttpCamera
 from tests.helpers import film, picture

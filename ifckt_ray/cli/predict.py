@@ -1,15 +1,12 @@
 """``ifckt predict``"""
 
-import sys
-from contextlib import redirect_stdout
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from ifckt_ray.cli.arguments import Device, Duration, Fps, Json, Model, Replace, Roi
-from ifckt_ray.cli.printing import printing_rows
 from ifckt_ray.config.schema import FPS
-from ifckt_ray.utils import Location, UserError, bullets
+from ifckt_ray.utils import Location
 
 
 def command(
@@ -35,12 +32,10 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Count the people in images, videos and live streams. Run again, it finishes its table."""
-    from ifckt_ray.commands.predict import Request, predict
+    from ifckt_ray.commands.predict import predict
+    from ifckt_ray.inference.readings import PredictOptions
 
-    given = {"csv": csv, "maps": maps, "overlays": overlays, "report": report, "roi": roi, "zones": zones}
-    places = {name: Location.of(path) for name, path in given.items() if path is not None}
-    request = Request(**places, fps=fps, duration=duration, runtime=runtime, device=device, replace=replace)
-    with printing_rows(as_json) as emit, redirect_stdout(sys.stderr):  # Ray prints to standard output too
-        failures = predict(Location.of(model), inputs, request, emit)
-    if failures:
-        raise UserError(bullets("These could not be counted:", failures))
+    given = {"csv": csv, "maps": maps, "overlays": overlays, "report": report, "roi": roi}
+    options: dict[str, Any] = {name: Location.of(path) for name, path in given.items() if path is not None}
+    options |= {"zones": zones, "fps": fps, "duration": duration, "runtime": runtime, "device": device}
+    predict(Location.of(model), inputs, PredictOptions(**options, replace=replace, as_json=as_json))

@@ -1,15 +1,10 @@
 """Prints results to standard output."""
 
 import json
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from textwrap import indent
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ifckt_ray.runs.results import RunResult, SearchPlan, SearchResult, best_of
 from ifckt_ray.utils import number_of
-from ifckt_ray.utils.urls import SCHEMES
 
 if TYPE_CHECKING:
     from ifckt_ray.data.ingest.cameras import Camera
@@ -42,37 +37,6 @@ def print_data(manifest: "Manifest", as_json: bool) -> None:
         regions = f"; {split.regions:,} have a region" if split.regions else ""
         regions += f", and {split.counted:,} heads count" if split.regions and split.labelled else ""
         print(f"{name}: {number_of(split.images, 'image')}, {labels}{regions}")
-
-
-@contextmanager
-def printing_rows(as_json: bool) -> Iterator[Callable[[dict[str, Any]], None]]:
-    """Yield a function that prints a row of `predict` at once. JSON is a whole list, however the block ends."""
-    output, printed = sys.stdout, False
-
-    def emit(row: dict[str, Any]) -> None:
-        nonlocal printed
-        text = f"{',' if printed else '['}\n{indent(json.dumps(row, indent=2), '  ')}" if as_json else _describe(row)
-        printed = True
-        print(text, end="" if as_json else "\n", file=output, flush=True)
-
-    try:
-        yield emit
-    finally:
-        if as_json and printed:
-            print("\n]", file=output)
-    if as_json and not printed:
-        print("[]", file=output)
-
-
-def _describe(row: dict[str, Any]) -> str:
-    parts = [f"{row['count']:9.1f}"]
-    parts += [f"({row['low']:.1f} to {row['high']:.1f})"] if "low" in row else []
-    parts += [row["path"]]
-    is_named_stream = row["path"].partition("://")[0] in SCHEMES and row["camera"] not in row["path"]
-    parts += [f"({row['camera']})"] if is_named_stream else []
-    parts += [f"at {row['seconds']:.2f} s"] if "seconds" in row else []
-    parts += [row["time"]] if "time" in row else []
-    return "  ".join(parts + [f"{zone}: {people:.1f}" for zone, people in row.get("zones", {}).items()])
 
 
 def print_evaluation(found: "Evaluation", as_json: bool) -> None:

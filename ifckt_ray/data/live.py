@@ -9,6 +9,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from datetime import datetime
 
 from ifckt_ray.data.decoding import ffmpeg
@@ -55,6 +56,11 @@ class Watch:
         self._given_up: dict[Stream, str] = {}
 
     def shots(self, is_stopped: Callable[[], bool] = lambda: False) -> Generator[tuple[Stream, Shot], None, None]:
+        with closing(self.polls(is_stopped)) as polls:
+            yield from filter(None, polls)
+
+    def polls(self, is_stopped: Callable[[], bool]) -> Generator[tuple[Stream, Shot] | None, None, None]:
+        """Yield each frame, and None whenever there has been no frame for a moment."""
         threads = [threading.Thread(target=self._follow, args=[stream], daemon=True) for stream in self._causes]
         self._latest_start = time.monotonic() + PATIENCE
         for thread in threads:
@@ -64,11 +70,11 @@ class Watch:
                 with self._changed:
                     if not self._waiting and (not self._watched or time.monotonic() >= self._end()):
                         break
-                    if not self._waiting and not (self._changed.wait(_POLL) and self._waiting):
-                        continue
-                    shot = self._waiting.pop(stream := next(iter(self._waiting)))
+                    self._changed.wait_for(lambda: self._waiting, _POLL)
+                    stream = next(iter(self._waiting), None)
+                    polled = (stream, self._waiting.pop(stream)) if stream else None
                     self._changed.notify_all()
-                yield stream, shot
+                yield polled
         finally:
             self._finish(threads)
 

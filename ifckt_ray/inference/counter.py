@@ -14,21 +14,18 @@ from PIL import Image
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.data.depth import UnknownWhite
 from ifckt_ray.data.images import cap_factor, decode, from_array, resized, upright_rgb
-from ifckt_ray.data.live import Watch, check_duration
 from ifckt_ray.data.region import Region, RegionFinder
 from ifckt_ray.inference.calibrated import Calibrated
 from ifckt_ray.inference.engines import Engine, open_engine
 from ifckt_ray.inference.estimate import Estimate
 from ifckt_ray.inference.grids import density_map
-from ifckt_ray.inference.inputs import find_inputs
-from ifckt_ray.inference.live import count_live
-from ifckt_ray.inference.pictures import Pictures
-from ifckt_ray.inference.predict import Frame, Predictor, Task, WarnOnce
-from ifckt_ray.inference.rows import Row, row
+from ifckt_ray.inference.predict import CountedFrame
+from ifckt_ray.inference.readings import PredictOptions, Readings
+from ifckt_ray.inference.rows import JsonRow, json_row
 from ifckt_ray.inference.tiling import tiled
-from ifckt_ray.inference.zones import Zones, ZonesLike
+from ifckt_ray.inference.zones import ZonesLike
 from ifckt_ray.runs.calibration import Calibration
-from ifckt_ray.utils import Location, PathLike, UserError, bullets, log
+from ifckt_ray.utils import Location, PathLike, UserError, log
 from ifckt_ray.utils.memory import enough_memory
 
 ImageLike = PathLike | bytes | BinaryIO | Image.Image | np.ndarray
@@ -91,10 +88,10 @@ class Counter:
         fps: float = FPS,
         zones: ZonesLike = None,
         duration: float | None = None,
-    ) -> Iterator[Row]:
+    ) -> Iterator[JsonRow]:
         """Yield the rows of ``ifckt predict`` as dicts: first for images, videos and folders, then for live streams.
 
-        A row has `path`, `count` and `camera`; `seconds` in a video or a stream; `time` where it is known; `low` and
+        A row has `path`, `count`, `camera` and `model`; `seconds` in a video or a stream; `time` if known; `low` and
         `high` if the model is calibrated for it; and `zones`, if it has any. `zones` is a YAML file, or a mapping of
         the same form. Streams are counted for `duration` seconds, or until the iterator is closed. Inputs that cannot
         be read raise one `UserError`, after the last row.
@@ -104,28 +101,11 @@ class Counter:
             raise UserError(f"fps: it must be above 0, not {fps}.")
         if not given:
             return
-        found = find_inputs(given, None if roi is None else Location.of(roi))
-        check_duration(duration, found.streams)
-        found.warn_of_passed_over(lambda file: isinstance(zones, str | os.PathLike) and file == Location.of(zones))
-        predictor = Predictor(fps, Pictures(None, None, ""), Zones.read(zones, found.cameras())).fitted(found.files)
-        failures, warn_once = found.failures, WarnOnce()
-        for number, one in enumerate(found.files):
-            for event in predictor(self, Task(number, one)):
-                if isinstance(event, Frame):
-                    yield row(one.path, one.camera, event.result.reading)
-                    continue
-                warn_once(event.warnings)
-                failures += filter(None, [event.failure])
-        if found.streams:
-            if failures:  # the caller may close the iterator before its end
-                log.warning(bullets("These could not be counted:", failures))
-            watch = Watch(found.streams, fps, duration)
-            with closing(count_live(self, found, predictor, watch)) as results:
-                for one, result in results:
-                    yield row(one.path, one.camera, result.reading)
-            failures += watch.failures
-        if failures:
-            raise UserError(bullets("These could not be counted:", failures))
+        options = PredictOptions(roi=None if roi is None else Location.of(roi), zones=zones, fps=fps, duration=duration)
+        readings = Readings(given, options, self._engine)
+        with closing(readings.events(lambda: self)) as events:
+            yield from (json_row(*event.entry) for event in events if isinstance(event, CountedFrame))
+        readings.raise_failures()
 
     def _region_of(self, file: Location) -> Region | None:
         try:

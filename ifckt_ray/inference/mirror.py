@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from ifckt_ray.inference.journal import Journal
 from ifckt_ray.runs.formats import MIRROR
@@ -29,15 +30,16 @@ def unsent_folder(remote: Location) -> Location:
     return folder
 
 
-class Mirror:
+class Mirror(AbstractContextManager["Mirror"]):
     """The copy is removed only when S3 has all of its rows. Until then, the next command goes on from it."""
 
     def __init__(self, remote: Location) -> None:
         self._remote, self._folder = remote, unsent_folder(remote)
         self.copy, self._state = self._folder / remote.name, self._folder / f".{remote.name}.sent"
-        self._is_left_over = self._state.is_file()
+        self._is_needed = self._state.is_file()
+        """Whether the copy may have rows that S3 lacks."""
         self._due, self._failing = 0.0, False
-        self._stamp, self._sent = MIRROR.read(self._state, _state) if self._is_left_over else ("", 0)
+        self._stamp, self._sent = MIRROR.read(self._state, _state) if self._is_needed else ("", 0)
         """The stamp that the table had on S3, and the size that the journal had, when the two copies last agreed."""
         if self._fetch():
             receipt = receipt_of(remote)
@@ -45,6 +47,7 @@ class Mirror:
 
     def send_if_due(self, merge: Callable[[], None]) -> bool:
         """Upload the copy if it is time to. Return whether it was sent."""
+        self._is_needed = True
         if (start := time.monotonic()) < self._due:
             return False
         try:
@@ -57,17 +60,17 @@ class Mirror:
         self._due = start + max(LEAST_SECONDS_BETWEEN_UPLOADS, (time.monotonic() - start) / SENDING_SHARE)
         return not self._failing
 
-    def close(self, merge: Callable[[], None]) -> None:
+    def finish(self, merge: Callable[[], None]) -> None:
+        self._is_needed = True
         try:
             self._send(merge)
         except UserError as error:
             cure = "The next `ifckt predict` on this machine with the same --csv sends them."
             raise UserError(f"{error} The rows are kept in {self.copy}. {cure}") from None
-        shutil.rmtree(self._folder.uri)
+        self._is_needed = False
 
-    def abandon(self) -> None:
-        """Remove a copy to which this command has added nothing, unless an earlier one left rows in it."""
-        if not self._is_left_over:
+    def __exit__(self, *error: object) -> None:
+        if not self._is_needed:
             shutil.rmtree(self._folder.uri)
 
     def _send(self, merge: Callable[[], None]) -> None:

@@ -1,6 +1,6 @@
 """Count the people in one image or video, a frame at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol, Self
 
@@ -15,16 +15,16 @@ from ifckt_ray.data.video import Shot, Warn, shots
 from ifckt_ray.inference.estimate import Estimate
 from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.pictures import Pictures
-from ifckt_ray.inference.rows import Reading
+from ifckt_ray.inference.rows import Entry, Reading
 from ifckt_ray.inference.zones import MARGIN, Size, Zone, Zones
 from ifckt_ray.runs.outputs import mark_of
-from ifckt_ray.utils import Location, UserError, log
+from ifckt_ray.utils import Location, UserError
 from ifckt_ray.utils.memory import enough_memory
 
 SKETCH_SIZE = 560
 
 
-class Counts(Protocol):
+class Estimator(Protocol):
     """A `Counter`."""
 
     @property
@@ -36,12 +36,13 @@ class Counts(Protocol):
 class Task(NamedTuple):
     """An input and an earlier command's progress on it. The progress is valid only while the stamp is unchanged."""
 
-    number: int
     input: Input
     stamp: str | None = None
     counted: frozenset[float | None] = frozenset()
     """The times, in seconds, of the frames already counted. An image's time is None."""
     whole: bool = False
+    warnings: Sequence[str] = ()
+    """What reading the whole file gave."""
 
 
 class Sketch(NamedTuple):
@@ -54,36 +55,31 @@ class Sketch(NamedTuple):
     zones: Sequence[Zone]
 
 
-class Result(NamedTuple):
+class CountedFrame(NamedTuple):
+    input: Input
     reading: Reading
-    files: dict[Location, bytes]
+    stamp: str | None = None
+    """It changes when the frame's file does. None for a live stream."""
+    files: Sequence[tuple[Location, bytes]] = ()
     """The frame's map and overlay, if they still have to be written."""
-    sketch: Sketch | None
+    sketch: Sketch | None = None
+
+    @property
+    def entry(self) -> Entry:
+        return self.input.path, self.input.camera, self.reading
 
 
-class Frame(NamedTuple):
-    number: int
-    stamp: str
-    result: Result
-
-
-class End(NamedTuple):
-    number: int
+class FileEnd(NamedTuple):
+    input: Input
     stamp: str | None
+    """None if the file cannot be reached."""
     failure: str | None
     """The error, if any. For a truncated video, the frames before the error are kept."""
     warnings: Sequence[str]
     """For the driver to print, as this may be another machine."""
 
 
-class WarnOnce(set[str]):
-    """Logs each of the files' warnings once, since all photos of a camera may give the same."""
-
-    def __call__(self, warnings: Sequence[str]) -> None:
-        for warning in warnings:
-            if warning not in self:
-                self.add(warning)
-                log.warning(warning)
+FileEvents = Generator[CountedFrame | FileEnd, None, None]
 
 
 class FittedZones:
@@ -116,25 +112,27 @@ class Predictor:
     pictures: Pictures
     zones: Zones = field(default_factory=Zones)
     sketches: bool = False
-    first_sizes: dict[str, Size] = field(default_factory=dict)
     model: str | None = None
     """The name of the counter's model in the rows."""
+    first_sizes: dict[str, Size] = field(default_factory=dict)
 
-    def __call__(self, counter: Counts, task: Task) -> Iterator[Frame | End]:
+    def __call__(self, counter: Estimator, task: Task) -> FileEvents:
         one, stamp, failure, warnings = task.input, None, None, list[str]()
         fitted = FittedZones(self.zones, one, warnings.append, self.first_sizes.get(one.camera))
         try:
             stamp = self._stamp(one)
             counted = task.counted if stamp == task.stamp else frozenset()
-            for shot in () if counted and task.whole else self._shots(one, warnings.append):
+            is_done = counted and task.whole
+            warnings += task.warnings if is_done else ()
+            for shot in () if is_done else self._shots(one, warnings.append):
                 zones = fitted.at(shot.image.size)
                 if shot.seconds not in counted:
-                    yield Frame(task.number, stamp, self.count(counter, one, shot, zones))
+                    yield self.count(counter, one, shot, zones)._replace(stamp=stamp)
         except UserError as error:
             failure = str(error) if str(one.file) in str(error) else f"{one.file}: {error}"
-        yield End(task.number, stamp, failure, warnings)
+        yield FileEnd(one._replace(region=None), stamp, failure, warnings)
 
-    def count(self, counter: Counts, one: Input, shot: Shot, zones: Sequence[Zone]) -> Result:
+    def count(self, counter: Estimator, one: Input, shot: Shot, zones: Sequence[Zone]) -> CountedFrame:
         image, estimate = shot.image, counter.estimate(shot.image, one.region, one.camera)
         density = estimate.density
         capped = resized_size(image, cap_factor(image, counter.max_size))
@@ -144,7 +142,7 @@ class Predictor:
         files, sketch = self._write_remote(self.pictures.draw(one, image, density, zones, reading)), None
         if self.sketches:
             sketch = Sketch(encoded(resized(image, cap_factor(image, SKETCH_SIZE))), image.size, density, zones)
-        return Result(reading, files, sketch)
+        return CountedFrame(one._replace(region=None), reading, None, files, sketch)  # a region is large to send
 
     def fitted(self, files: Sequence[Input]) -> Self:
         """Tie the zones to the first frame of each camera, and check them, so that a mistake shows before any count."""
@@ -174,9 +172,9 @@ class Predictor:
                 yield Shot(None, decode(content, str(one.file)), time_of_photo(content, one.file.uri))
 
     @staticmethod
-    def _write_remote(files: dict[Location, bytes]) -> dict[Location, bytes]:
+    def _write_remote(files: dict[Location, bytes]) -> list[tuple[Location, bytes]]:
         """Write the remote files and return the local ones. The driver writes those, as this may be another machine."""
         for file, content in files.items():
             if file.remote:
                 file.write(content)
-        return {file: content for file, content in files.items() if not file.remote}
+        return [(file, content) for file, content in files.items() if not file.remote]

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ifckt_ray.inference.inputs import Input
+from ifckt_ray.inference.predict import CountedFrame, FileEnd
 from ifckt_ray.inference.rows import Entry, Reading
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.runs.formats import MALFORMED, RECEIPT
@@ -22,9 +22,7 @@ Line = dict[str, Any]
 
 
 @dataclass
-class Counted:
-    """The rows of one file."""
-
+class CountedFile:
     path: str
     camera: str
     stamp: str
@@ -38,85 +36,68 @@ class Counted:
         return ((self.path, self.camera, reading) for _, reading in sorted(self.readings.items()))
 
 
-class Counts:
-    """The rows of every file, in memory."""
-
-    def __init__(self) -> None:
-        self.files: dict[str, Counted] = {}
-        """By the file's real path."""
-        self.resumed = False
-        """Whether the rows of an earlier command are kept."""
-
-    def add(self, one: Input, stamp: str, reading: Reading) -> None:
-        self.record(_line(one.real.uri, stamp, (one.path, one.camera, reading)))
-
-    def finish(self, one: Input, warnings: Sequence[str]) -> None:
-        if (counted := self.files.get(one.real.uri)) and not counted.whole:
-            self.record({"file": one.real.uri, "whole": True, "warnings": warnings})
-
-    def drop(self, file: Location, unless: str | None = None) -> None:
-        """Drop the rows of a file, `unless` they were counted while it had this stamp."""
-        if (counted := self.files.get(file.uri)) and counted.stamp != unless:
-            self.record({"file": file.uri, "dropped": True})
-
-    def record(self, line: Line) -> None:
-        if line.get("dropped"):
-            del self.files[line["file"]]
-        elif line.get("whole"):
-            self.files[line["file"]].whole, self.files[line["file"]].warnings = True, line.get("warnings", ())
-        else:
-            ((path, camera, reading),) = entries_in([line])
-            if line["file"] not in self.files or self.files[line["file"]].stamp != line["stamp"]:
-                self.files[line["file"]] = Counted(path, camera, line["stamp"])
-            self.files[line["file"]].readings[reading.seconds] = reading
-
-    def entries(self) -> Iterator[Entry]:
-        for counted in self.files.values():
-            yield from counted.entries()
-
-    def lines(self) -> Iterator[Line]:
-        """Yield the fewest lines that record the same."""
-        for file, counted in self.files.items():
-            yield from (_line(file, counted.stamp, entry) for entry in counted.entries())
-            if counted.whole:
-                yield {"file": file, "whole": True, "warnings": counted.warnings}
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What the rows of files depend on, besides the files."""
-
-    mark: str
-    model: str
-    calibration: Calibration | None
-
-
 class Receipt:
-    def __init__(self, table: Location, settings: Settings) -> None:
+    def __init__(self, table: Location, settings: str) -> None:
         self._file, self._settings = receipt_of(table), settings
-        self.is_of_version_1 = False
-        """Whether `read` found a table of these settings whose rows name no model."""
+        self.lines: list[Line] = []
+        self.files: dict[str, CountedFile] = {}
+        """What the lines add up to, by each file's real path."""
+        self.unnamed_model: str | None = None
+        """The model of the rows that name none, if the table is of version 1."""
 
-    def read(self) -> list[Line]:
-        """Return the lines of an earlier command with the same settings, if any."""
-        lines, settings = [], self._settings
+    def load(self, model: str | None, calibration: Calibration | None) -> None:
+        """Read the lines of an earlier command, if it had the same settings, and so this model and calibration."""
+        lines = []
         with suppress(*MALFORMED):  # a killed process can leave the last line incomplete
             for text in self._file.read().splitlines() if self._file.is_file() else ():
                 lines.append(json.loads(text))
-        if not lines or RECEIPT.unstamp(lines[0], self._file) != {"settings": settings.mark}:
-            return []
-        self.is_of_version_1 = lines[0]["version"] == 1
-        for line in lines:
-            if "people" in line and self.is_of_version_1:
-                ends = settings.calibration and settings.calibration.range(line["people"])
-                line.update(range=ends, model=settings.model)
-        return lines[1:]
+        if lines and RECEIPT.unstamp(lines[0], self._file) == {"settings": self._settings}:
+            self.unnamed_model = model if lines[0]["version"] == 1 else None
+            for line in lines[1:]:
+                if "people" in line and self.unnamed_model:
+                    line.update(range=calibration and calibration.range(line["people"]), model=model)
+                self.record(line)
 
-    def write(self, lines: Iterable[Line]) -> None:
-        self._file.write(_json_lines([RECEIPT.stamp({"settings": self._settings.mark}), *lines]))
+    def line_for(self, event: CountedFrame | FileEnd) -> Line | None:
+        """Return the line that records an event, if it is new. A file that has changed loses its old rows."""
+        counted = self.files.get(file := event.input.real.uri)
+        same = counted if counted and counted.stamp == event.stamp else None
+        if isinstance(event, CountedFrame):
+            is_stored = same and same.readings.get(event.reading.seconds) == event.reading
+            return None if is_stored else _line(file, event.stamp, event.entry)
+        if same and not same.whole and not event.failure:
+            return {"file": file, "whole": True, "warnings": event.warnings}
+        return {"file": file, "dropped": True} if counted and not same else None
+
+    def record(self, line: Line) -> bool:
+        """Add a line in memory. Return whether it removes or replaces any row."""
+        self.lines.append(line)
+        earlier = self.files.get(file := line["file"])
+        if line.get("dropped"):
+            return bool(self.files.pop(file))
+        if line.get("whole"):
+            self.files[file].whole, self.files[file].warnings = True, line.get("warnings", ())
+            return False
+        ((path, camera, reading),) = entries_in([line])
+        replaces = earlier is not None and (earlier.stamp != line["stamp"] or reading.seconds in earlier.readings)
+        if earlier is None or earlier.stamp != line["stamp"]:
+            self.files[file] = CountedFile(path, camera, line["stamp"])
+        self.files[file].readings[reading.seconds] = reading
+        return replaces
+
+    def compact(self) -> None:
+        """Keep only the lines that still hold."""
+        self.lines = []
+        for file, counted in self.files.items():
+            self.lines += (_line(file, counted.stamp, entry) for entry in counted.entries())
+            self.lines += [{"file": file, "whole": True, "warnings": counted.warnings}] * counted.whole
+
+    def write(self) -> None:
+        head = RECEIPT.stamp({"settings": self._settings})
+        self._file.write("".join(json.dumps(line) + "\n" for line in (head, *self.lines)))
 
     def append(self, line: Line) -> None:
-        self._file.append(_json_lines([line]))
+        self._file.append(json.dumps(line) + "\n")
 
 
 def entries_in(lines: Iterable[Line]) -> Iterator[Entry]:
@@ -125,9 +106,5 @@ def entries_in(lines: Iterable[Line]) -> Iterator[Entry]:
             yield line["path"], line["camera"], Reading(*(line[name] for name in Reading._fields))
 
 
-def _line(file: str, stamp: str, entry: Entry) -> Line:
+def _line(file: str, stamp: str | None, entry: Entry) -> Line:
     return {"file": file, "stamp": stamp, "path": entry[0], "camera": entry[1], **entry[2]._asdict()}
-
-
-def _json_lines(lines: Iterable[Line]) -> str:
-    return "".join(json.dumps(line) + "\n" for line in lines)

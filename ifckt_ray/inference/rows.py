@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from ifckt_ray.runs.tables import as_cell, from_cell
 from ifckt_ray.utils.urls import SCHEMES
 
-Row = dict[str, Any]
+JsonRow = dict[str, Any]
+"""A row as ``--json`` prints it, and as `Counter.predict` yields it."""
 Cells = dict[str, str]
 """A row of a table as text, by the names in its header."""
 
@@ -37,11 +37,11 @@ Entry = tuple[str, str, Reading]
 """A row's path, camera and reading."""
 
 
-def row(path: str, camera: str, reading: Reading) -> Row:
+def json_row(path: str, camera: str, reading: Reading) -> JsonRow:
     """Return a frame's row, without the fields that do not apply."""
     low, high = reading.range or (None, None)
     values = path, reading.people, reading.seconds, low, high, camera, reading.time, reading.model
-    fields: Row = {name: value for name, value in zip(FIELDS, values, strict=True) if value is not None}
+    fields: JsonRow = {name: value for name, value in zip(FIELDS, values, strict=True) if value is not None}
     return fields | ({"zones": dict(reading.zones)} if reading.zones else {})
 
 
@@ -52,7 +52,7 @@ def is_live(path: str) -> bool:
 
 
 def cells_of(entry: Entry) -> Cells:
-    fields = dict.fromkeys(FIELDS) | row(*entry)
+    fields = dict.fromkeys(FIELDS) | json_row(*entry)
     fields.pop("zones", None)
     return {as_cell(name): as_cell(value) for name, value in (fields | dict(entry[2].zones)).items()}
 
@@ -84,21 +84,11 @@ def moment(cell: str | None) -> datetime | None:
         return None
 
 
-@dataclass(frozen=True)
-class Columns:
-    """The columns that a command's rows need."""
-
-    ranges: bool
-    """Whether the model is calibrated."""
-    zones: Sequence[str]
-    seconds: bool = False
-    """Whether any input is a video or a stream."""
-
-    def names(self, header: Sequence[str] = ()) -> list[str]:
-        """Return the columns in their documented order, with those of an existing `header`."""
-        absent = ([] if self.seconds else ["seconds"]) + ([] if self.ranges else ["low", "high"])
-        fixed = [name for name in FIELDS[:-1] if name not in absent or name in header]
-        return list(dict.fromkeys([*fixed, *zones_in(header), *map(as_cell, self.zones), "model", *header]))
+def columns(zones: Sequence[str], seconds: bool, ranges: bool, header: Sequence[str] = ()) -> list[str]:
+    """Return a table's columns in their documented order, with those of an existing `header`."""
+    absent = ([] if seconds else ["seconds"]) + ([] if ranges else ["low", "high"])
+    fixed = [name for name in FIELDS[:-1] if name not in absent or name in header]
+    return list(dict.fromkeys([*fixed, *zones_in(header), *zones, "model", *header]))
 
 
 def zones_in(header: Sequence[str]) -> Sequence[str]:

@@ -5,11 +5,10 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from itertools import chain
 
-from ifckt_ray.inference.rows import Cells, Columns, is_live, number
+from ifckt_ray.inference.rows import Cells, columns, is_live, number
 
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+(E[-+]?\d+)?", re.IGNORECASE)
 
@@ -38,9 +37,8 @@ class Sheet:
         self._first = first
         self.header: list[str] = []
         if first and is_live(first[0]) and len(first) > 4:
-            columns = Columns(ranges=number(first[4]) is not None, zones=zones, seconds=True)
-            names = columns.names()
-            self._first, first = [], (names if width + 1 == len(names) else replace(columns, zones=[]).names())[:-1]
+            plain, zoned = (columns(names, True, number(first[4]) is not None)[:-1] for names in ([], zones))
+            self._first, first = [], zoned if width == len(zoned) else plain
         for place, name in enumerate([*first, *[""] * (width - len(first))]):
             self.header.append(name if name and name not in self.header else f"column {place + 1}")
         if first and not {"path", "count"} <= set(self.header):

@@ -10,12 +10,8 @@ _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return csv_lines((header, *rows))
-
-
-def csv_lines(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows(map(as_cell, row) for row in rows)
+    csv.writer(text).writerows(map(as_cell, row) for row in (header, *rows))
     return text.getvalue()
 
 

@@ -50,8 +50,7 @@ def test_json_csv_and_python_carry_the_same_range(calibrated, ifckt, tmp_path):
     film(tmp_path / "in/b.mov", [0, 1000])
     for _ in range(2):  # the second time, from the table
         rows = ifckt("predict", model, tmp_path / "in", "--json", "--csv", tmp_path / "t.csv").json()
-    named = {"model": rows[0]["model"]}
-    assert rows == [named | row for row in load_counter(model).predict(tmp_path / "in")] and len(rows) == 3
+    assert rows == list(load_counter(model).predict(tmp_path / "in")) and len(rows) == 3
     assert all(row["low"] < row["count"] < row["high"] for row in rows)
     table = list(csv.DictReader((tmp_path / "t.csv").read_text().splitlines()))
     assert list(table[0]) == ["path", "count", "seconds", "low", "high", "camera", "time", "model"]

@@ -12,7 +12,8 @@ import pytest
 
 from ifckt_ray import Counter
 from ifckt_ray.data import live
-from ifckt_ray.inference import mirror, table
+from ifckt_ray.inference import mirror
+from ifckt_ray.inference.sinks import table
 from ifckt_ray.utils import Location, UserError, storage
 from tests.cameras import HttpCamera, endless
 from tests.helpers import contents, picture
@@ -50,16 +51,16 @@ def watch(ifckt, finished, camera, tmp_path, monkeypatch):
     monkeypatch.setattr(table, "SETTLING_SECONDS", 0.01)
     monkeypatch.setattr(mirror, "LEAST_SECONDS_BETWEEN_UPLOADS", 0)
     monkeypatch.setattr(mirror, "SENDING_SHARE", 1e9)
-    shots = live.Watch.shots
+    polls = live.Watch.polls
 
     def run(*options, before=None, name="gate"):
         def first_shots(*given):
-            with closing(shots(*given)) as endless_shots:
-                for number, shot in zip(range(FRAMES), endless_shots, strict=False):
+            with closing(polls(*given)) as endless_polls:
+                for number, shot in zip(range(FRAMES), filter(None, endless_polls), strict=False):
                     (before or {}).get(number, lambda: None)()
                     yield shot
 
-        monkeypatch.setattr(live.Watch, "shots", first_shots)
+        monkeypatch.setattr(live.Watch, "polls", first_shots)
         inputs = tmp_path / "in", f"{name}={camera.url}"
         return ifckt("predict", finished.output, *inputs, "--fps=20", "--json", *options)
 
@@ -214,7 +215,7 @@ def test_rows_that_s3_did_not_get_are_sent_by_the_next_command(
     monkeypatch.setattr("ifckt_ray.runs.lease._has_ended", lambda holder: True)
     with monkeypatch.context() as patch:
         if ending == "a kill":
-            patch.setattr(table.Table, "close", lambda self: None)
+            patch.setattr(table.TableSink, "close", lambda self: None)
         outcome = watch("--csv", file, before={2: outage})
     if ending != "a kill":
         assert re.search(rf"Error: .*The rows are kept in {state}/.*/a\.csv\. The next", outcome.refusal())
@@ -240,11 +241,11 @@ def test_rows_of_files_that_s3_did_not_get_are_not_counted_again(ifckt, finished
     monkeypatch.setattr("ifckt_ray.runs.lease._has_ended", lambda holder: True)
     for seed in range(3):
         picture(tmp_path / f"{seed}.png", seed=seed)
-    command, density = ("predict", finished.output, tmp_path, "--csv", f"{s3}/a.csv"), Counter.density
-    monkeypatch.setattr(Counter, "density", lambda *given: outage() or density(*given))
+    command, estimate = ("predict", finished.output, tmp_path, "--csv", f"{s3}/a.csv"), Counter.estimate
+    monkeypatch.setattr(Counter, "estimate", lambda *given: outage() or estimate(*given))
     assert "The rows are kept" in ifckt(*command).refusal()
     outage.on = False
-    monkeypatch.setattr(Counter, "density", None)
+    monkeypatch.setattr(Counter, "estimate", None)
     assert ifckt(*command).status == 0 and len(rows_of(f"{s3}/a.csv")) == 3
 
 

@@ -211,8 +211,8 @@ def test_a_mistaken_command_does_not_quote_the_secret(ifckt, finished, tmp_path,
 
 
 def test_a_slow_counter_drops_frames_and_stays_current(ifckt, finished, monkeypatch):
-    density = Counter.density
-    monkeypatch.setattr(Counter, "density", lambda *given: time.sleep(0.5) or density(*given))
+    estimate = Counter.estimate
+    monkeypatch.setattr(Counter, "estimate", lambda *given: time.sleep(0.5) or estimate(*given))
     with HttpCamera(endless) as camera:
         outcome = ifckt("predict", finished.output, camera.url, "--fps", 20, "--duration", 2, "--json")
     assert len(outcome.json()) <= 6 and outcome.json()[-1]["seconds"] > 1.5 and "were dropped" in outcome.err

@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from ifckt_ray import Counter
-from ifckt_ray.inference import mirror, table
+from ifckt_ray.inference import mirror
+from ifckt_ray.inference.sinks import table
 from ifckt_ray.runs import lease
 from ifckt_ray.utils import Location
 from tests.helpers import film, picture
@@ -32,8 +33,8 @@ def counted(monkeypatch):
         def before(self):
             pass
 
-    frames, density = Frames(), Counter.density
-    monkeypatch.setattr(Counter, "density", lambda *given: frames.before() or frames.append(1) or density(*given))
+    frames, estimate = Frames(), Counter.estimate
+    monkeypatch.setattr(Counter, "estimate", lambda *given: frames.before() or frames.append(1) or estimate(*given))
     return frames
 
 
@@ -54,7 +55,7 @@ def test_a_killed_command_keeps_its_rows_and_the_next_counts_only_the_rest(
     with monkeypatch.context() as killed:
         killed.setattr(mirror, "SENDING_SHARE", 1e9)
         killed.setattr(mirror, "LEAST_SECONDS_BETWEEN_UPLOADS", 0)
-        killed.setattr(table.Table, "close", lambda self: None)
+        killed.setattr(table.TableSink, "close", lambda self: None)
         killed.setattr(counted, "before", kill)
         assert ifckt(*command, f"{folder}/cut.csv").status == 130
     assert rows_of(f"{folder}/cut.csv") == rows_of(f"{folder}/whole.csv")[:done]

@@ -57,8 +57,7 @@ def test_zones_are_in_the_pixels_of_the_frame_before_the_size_cap(finished, tmp_
 def test_json_csv_and_python_carry_camera_time_and_zones(predict, finished, site, tmp_path, monkeypatch):
     zones = HALVES + "gate.mov:\n  left: [[0, 0], [8, 0], [8, 48], [0, 48]]\n  door: [[0, 0], [8, 0], [8, 8]]"
     rows = predict(zones, "--json", "--csv", tmp_path / "a.csv").json()
-    named = {"model": rows[0]["model"]}
-    assert rows == [named | row for row in load_counter(finished.output).predict(site, zones=tmp_path / "zones.yaml")]
+    assert rows == list(load_counter(finished.output).predict(site, zones=tmp_path / "zones.yaml"))
     gate, _, north, south = rows
     assert [row["camera"] for row in rows] == ["gate", "gate", "north", "south"]
     assert north["time"] == "2024-05-06T08:15:00.000" and "time" not in south
@@ -67,7 +66,7 @@ def test_json_csv_and_python_carry_camera_time_and_zones(predict, finished, site
     table = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
     assert list(table[0]) == ["path", "count", "seconds", "camera", "time", "left", "'=right", "door", "model"]
     assert (float(table[2]["left"]), table[2]["door"], table[2]["time"]) == (north["zones"]["left"], "", north["time"])
-    monkeypatch.setattr(Counter, "density", None)
+    monkeypatch.setattr(Counter, "estimate", None)
     assert predict(zones, "--json", "--csv", tmp_path / "a.csv").json() == rows
     assert "--replace" in predict(HALVES, "--csv", tmp_path / "a.csv").refusal()
 

@@ -10,7 +10,7 @@ from ifckt_ray.config.loading import DEFAULTS
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.inference.journal import Journal
 from ifckt_ray.inference.mirror import Mirror, unsent_folder
-from ifckt_ray.inference.receipt import Receipt, Settings
+from ifckt_ray.inference.receipt import Receipt
 from ifckt_ray.runs import formats
 from ifckt_ray.runs.checkpoints import Checkpoints, read_state
 from ifckt_ray.runs.folder import RunFolder, SearchFolder
@@ -158,7 +158,7 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
         formats.TRIAL: Records(search).all,
         formats.RUN_RESULT: trial.result,
         formats.SEARCH_RESULT: search.result,
-        formats.RECEIPT: Receipt(table, Settings("", "", None)).read,
+        formats.RECEIPT: lambda: Receipt(table, "").load("", None),
         formats.JOURNAL: lambda: Journal(table).after([]),
         formats.MIRROR: lambda: Mirror(remote),
     }

@@ -121,20 +121,18 @@ def test_ray_data_passes_on_a_videos_frames_before_its_end(on_head, finished, tm
             for event in super().__call__(counter, task):
                 yield event
                 deadline = time.monotonic() + 60
-                while (
-                    hasattr(event, "result") and event.result.reading.seconds == 3 and not (tmp_path / "seen").exists()
-                ):
+                while hasattr(event, "reading") and event.reading.seconds == 3 and not (tmp_path / "seen").exists():
                     assert time.monotonic() < deadline
                     time.sleep(0.1)
 
     (video,) = find_inputs([str(film(tmp_path / "a.mp4", range(0, 5000, 1000)))]).files
     engine, pictures = open_engine(Location.of(finished.output)), Pictures(Location.of(tmp_path), None, "")
-    events = count_on_ray(engine, [Task(0, video)], Waits(1, pictures))
+    events = count_on_ray(engine, [Task(video)], Waits(1, pictures))
     first = next(events)
     (tmp_path / "seen").touch()
     *others, end = events
-    assert [frame.result.reading.seconds for frame in (first, *others)] == [0, 1, 2, 3, 4] and not end.failure
-    assert list(first.result.files) == [Location.of(tmp_path / "a/000000.000.npy")] and not (tmp_path / "a").exists()
+    assert [frame.reading.seconds for frame in (first, *others)] == [0, 1, 2, 3, 4] and not end.failure
+    assert list(dict(first.files)) == [Location.of(tmp_path / "a/000000.000.npy")] and not (tmp_path / "a").exists()
 
 
 def test_a_run_that_cannot_fit_is_refused(on_head, adapt, tmp_path):

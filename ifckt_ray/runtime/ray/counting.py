@@ -12,7 +12,7 @@ import ray.data
 
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.engines import Engine
-from ifckt_ray.inference.predict import End, Frame, Predictor, Task
+from ifckt_ray.inference.predict import FileEvents, Predictor, Task
 from ifckt_ray.runtime.ray import cluster
 from ifckt_ray.runtime.ray.placement import total
 from ifckt_ray.runtime.ray.stream import quiet_context
@@ -21,9 +21,7 @@ from ifckt_ray.utils import UserError, log
 MAX_BLOCKS = 512
 
 
-def count_on_ray(
-    engine: Engine, tasks: Sequence[Task], predictor: Predictor, device: str | None = None
-) -> Iterator[Frame | End]:
+def count_on_ray(engine: Engine, tasks: Sequence[Task], predictor: Predictor, device: str | None = None) -> FileEvents:
     """Yield frames as they are counted, in any order of files. The model goes through the object store."""
     if device not in (None, "cpu", "cuda"):
         raise UserError(f"--device {device}: Ray chooses the GPUs itself. Give cpu or cuda, or add --runtime local.")

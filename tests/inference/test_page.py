@@ -12,12 +12,14 @@ import pytest
 from benchmarks.counting import write_week
 from ifckt_ray import Counter
 from ifckt_ray.data.drawing import encoded
+from ifckt_ray.inference.page import gallery, timeline
+from ifckt_ray.inference.page.clock import PageClock, time_at
+from ifckt_ray.inference.page.render import CountsPage
+from ifckt_ray.inference.page.timeline import Timeline
 from ifckt_ray.inference.predict import Sketch
 from ifckt_ray.inference.rows import Reading
+from ifckt_ray.inference.sinks import page as page_sink
 from ifckt_ray.inference.zones import Zone
-from ifckt_ray.report.counts import CountsPage, gallery, timeline, writing
-from ifckt_ray.report.counts.clock import PageClock, time_at
-from ifckt_ray.report.counts.timeline import Timeline
 from tests.cameras import LOGIN, HttpCamera, endless
 from tests.helpers import film, picture
 
@@ -111,8 +113,8 @@ def test_a_camera_without_a_range_has_none_in_its_rows_table_and_chart(predict, 
 
 def test_a_page_from_a_finished_table_counts_only_the_frames_that_it_shows(predict, tmp_path, monkeypatch):
     rows, page = predict("--csv", tmp_path / "a.csv").json(), (tmp_path / "a.html").read_text()
-    counted, density = [], Counter.density
-    monkeypatch.setattr(Counter, "density", lambda *given: counted.append(1) or density(*given))
+    counted, estimate = [], Counter.estimate
+    monkeypatch.setattr(Counter, "estimate", lambda *given: counted.append(1) or estimate(*given))
     monkeypatch.setattr(gallery, "HEAT_SAMPLE", 1)
     assert predict("--csv", tmp_path / "a.csv").json() == rows and len(counted) <= 7 < len(rows)
     again = (tmp_path / "a.html").read_text()
@@ -204,14 +206,14 @@ def test_a_damaged_video_is_named_also_when_its_rows_come_from_the_table(predict
 def test_a_live_page_is_written_while_cameras_are_down_and_names_them(
     ifckt, finished, open_report, tmp_path, monkeypatch
 ):
-    def remember(page_file, text):
+    def remember(sink, text):
         written.append(text)
-        write(page_file, text)
+        write(sink, text)
 
-    written, write, file = [], writing.PageFile._write, tmp_path / "a.html"
-    monkeypatch.setattr(writing, "REFRESH_SECONDS", 0.3)
-    monkeypatch.setattr(writing, "LEAST_REFRESH_SECONDS", 0.3)
-    monkeypatch.setattr(writing.PageFile, "_write", remember)
+    written, write, file = [], page_sink.PageSink._store, tmp_path / "a.html"
+    monkeypatch.setattr(page_sink, "REFRESH_SECONDS", 0.3)
+    monkeypatch.setattr(page_sink, "LEAST_REFRESH_SECONDS", 0.3)
+    monkeypatch.setattr(page_sink.PageSink, "_store", remember)
     dying = HttpCamera(lambda link, number: link.send_error(503) if number else link.film(8))
     with dying, HttpCamera(endless) as working:
         locked = f"locked={working.url.replace(LOGIN, 'viewer:wrong')}"

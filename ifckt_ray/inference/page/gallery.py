@@ -12,10 +12,10 @@ from PIL import Image
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import resized
 from ifckt_ray.inference.overlay import MAX_HEAT, with_heat
+from ifckt_ray.inference.page.timeline import Peak, Series, axis_of, counts_of
 from ifckt_ray.inference.predict import SKETCH_SIZE, Sketch
 from ifckt_ray.inference.rows import Entry, Reading
 from ifckt_ray.inference.zones import Zone
-from ifckt_ray.report.counts.timeline import Peak, Series, axis_of, counts_of
 
 HEAT_SAMPLE = 24
 """How many of a camera's frames are counted again for its mean heat map, if the table already has their rows."""

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, timedelta
 from itertools import groupby, pairwise
 
-from ifckt_ray.report.counts.clock import time_at
-from ifckt_ray.report.counts.timeline import Bin, Series, Span, Timeline
+from ifckt_ray.inference.page.clock import time_at
+from ifckt_ray.inference.page.timeline import Bin, Series, Span, Timeline
 
 MOST_DOTS = 60
 """Up to so many points, each is marked with a dot."""

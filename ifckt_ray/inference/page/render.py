@@ -10,12 +10,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ifckt_ray.inference.page.chart import Chart
+from ifckt_ray.inference.page.clock import PageClock, time_at
+from ifckt_ray.inference.page.gallery import Gallery
+from ifckt_ray.inference.page.timeline import GAP, Axis, Peak, Span, Timeline, axis_of, shared_spans
 from ifckt_ray.inference.predict import Sketch
 from ifckt_ray.inference.rows import Entry, Reading, is_live, moment
-from ifckt_ray.report.counts.chart import Chart
-from ifckt_ray.report.counts.clock import PageClock, time_at
-from ifckt_ray.report.counts.gallery import Gallery
-from ifckt_ray.report.counts.timeline import GAP, Axis, Peak, Span, Timeline, axis_of, shared_spans
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import number_of
 
@@ -28,7 +28,7 @@ LEAST_SILENCE = 5
 COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#b58900", "#56b4e9", "#7b3fbf", "#8c564b", "#666666")
 
 _TEMPLATES = Environment(
-    loader=PackageLoader("ifckt_ray.report.counts"),
+    loader=PackageLoader("ifckt_ray.inference.page"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
@@ -47,24 +47,22 @@ class CountsPage:
         self._clock = PageClock(is_live=bool(live_fps))
         self._timelines: dict[Key, Timeline] = {}
         self._galleries: dict[Key, Gallery] = {}
+        self._untimed: list[Entry] = []
         self.problems: list[str] = []
         """The files that failed, or were read only in part."""
         self.live_mark: str | None = None
         """Identifies the first live row. A later page with the same mark has all of this one's live counts."""
 
     def has_counts(self) -> bool:
-        return bool(self._timelines)
+        return bool(self._timelines or self._untimed)
 
     def add(self, entries: Iterable[Entry]) -> None:
-        """Add rows to their cameras' charts. Images without a time are charted in the natural order of their paths."""
-        untimed = []
+        """Add rows to their cameras' charts. Images without a time wait for `render`, which sorts them by path."""
         for entry in entries:
             if axis_of(entry[2]) == "order":
-                untimed.append(entry)
+                self._untimed.append(entry)
             else:
                 self._add(*entry)
-        for entry in sorted(untimed, key=lambda entry: natural(entry[0])):
-            self._add(*entry)
 
     def see(self, path: str, camera: str, reading: Reading, sketch: Sketch) -> None:
         """Add a frame to its camera's pictures."""
@@ -75,6 +73,9 @@ class CountsPage:
 
     def render(self, troubles: Mapping[str, str], is_running: bool = False) -> str:
         """`troubles` has an entry for each live camera: why it sends no frames now, or an empty text if it does."""
+        for entry in sorted(self._untimed, key=lambda entry: natural(entry[0])):
+            self._add(*entry)
+        self._untimed.clear()
         script = _TEMPLATES.get_template("readout.js").render(reload=is_running and RELOAD_SECONDS)
         zones = dict.fromkeys(zone for one in self._timelines.values() for zone in one.peaks if zone is not None)
         keys, spans = sorted(self._timelines, key=lambda key: (natural(key[0]), key)), self._spans(troubles)
@@ -89,7 +90,7 @@ class CountsPage:
             period=ends and " to ".join(dict.fromkeys(_moment("clock", end) for end in (min(ends), max(ends)))),
             clock=self._clock,
             is_running=is_running,
-            problems=[self._trouble(*one) for one in troubles.items() if one[1]] + self.problems,
+            problems=[self._trouble(*one) for one in troubles.items() if one[1]] + list(dict.fromkeys(self.problems)),
             silent=[camera for camera in troubles if camera not in counted],
             colours={zone: COLOURS[place % len(COLOURS)] for place, zone in enumerate(zones)},
             cameras=[self._camera(key, spans.get(key), bool(troubles.get(key[0]))) for key in keys],
