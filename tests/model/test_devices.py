@@ -60,6 +60,12 @@ def test_a_wrong_device_is_a_users_mistake(device, said):
         counting_device(device)
 
 
+def test_a_refused_device_loses_no_table_even_with_replace(ifckt, finished, scenes, tmp_path):
+    (table := tmp_path / "counts.csv").write_text("path,count\nearlier.jpg,3\n")
+    outcome = ifckt("predict", finished.output, scenes / "dusk/test", "--csv", table, "--replace", "--device", "gpu")
+    assert "no such device" in outcome.refusal() and table.read_text() == "path,count\nearlier.jpg,3\n"
+
+
 def too_large(network, images):
     """Make torch's own allocator fail."""
     return torch.empty(2**62, dtype=torch.uint8)

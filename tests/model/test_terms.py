@@ -1,6 +1,7 @@
 """A model file states where its encoders' weights came from, and their terms."""
 
 import json
+import re
 
 import safetensors
 import timm
@@ -9,7 +10,7 @@ import torch
 from ifckt_ray import Config
 from ifckt_ray.config.schema import DINOV2, RESNET18
 from ifckt_ray.model.initial import terms_of_weights
-from tests.helpers import TAUGHT
+from tests.helpers import ROOT, TAUGHT
 
 VIT, RESNET = "test_vit.r160_in1k", "test_resnet.r160_in1k"
 
@@ -54,6 +55,14 @@ def test_a_model_keeps_the_origin_of_its_init_whatever_its_own_config_says(adapt
     assert in_file(adapt({"init": finished.output, "model.weights": "pretrained"}).model_path) == in_file(
         finished.model_path
     )
+
+
+def test_the_manuals_program_prints_the_terms(finished, capsys):
+    program = re.search(r"```python\n(import json.*?)```", (ROOT / "docs/deploying.md").read_text("utf-8"), re.DOTALL)[
+        1
+    ]
+    exec(program.replace("runs/search/best/model.safetensors", str(finished.model_path)))
+    assert "They began as random numbers" in capsys.readouterr().out
 
 
 def test_the_teachers_of_an_init_stay_listed():
