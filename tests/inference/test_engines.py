@@ -27,6 +27,8 @@ found = {"whole": counter.count("gate/a.png"), "tiles": list(TILES)}
 found["bias"] = evaluate("model.toy", "gate").bias
 with contextlib.suppress(SystemExit):
     main("predict model.toy gate/a.png --zones zones.yaml --csv a.csv --report a.html --overlays drawn".split())
+with contextlib.suppress(SystemExit):
+    main("label model.toy gate labels --frames 1".split())
 print(json.dumps(found | {"imported": list({"torch", "ray"} & sys.modules.keys())}))
 """
 
@@ -49,6 +51,7 @@ def test_a_toy_engine_counts_with_regions_tiles_and_zones_and_without_torch(tmp_
     assert len(found["tiles"]) == tiles and np.max(found["tiles"]) == 64 + 2 * 16
     counts = found["whole"], found["row"]["count"], found["row"]["zones"]["left"], found["bias"]
     assert counts == pytest.approx((6, 4, 3, -2))
+    assert any((tmp_path / "labels").glob("*.html")), outcome.err
     assert "gate/a.png,6" in (tmp_path / "a.csv").read_text()
     assert "left" in (tmp_path / "a.html").read_text() and any((tmp_path / "drawn").rglob("*.overlay.jpg"))
 
