@@ -90,10 +90,11 @@ def test_enter_pressed_again_and_again_finishes_no_unseen_frame(folder, open_pag
 
 def test_enter_pressed_twice_does_not_finish_the_draft_that_comes_next(folder, open_page):
     tab = open_page(folder())
-    tab.load("image,x,y,draft_image,draft_x,draft_y\n,,,train/b.png,31,22\n")
+    tab.load("Image,X,Y,Draft Image,Draft X,Draft Y\n,,,train/b.png,31,22\n")
     tab.click(BLUE)
     tab.press("Enter", "Enter", "Escape")
-    assert tab.text("name") == "train/b.png" and tab.save() == {"train/a.png": near(BLUE)}
+    assert (tab.text("name"), tab.text("count")) == ("train/b.png", "1 head")
+    assert tab.save() == {"train/a.png": near(BLUE)}
 
 
 def test_a_done_frame_that_loses_its_last_point_is_not_labelled_as_empty(folder, open_page):

@@ -23,13 +23,14 @@ function readCsv(text, names) {
   const { start, separator, header } = findHeader(lines);
   const plain = (name) => name.normalize().replaceAll("\\", "/").replace(/^\.\//, "");
   const indices = new Map(names.map((name, index) => [plain(name), index]));
+  const places = new Map(header.map((column, place) => [column.replace(" ", "_"), place]));
   const states = new Map();
   for (let line = start + 1; line < lines.length; line++) {
     const mistake = (problem) => new Error(`Line ${line + 1}: ${problem}`);
     const cells = splitCells(lines[line], separator);
     if (!cells.some(Boolean) || cells.join().toLowerCase() === header.join()) continue;
     if (cells.slice(header.length).some(Boolean)) throw mistake("there are more cells than columns.");
-    const [label, draft] = [LABEL_COLUMNS, DRAFT_COLUMNS].map((columns) => columns.map((one) => cells[header.indexOf(one)] ?? ""));
+    const [label, draft] = [LABEL_COLUMNS, DRAFT_COLUMNS].map((columns) => columns.map((one) => cells[places.get(one)] ?? ""));
     const done = label.some(Boolean);
     const [name, x, y] = done ? label : draft;
     if (!name && !x && !y) continue;
