@@ -13,6 +13,8 @@ from ifckt_ray.runs.correction import Correction, Fit, spread
 LEVEL = 0.9
 CONFIDENCE = 0.95
 """A correction needs a two-sided t-test at this level to find a bias."""
+TOP_CONFIDENCE = 0.99
+"""The shift of the greatest count is drawn towards zero by the share that noise at this level could explain."""
 MIN_FRAMES, MIN_PEOPLE = 3, 10
 """With fewer frames, or fewer people in all by both the labels and the model, nothing is corrected."""
 MIN_SLOPE = 0.25
@@ -20,6 +22,8 @@ MIN_SLOPE = 0.25
 ODD_ERROR, LEAST_ERROR = 8, 0.15
 """A frame is odd if its error is this many times the others' median, or of this least median, in units of `spread`."""
 
+Line = tuple[float, float]
+"""A factor and an offset."""
 Pairs = Sequence[tuple[float, int]] | np.ndarray
 """Predicted counts, each beside the true one."""
 
@@ -67,10 +71,10 @@ def correction(pairs: np.ndarray, trained: np.ndarray | None = None) -> Correcti
         return Correction(span=span)
     weights, frames = spread(predicted) ** -2.0, len(true)
 
-    def misfit(line: tuple[float, float]) -> float:
+    def misfit(line: Line) -> float:
         return float(weights @ (line[0] * predicted + line[1] - true) ** 2) + 1e-9
 
-    def improves(line: tuple[float, float], simpler: tuple[float, float], added: int, terms: int) -> bool:
+    def improves(line: Line, simpler: Line, added: int, terms: int) -> bool:
         gain = (misfit(simpler) - misfit(line)) / added
         return frames > terms + 1 and gain * (frames - terms) > _critical(added, frames - terms) * misfit(line)
 
@@ -81,13 +85,32 @@ def correction(pairs: np.ndarray, trained: np.ndarray | None = None) -> Correcti
     both = tuple(np.linalg.lstsq(design, true * weights**0.5)[0])
     if both[0] >= MIN_SLOPE and improves(both, line, added, 2):
         line = both
+    if line != none and span[1] - span[0] >= 1:
+        line = _limited_at_the_top(line, span, predicted, true)
     return Correction(factor=line[0], offset=line[1], span=span)
 
 
+def _limited_at_the_top(line: Line, span: list[float], predicted: np.ndarray, true: np.ndarray) -> Line:
+    """Tilt a line so that it shifts the greatest count by no more than the frames near that count show.
+
+    Otherwise many quiet frames would set the shift of the few busy ones, where the model may be right already.
+    """
+    (least, most), weights, freedom = span, spread(predicted) ** -1.0, len(true) - 2
+    fitted, covariance = np.polyfit(predicted - most, true - predicted, 1, w=weights, cov=True)
+    shown, noise = fitted[1], _critical(1, freedom, TOP_CONFIDENCE) * covariance[1, 1]
+    supported = shown - noise / shown if shown**2 > noise else 0
+    low, high = (line[0] * end + line[1] for end in span)
+    limited = most + float(np.clip(high - most, *sorted([0, supported])))
+    if math.isclose(limited, high, abs_tol=1e-6):
+        return line
+    factor = max((limited - low) / (most - least), min(line[0], MIN_SLOPE))
+    return factor, limited - factor * most
+
+
 @cache
-def _critical(added: int, freedom: int) -> float:
-    """Return the F that chance exceeds as often as `CONFIDENCE` allows. For one term, it is the square of a t."""
-    return float(stats.f.ppf(CONFIDENCE, added, freedom))
+def _critical(added: int, freedom: int, confidence: float = CONFIDENCE) -> float:
+    """Return the F that chance exceeds as often as `confidence` allows. For one term, it is the square of a t."""
+    return float(stats.f.ppf(confidence, added, freedom))
 
 
 def _error(found: Correction, predicted: float, true: float) -> float:

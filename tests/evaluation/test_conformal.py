@@ -68,6 +68,12 @@ def test_no_draw_of_a_hall_makes_its_full_lectures_worse():
         assert most > 40 or holds(found, predicted, full) == 1
 
 
+def test_many_quiet_frames_do_not_set_the_shift_of_one_busy_one():
+    quiet = [(23.0, 1), (24.0, 1), (26.0, 3), (27.0, 1), (30.0, 5), (35.0, 5), (39.0, 22), (46.0, 28)]
+    found = fit([*quiet, (94.0, 79)]).fit
+    assert found.corrected(25.0) == pytest.approx(2, abs=2) and found.corrected(84.0) == pytest.approx(80, abs=8)
+
+
 @pytest.mark.parametrize("typed", [400, 4])
 @pytest.mark.parametrize("place", [0, 4, 8])
 def test_one_mistyped_count_cancels_nothing_and_is_found(typed, place):
