@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from ifckt_ray.utils import Location, UserError, would_replace
 from ifckt_ray.utils.urls import SCHEMES
 
-_LIVE_ROW = re.compile(rf'(^|[,;\t])"?({"|".join(SCHEMES)})://[^\s"]*"?[,;\t]"?\d'.encode(), re.MULTILINE)
+_LIVE_ROW = re.compile(rf'(^|[,;\t])"?({"|".join(SCHEMES)})://[^\s"]*"?[,;\t] ?"?\d'.encode(), re.MULTILINE)
 
 
 def mark_of(command: str, *inputs: object) -> str:

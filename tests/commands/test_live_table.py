@@ -158,9 +158,16 @@ def test_other_settings_and_cameras_add_to_the_table(watch, tmp_path, replace):
 
 def test_not_even_replace_erases_live_rows_that_cannot_be_read(watch, tmp_path):
     watch("--csv", file := tmp_path / "a.csv")
-    file.write_bytes(content := file.read_bytes().replace(b"path,count", b"Source,People"))
+    file.write_bytes(content := file.read_bytes().replace(b"path,count", b"Source,People").replace(b",", b", "))
     message = watch("--csv", file, "--replace").refusal()
     assert "--replace" not in message and "path and count" in message and file.read_bytes() == content
+
+
+def test_a_total_that_the_user_added_stays_in_the_table_and_off_the_page(watch, tmp_path):
+    watch("--csv", file := tmp_path / "a.csv")
+    file.write_bytes(file.read_bytes() + b"Total,99\r\n")
+    watch("--csv", file, "--report", tmp_path / "a.html")
+    assert b"Total,99" in file.read_bytes() and f"{1 + 2 * FRAMES} frames" in (tmp_path / "a.html").read_text()
 
 
 def test_no_other_output_replaces_a_live_table(watch, ifckt, finished, scenes, tmp_path):

@@ -46,7 +46,7 @@ class PageSink(Sink):
         self._is_own = not old or any(mark.encode() in old for mark in marks)
         if not (self._is_own or self._old_live_mark or options.replace):
             raise not_ours(file)
-        level = readings.calibration and readings.calibration.level
+        level = readings.calibration.level if readings.calibration else None
         self._page = CountsPage(marks, level, options.fps if inputs.streams else None)
         self._page.problems += inputs.failures
         self._file, self._files_left, self._has_begun = file, len(inputs.files), False

@@ -114,8 +114,10 @@ class TableSink(Sink):
     def _history(self) -> Iterator[Entry]:
         files, given = self._receipt.files, {one.real.uri for one in self._inputs.files}
         yield from (entry for file, counted in files.items() if file not in given for entry in counted.entries())
-        sheet, paths = self._sheet(), {as_cell(one.path) for one in chain(self._inputs.files, files.values())}
-        others = (row for row in self._sort_out(sheet)[1] if row["path"] not in paths)
+        paths = {as_cell(one.path) for one in self._inputs.files} | {as_cell(one.path) for one in files.values()}
+        sheet = self._sheet()
+        # A row without a camera is the user's own, such as a total.
+        others = (row for row in self._sort_out(sheet)[1] if row["path"] not in paths and row.get("camera"))
         missing = self._journal.after(self._live_rows(sheet))
         zones, unread = zones_in(self._header(sheet, missing)), 0
         for row in chain(others, self._live_rows(sheet), missing):
