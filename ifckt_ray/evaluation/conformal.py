@@ -100,7 +100,7 @@ def _limited_at_the_top(line: Line, span: list[float], predicted: np.ndarray, tr
     shown, noise = fitted[1], _critical(1, freedom, TOP_CONFIDENCE) * covariance[1, 1]
     supported = shown - noise / shown if shown**2 > noise else 0
     low, high = (line[0] * end + line[1] for end in span)
-    limited = most + float(np.clip(high - most, *sorted([0, supported])))
+    limited = most + float(np.clip(high - most, min(0, supported), max(0, supported)))
     if math.isclose(limited, high, abs_tol=1e-6):
         return line
     factor = max((limited - low) / (most - least), min(line[0], MIN_SLOPE))

@@ -86,4 +86,4 @@ def _signs(view: str) -> np.ndarray:
     """Unpack a view to a vector of length 1, or of zeros for a blank frame."""
     brighter, darker = np.unpackbits(np.frombuffer(base64.b64decode(view), np.uint8)).reshape(2, -1).astype(np.float32)
     signs = brighter - darker
-    return signs / max(1, np.linalg.norm(signs))
+    return signs / max(1.0, float(np.linalg.norm(signs)))

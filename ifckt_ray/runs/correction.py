@@ -96,7 +96,7 @@ class Fit(Correction):
         changes += [f"{'gain' if self.offset > 0 else 'lose'} {abs(self.offset):.1f} people"] if self.offset else []
         counts = "Counts from {:.1f} to {:.1f}".format(*self.span) if self.span else "Counts"
         total = f"{counts} {' and '.join(changes)}" if changes else "Counts stay as they are"
-        count = float(self.corrected(np.clip(typical, *self.span) if self.span else typical))
+        count = float(self.corrected(np.clip(typical, self.span[0], self.span[1]) if self.span else typical))
         low, high = self.range(count)
         text = f"{total}. A count of {count:.1f} has the {100 * self.level:g}% range {low:.1f} to {high:.1f}."
         if self.span:

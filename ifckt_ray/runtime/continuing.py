@@ -9,6 +9,7 @@ from ifckt_ray.config.loading import REQUIRED
 from ifckt_ray.config.schema import SETTINGS, numbered_paths
 from ifckt_ray.runs.claim import Claim
 from ifckt_ray.runs.folder import CLAIM, CONFIG, STAGES, RunFolder, SearchFolder, open_folder, owner_of
+from ifckt_ray.runs.results import best_of
 from ifckt_ray.runtime.inherited_inputs import check_inputs, holds_trained_data, is_copy_of_a_run
 from ifckt_ray.utils import Location, UserError, log
 
@@ -66,8 +67,8 @@ def _best_values(search: SearchFolder) -> dict[str, Any]:
     if not search.finished():
         log.warning(f"{search.root} has not finished, so it gives its config's own values, and not its best trial's.")
         return {}
-    scored = [(trial.score.value, trial) for trial in search.result().trials if trial.score and not trial.failure]
-    return min(scored, key=lambda pair: pair[0])[1].values if scored else {}
+    best = best_of(search.result().trials)
+    return best.values if best else {}
 
 
 def _as_trained_on(root: Location, claim: Claim, key: str) -> str | None:
