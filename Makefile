@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/seaweedfs/bin:$(CURDIR)/.tools/mediamtx/bin:$(PATH)
 
-.PHONY: setup demo test faults lint
+.PHONY: setup demo test test-long faults lint
 
 # The only target that needs the network. Tests that want the weights, SeaweedFS or MediaMTX say so if they are missing.
 setup: .venv/ready
@@ -21,7 +22,10 @@ demo: setup
 	$(BIN)/ifckt demo
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) -m "not long" $(ARGS)
+
+test-long: setup
+	$(PYTEST) -m long $(ARGS)
 
 faults: setup
 	$(BIN)/pytest tests/faults --fault-table $(ARGS)

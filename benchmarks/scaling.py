@@ -21,6 +21,7 @@ from ifckt_ray.config import Config
 from ifckt_ray.data.batches import Batches, Crops
 from ifckt_ray.data.shards import Images
 from ifckt_ray.engine.distributed import Worker
+from ifckt_ray.engine.objectives import recipe_of
 from ifckt_ray.engine.objectives.alignment import Alignment
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.runtime.local import stream_on_threads
@@ -53,7 +54,7 @@ def main(
     with TemporaryDirectory() as scratch:
         job = generated_job(scratch, {"preset": preset, "train.batch_size": 1})
         tflop = tflop_of(stepper(job, worker, Alignment.forward, "fp32"))
-    trained = Alignment(TrainState(job.cfg, worker.device), job, worker).parameters()
+    trained = Alignment(TrainState(job.cfg, worker.device), job, worker, recipe_of(job.cfg)).parameters()
     megabytes = sum(p.numel() * p.element_size() for p in trained if p.requires_grad) / 1e6
     loading = seconds_a_pair(Config().changed({"preset": preset}), shards)
     print(f"A pair of crops is {tflop:.3f} TFLOP and loads in {1000 * loading:.1f} ms; gradients: {megabytes:.0f} MB.")

@@ -19,7 +19,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.scenes import generated_job
-from ifckt_ray.config import StageId
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.loop import optimizer_step
@@ -43,7 +42,7 @@ def stepper(
     if forward is literal.stage_one:
         state.optimizer = torch.optim.Adam(state.network.parameters())
         state.critic_optimizer = torch.optim.Adam(state.critics.parameters(), cfg.train.critic_lr)
-    objective = recipe_of(cfg)[StageId.ALIGNMENT](state, job, worker).train()
+    objective = Alignment(state, job, worker, recipe_of(cfg)).train()
     (batch,) = worker.batches(objective.batches(), range(1))
 
     def step() -> None:
@@ -87,8 +86,8 @@ def main(
             "tuned, float32": stepper(job, worker, Alignment.forward, "fp32"),
             "tuned": stepper(job, worker, Alignment.forward, "auto"),
         }
-        if job.arrays.root:
-            sides["tuned, stored features"] = stepper(job, worker, Alignment.forward, "fp32", job.arrays)
+        if job.crop_store.root:
+            sides["tuned, stored features"] = stepper(job, worker, Alignment.forward, "fp32", job.crop_store)
         if compiled:
             name, start = "tuned, compiled", time.perf_counter()
             sides[name] = stepper(job, worker, torch.compile(Alignment.forward), "auto")

@@ -1,11 +1,12 @@
 """One adaptation, from a config to a model."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 from ifckt_ray.config import ConfigLike
 from ifckt_ray.engine import candidates
-from ifckt_ray.engine.choice import hand_out
+from ifckt_ray.engine.choice import publish_winner
 from ifckt_ray.engine.job import Job
 from ifckt_ray.report import write_report
 from ifckt_ray.runs.folder import RunFolder
@@ -13,6 +14,7 @@ from ifckt_ray.runs.results import RunResult
 from ifckt_ray.runtime.claiming import claimed_job
 from ifckt_ray.runtime.continuing import open_config
 from ifckt_ray.runtime.preflight import preflight
+from ifckt_ray.teaching.labelling import label_target
 from ifckt_ray.utils import TrainingError, log
 
 
@@ -30,8 +32,18 @@ def run_adaptation(
     with preflight(config, RunFolder, replace, callbacks=callbacks) as plan, claimed_job(plan) as job:
         jobs = [job, job.baseline(plan.folder.unadapted)] if job.cfg.adapts and job.cfg.score.unadapted else [job]
         for one in jobs:
-            _complete(one, plan.folder, plan.runtime.train)
-        result = hand_out(jobs, plan.folder)
+            _reopen(one, plan.folder)
+        if any(one.needs_workers() for one in jobs):
+            has_stage_two = job.cfg.method.variant == "ifckt-plus"
+            labels = label_target(job, plan.runtime, for_training=job.cfg.taught and has_stage_two)
+            jobs = [dataclasses.replace(one, pseudo_labels=labels) for one in jobs]
+        for one in jobs:
+            if one.candidate.finished():
+                log.info(f"{one.candidate.root} holds this model, trained.")
+            else:
+                log.info(f"Training {one.cfg.method.variant} with the {one.cfg.preset} preset, into {one.folder.root}")
+            candidates.complete(one, plan.runtime.train)
+        result = publish_winner(jobs, plan.folder)
         write_report(plan.folder)
     if not result.winner:
         raise TrainingError(f"{result.failure or result.reason} See {result.output}.")
@@ -40,13 +52,9 @@ def run_adaptation(
     return result
 
 
-def _complete(job: Job, folder: RunFolder, train: candidates.Train) -> None:
+def _reopen(job: Job, folder: RunFolder) -> None:
+    """Restore the job's model if the folder has a copy, and forget a result that must be made again."""
     if folder.finished() and (folder.result().variant != "no-adapt") == job.cfg.adapts:
         candidates.recover(job, folder)
     candidates.forget_out_of_memory(job)
     candidates.forget_lost_model(job)
-    if job.candidate.finished():
-        log.info(f"{job.candidate.root} holds this model, trained.")
-    else:
-        log.info(f"Training {job.cfg.method.variant} with the {job.cfg.preset} preset, into {job.folder.root}")
-    candidates.complete(job, train)

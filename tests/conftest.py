@@ -29,7 +29,11 @@ def pytest_addoption(parser):
     parser.addoption("--fault-table", action="store_true", help="Also run the slow faults, and write docs/faults.md")
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("ray") or {"s3_server", "browser", "forks"} & set(item.fixturenames):
+            item.add_marker("long")
     # The files that start Ray go first, and the faults next. They take longest, and two processes share the files.
     order = {
         item.path: (item.get_closest_marker("ray") is None, "faults" not in item.path.parts) for item in items[::-1]
@@ -80,9 +84,18 @@ def scenes(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def smoke(scenes):
-    """A config that lacks only its output. `test_choosing` covers the unadapted model."""
+    """A config that lacks only its output. `test_choosing` covers the unadapted model.
+
+    To save time, it reuses the teachers, their labels and the features of a first run, but none of that run's stages.
+    """
     source, target = (str(ingested(scenes / name, scenes / f"{name}-shards")) for name in ("day", "dusk"))
-    return {"preset": "smoke", "runtime": "local", "source": source, "target": target, "score.unadapted": False}
+    settings = {"preset": "smoke", "runtime": "local", "source": source, "target": target, "score.unadapted": False}
+    run_adaptation(settings, output=scenes / "first", cache=scenes / "lent")
+    teachers = {folder.name for folder in scenes.glob("first/teachers/*")}
+    for stage in scenes.glob("lent/*.pt"):
+        if stage.stem not in teachers:
+            stage.unlink()
+    return settings | {"reuse": str(scenes / "lent")}
 
 
 @pytest.fixture(scope="session")

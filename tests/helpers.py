@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
@@ -29,18 +30,16 @@ from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runtime import preflight
 from ifckt_ray.runtime.claiming import claimed_job
 from ifckt_ray.runtime.local import LocalRuntime, stream_on_threads
+from ifckt_ray.teaching.labelling import label_target
 from ifckt_ray.utils import Location
 
 ROOT = Path(__file__).parents[1]
 COLLAPSING = {"score.guard": True, "data.density_scale": 1e-4}
 """So far below the untrained output that a few steps can only flatten the map."""
-TAUGHT = {
-    "model.frozen": True,
-    "model.encoder": "test_vit+test_resnet",
-    "teacher.encoders": ["test_vit", "test_resnet"],
-}
-TAUGHT |= {"teacher.steps": 3, "data.views": 12, "method.distance": "pooled", "train.dropout": 0.1}
-"""Turns the smoke preset into a small `cpu` preset."""
+TRAINED = {"model.frozen": False, "model.encoder": "test_resnet", "model.encoder_strides": [8]}
+"""Turns the smoke preset into one whose encoder trains."""
+FROM_SCRATCH = {"reuse": None}
+"""Leaves out the teachers, their labels and the features that the `smoke` fixture lends to every run."""
 
 
 class Outcome(NamedTuple):
@@ -154,14 +153,20 @@ def job_for(settings):
         return job
 
 
+def taught_job(settings):
+    """Return a job that is ready for workers: the teachers have labelled its target."""
+    job = job_for(settings)
+    return replace(job, pseudo_labels=label_target(job, LocalRuntime(), for_training=True))
+
+
 def batches_of(job, size, with_target=True):
-    crops = [Crops(images, job.cfg.data, job.cfg.model.stride) for images in (job.source, job.target)]
+    crops = [Crops(images, job.cfg.data, job.cfg.model.stride) for images in (job.data.source, job.ranked_target())]
     return Batches(crops[0], crops[1] if with_target else None, 0, size, range(size))
 
 
 def objective_for(job, stage, state=None, place=None):
-    place = place or worker()
-    return recipe_of(job.cfg)[stage](state or TrainState(job.cfg, place.device), job, place)
+    place, recipe = place or worker(), recipe_of(job.cfg)
+    return recipe.objectives[stage](state or TrainState(job.cfg, place.device), job, place, recipe)
 
 
 def worker(stream=stream_on_threads, rank=0, size=1):

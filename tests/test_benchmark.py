@@ -8,6 +8,8 @@ from benchmarks import accuracy, labels, paper_tables, ranges, rows, runs, searc
 from ifckt_ray.config import load_config
 from tests.layouts import WRITERS
 
+pytestmark = pytest.mark.long
+
 RECIPES = """
 no-adapt: {preset: smoke, method.variant: no-adapt}
 default: {preset: smoke, train.lr: 0.01}
@@ -24,7 +26,7 @@ def test_it_shares_warm_ups_records_true_errors_and_resumes(ifckt, scenes, tmp_p
     accuracy.main(scenes, tmp_path, ["A-B"], **files)
     scores = rows.read(files["scores"])
     assert [row["recipe"] for row in scores] == ["default", "no-adapt", "no-graphs", "squared"]
-    assert len(list(tmp_path.glob("cache/warm_up-*"))) == 2
+    assert len(list(tmp_path.glob("cache/warm_up-*"))) == 2 + 2  # and the teachers
     true = ifckt("evaluate", tmp_path / "A-B/default-0", scenes / "dusk", "--split", "train", "--json").json()
     assert (scores[0]["split"], scores[0]["images"]) == ("train", "8")
     assert float(scores[0]["mae"]) == pytest.approx(true["mae"], abs=0.005)

@@ -77,7 +77,7 @@ class Method(Section):
     )
     N: Scales = setting(3, GRAPH, "Pyramid scales, and so nodes in each set of a graph")
     K: Rounds = setting(3, GRAPH, "Rounds of message passing")
-    repaired: bool = setting(True, ADAPTING_I, "Use our repairs of both stages; if false, they are as printed")
+    repaired: bool = setting(True, ADAPTING_I, "Use our recipe; if false, both stages are as printed")
     distance: Literal["pooled", "poisson", "squared"] = setting(
         "pooled",
         WARM_UP,
@@ -105,7 +105,7 @@ class Model(Section):
         "The encoders': `pretrained`, `random`, or the path or URI of a state dict, which serves those that it fits",
         fixed=True,
     )
-    freeze_early: bool = setting(True, WARM_UP, "Spare an encoder that trains up to stride 4, unless it is `random`")
+    freeze_early: bool = setting(True, WARM_UP, "If the encoder trains, freeze its pretrained layers up to stride 4")
     train_batch_norm: bool = setting(False, WARM_UP, "Update the batch-norm statistics of an encoder that trains")
     width: Width = setting(
         64, WARM_UP, "Channels of the decoupled features and of the graphs; if frozen, these have a quarter"
@@ -124,11 +124,16 @@ class Model(Section):
         return FROZEN_STRIDE if self.frozen else STRIDE
 
 
-class Teacher(Section):
-    encoders: tuple[EncoderName, EncoderName] | tuple[()] = setting(
+def _of_labels(default: Any, text: str, **limits: Any) -> Any:
+    """Declare a setting of the pseudo-labels. They also judge a search's trials, so it cannot be searched."""
+    return setting(default, ADAPTING_II, text, fixed=True, **limits)
+
+
+class TeacherSection(Section):
+    encoders: tuple[EncoderName, ...] = setting(
         (DINOV2, RESNET18),
         ADAPTING_I,
-        "Of the two teachers: the first locates people, and the second may add to its count. `[]` for no teachers",
+        "One teacher each: the first locates people, and the others may add to its count. `[]` is `model.encoder`",
         fixed=True,
     )
     steps: int | None = setting(
@@ -138,6 +143,14 @@ class Teacher(Section):
         ge=1,
         fixed=True,
     )
+    frames: int = _of_labels(96, "Whole target frames that the teachers label for stage II", ge=1)
+    enlargement: float = _of_labels(2, "At scale 1, the first teacher also sees frames this much larger", ge=1, le=4)
+    compare_radius: int = _of_labels(1, "Cells around a cell over which the teachers' counts are compared", ge=0, le=99)
+    max_gain: Factor = _of_labels(4, "The most by which another teacher multiplies the first one's count", ge=1)
+    patch_radius: int = _of_labels(2, "Cells around a cell that make its patch", ge=0, le=99)
+    nobody: float = _of_labels(0.2, "A patch with fewer people than this is emptied", ge=0, le=1)
+    somebody: float = _of_labels(0.5, "A patch with more people than this is kept whole", ge=0, le=1)
+    max_completion: Factor = _of_labels(1.25, "The most by which a doubtful person is raised towards one", ge=1)
 
 
 class Data(Section):
@@ -184,7 +197,7 @@ class Train(Section):
         "cosine", WARM_UP, "Of the counter's rate within each stage; `cosine` ramps up first"
     )
     clip_norm: Factor | None = setting(
-        1.0, WARM_UP, "Largest norm of the counter's gradient; 20 times this in stage II with teachers", gt=0
+        1.0, WARM_UP, "Largest norm of the counter's gradient; 20 times this in our stage II", gt=0
     )
     dropout: float = setting(0.1, WARM_UP, "Share of the decoder's input channels that each crop loses", ge=0, lt=1)
     precision: Literal["auto", "fp32"] = setting(
@@ -246,7 +259,7 @@ class Config(Section):
     )
     method: Method = Method()
     model: Model = Model()
-    teacher: Teacher = Teacher()
+    teacher: TeacherSection = TeacherSection()
     data: Data = Data()
     train: Train = Train()
     score: ScoreSection = ScoreSection()
@@ -267,7 +280,7 @@ class Config(Section):
     @property
     def taught(self) -> bool:
         """Whether the teachers choose the counter's scale and its pseudo-labels. Otherwise they only judge it."""
-        return self.adapts and self.method.repaired and bool(self.teacher.encoders)
+        return self.adapts and self.method.repaired
 
     def paths(self, *keys: str) -> dict[str, str]:
         """Return the paths that these settings hold, as `numbered_paths` names them."""

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from ifckt_ray.config.schema import STRIDE, Data
-from ifckt_ray.data.density import density_map, head_widths
+from ifckt_ray.data.density import between_edges, density_map, head_widths
 from ifckt_ray.data.images import cap_factor
 from ifckt_ray.data.region import Region
 from ifckt_ray.data.sample import inside
@@ -80,6 +80,15 @@ class View:
             heads[:, 0] = self.size[0] - heads[:, 0]
         density = density_map(heads, widths, self.size, stride)
         return np.pad(density, [(0, self.side // stride - cells) for cells in density.shape])
+
+    def cropped(self, density: np.ndarray, image: Image.Image, stride: int) -> np.ndarray:
+        """Return the crop's part of a map that covers the whole `image`, in cells of `stride` pixels."""
+        edges = np.arange(0, self.side + stride, stride)[:, None].clip(max=self.size) / self.size
+        left, top, right, bottom = np.divide(self.box, 2 * image.size)
+        if self.flip:
+            density, left, right = density[:, ::-1], 1 - right, 1 - left
+        down, across = top + edges[:, 1] * (bottom - top), left + edges[:, 0] * (right - left)
+        return between_edges(density, down, across).astype(np.float32)
 
 
 def blank_outside(image: Image.Image, region: Region) -> Image.Image:

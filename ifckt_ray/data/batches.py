@@ -15,23 +15,21 @@ import numpy as np
 from ifckt_ray.config.schema import STRIDE, Data
 from ifckt_ray.data.augment import View, blank_outside
 from ifckt_ray.data.images import cap_factor, fingerprint, resized
+from ifckt_ray.data.pseudo_labelled import PseudoLabelledImages
 from ifckt_ray.data.shards import Images, LabelledImages
-from ifckt_ray.runs.arrays import NO_STORE, ArrayStore
+from ifckt_ray.runs.arrays import NO_STORE, Arrays, ArrayStore
 
-Row = dict[str, np.ndarray]
-Stream = Callable[[Callable[[int], Row], range], Iterator[Row]]
+Loader = Callable[[Callable[[int], Arrays], range], Iterator[Arrays]]
 """An ordered ``map`` that the runtime provides. It loads rows on threads or on Ray Data."""
 
 _SOURCE, _TARGET, _LABELLED_TARGET = 0, 1, 2
 VIEWS_PER_LABELLED_FRAME = 12
 SOURCE_VIEWS_PER_TARGET_VIEW = 6
-SAMPLED_VIEWS = 4
-"""Where every crop is new, this many stand for an image when it is ranked."""
 
 
 @dataclass(frozen=True)
 class Crops:
-    """The crops of one domain. Labelled images give `images` and `density`; others `images` and their `index`."""
+    """The crops of one domain. A crop has `images`, its `density` if that is known, and a target's has an `index`."""
 
     images: Images
     settings: Data
@@ -50,13 +48,10 @@ class Crops:
         views = self.settings.views
         return views if self.domain == _SOURCE else target_views(views)
 
-    def __len__(self) -> int:
-        return self.views or SAMPLED_VIEWS * len(self.images)
-
-    def __call__(self, number: int) -> Row:
+    def __call__(self, number: int) -> Arrays:
         """Load one of the numbered crops. They take the images in turn, and are the same for every seed."""
 
-        def load() -> Row:
+        def load() -> Arrays:
             index = int(_order(0, self.domain, 0, len(self.images))[number % len(self.images)])
             return self._cut(index, [np.random.default_rng([self.domain, *self._seed(number, index)])])[0]
 
@@ -64,12 +59,10 @@ class Crops:
 
     @cached_property
     def _own_store(self) -> ArrayStore:
-        """A shard is named after its content, so the shards' names and the rows say which images these are."""
-        shards = [file.name for file, _ in self.images.files]
         drawn = self.settings.model_dump(exclude={"views", "crops_per_image", "fps"})
-        return self.store.within("crops", shards, self.images.rows, self.domain, drawn, self.stride, self.scale)
+        return self.store.within("crops", *self.images.identity(), self.domain, drawn, self.stride, self.scale)
 
-    def batch(self, places: Sequence[int], seed: int) -> Row:
+    def batch(self, places: Sequence[int], seed: int) -> Arrays:
         """Stack the crops at these places of the endless, shuffled sequence that `seed` gives."""
         if views := self.views:
             rows = [self(int(_order(seed, self.domain, at // views, views)[at % views])) for at in places]
@@ -80,19 +73,23 @@ class Crops:
     def _seed(self, number: int, index: int) -> list[int]:
         return [number]
 
-    def _new(self, places: Sequence[int], seed: int) -> Iterator[Row]:
+    def _new(self, places: Sequence[int], seed: int) -> Iterator[Arrays]:
         each, count = self.settings.crops_per_image, len(self.images)
         within_epoch = (divmod(place, each * count) for place in places)
         for (epoch, turn), group in groupby(within_epoch, lambda place: (place[0], place[1] // each)):
             generators = [np.random.default_rng([seed, self.domain, epoch, place + 1]) for _, place in group]
             yield from self._cut(int(_order(seed, self.domain, epoch, count)[turn]), generators)
 
-    def _cut(self, index: int, generators: Sequence[np.random.Generator]) -> list[Row]:
+    def _cut(self, index: int, generators: Sequence[np.random.Generator]) -> list[Arrays]:
         """Decode an image once, and cut a crop for each generator."""
         image, images = self.images.image(index), self.images
         views = [View.draw(image, self.settings, rng, self.domain != _SOURCE, self.scale) for rng in generators]
         if not isinstance(images, LabelledImages):
-            return [{"images": view.pixels(image), "index": np.array([index])} for view in views]
+            rows = [{"images": view.pixels(image), "index": np.array([index])} for view in views]
+            if isinstance(images, PseudoLabelledImages):
+                for row, view in zip(rows, views, strict=True):
+                    row["density"] = view.cropped(images.density(index), image, self.stride)[None]
+            return rows
         points, region, sigma = images.points(index), images.region(index), self.settings.sigma
         seen = image if region is None else blank_outside(image, region)
         return [
@@ -125,8 +122,8 @@ def target_views(source_views: int | None) -> int | None:
 class Batches:
     """Load a worker's part of a batch: `source_images`, `source_density`, `target_images` and `target_index`.
 
-    `target_index` is the index of the image that each target crop comes from. With `target_labels`, there are also
-    `labelled_images` and `labelled_density`.
+    `target_index` is the index of the image that each target crop comes from. Where the teachers have labelled the
+    target, `target_density` is their map. `target_labels` add `labelled_images` and `labelled_density`.
     """
 
     source: Crops
@@ -136,15 +133,11 @@ class Batches:
     slots: range
     labelled: LabelledTargetCrops | None = None
 
-    def __call__(self, step: int) -> Row:
+    def __call__(self, step: int) -> Arrays:
         places = [step * self.batch_size + slot for slot in self.slots]
-        batch = {f"source_{name}": rows for name, rows in self.source.batch(places, self.seed).items()}
-        if self.target is not None:
-            target = self.target.batch(places, self.seed)
-            batch |= {"target_images": target["images"], "target_index": target["index"][:, 0]}
-        if self.labelled is not None:
-            batch |= {f"labelled_{name}": rows for name, rows in self.labelled.batch(places, self.seed).items()}
-        return batch
+        domains = {"source": self.source, "target": self.target, "labelled": self.labelled}
+        parts = {domain: crops.batch(places, self.seed) for domain, crops in domains.items() if crops}
+        return {f"{domain}_{name}": rows for domain, part in parts.items() for name, rows in part.items()}
 
 
 @lru_cache(maxsize=8)
@@ -162,7 +155,7 @@ class WholeImages:
     def __len__(self) -> int:
         return len(self.images)
 
-    def __call__(self, index: int) -> Row:
+    def __call__(self, index: int) -> Arrays:
         image = self.images.image(index)
         row = {"image": np.asarray(resized(image, cap_factor(image, self.max_size)))}
         if isinstance(self.images, LabelledImages):

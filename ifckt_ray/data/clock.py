@@ -40,6 +40,11 @@ def iso(time: datetime) -> str:
     return time.isoformat(timespec="milliseconds")
 
 
+def timestamp(time: datetime | None, seconds: float | None = None) -> float | None:
+    """Return a frame's time in seconds since 1970, or else its `seconds` in its video. A time without a zone is UTC."""
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp() if time else seconds
+
+
 def time_of_photo(content: bytes, path: str) -> datetime | None:
     """Return the time from a readable file's EXIF data, else from its path."""
     try:

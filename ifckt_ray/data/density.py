@@ -1,4 +1,4 @@
-"""Convert head points to density maps. Each head adds exactly one, whatever its position and its Gaussian's width."""
+"""Makes density maps from head points, and moves them between grids. Each head adds exactly one to a map."""
 
 import math
 
@@ -39,3 +39,17 @@ def _shares(centres: np.ndarray, widths: np.ndarray, length: int, stride: int) -
     edges = np.minimum(np.arange(0, length + stride, stride), length)
     mass = np.diff(ndtr((edges - centres[:, None]) / widths[:, None]), axis=1)
     return mass / mass.sum(axis=1, keepdims=True)
+
+
+def regridded(density: np.ndarray, cells: tuple[int, ...]) -> np.ndarray:
+    """Move a map to a grid of (rows, columns) `cells` that covers the same area. The total stays the same."""
+    return between_edges(density, *(np.linspace(0, 1, number + 1) for number in cells))
+
+
+def between_edges(density: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """Return the people in new cells, whose edges are given as fractions of the map's height and width."""
+
+    def shares(edges: np.ndarray, cells: int) -> np.ndarray:
+        return np.diff((edges[:, None] * cells - np.arange(cells)).clip(0, 1), axis=0)
+
+    return shares(down, density.shape[0]) @ density @ shares(across, density.shape[1]).T

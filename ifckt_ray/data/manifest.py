@@ -35,6 +35,8 @@ class Split(BaseModel):
     labels_sha256: str
     regions_sha256: str
     """Empty without regions."""
+    times_sha256: str = ""
+    """Empty up to version 2 of the format, whose shards have no times."""
     deep: bool = False
     """Whether some images have more than 8 bits. Version 1 of the format lacks this, and scales them differently."""
     cameras: list[tuple[str, int]] = []

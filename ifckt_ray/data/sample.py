@@ -23,6 +23,8 @@ class Sample:
     label: Label | None
     region: Region | None = None
     scene: str | None = None
+    time: float | None = None
+    """When it was taken, as `clock.timestamp` gives it."""
 
     def within_region(self) -> Self:
         """Return the sample without the points outside its region. A count is assumed to be that of the region."""

@@ -42,6 +42,7 @@ SCHEMA = pa.schema(
         ("points", pa.list_(pa.list_(pa.float32()))),
         ("region", pa.binary()),
         ("scene", pa.string()),
+        ("time", pa.float64()),
         ("image", pa.large_binary()),
     ]
 )
@@ -62,6 +63,7 @@ def write_shard(samples: Sequence[Sample], root: Location, split: str) -> Shard:
         [None if sample.points is None else sample.points.tolist() for sample in samples],
         [None if sample.region is None else sample.region.png for sample in samples],
         [sample.scene for sample in samples],
+        [sample.time for sample in samples],
         [sample.content for sample in samples],
     ]
     sink = pa.BufferOutputStream()
@@ -131,6 +133,10 @@ class Images:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def identity(self) -> list[object]:
+        """Return what says which images these are, for a cache key. A shard is named after its content."""
+        return [[file.name for file, _ in self.files], self.rows]
+
     def subset(self, indices: np.ndarray) -> Self:
         return replace(self, rows=self.rows[indices], cameras=self.cameras[indices])
 
@@ -152,6 +158,11 @@ class Images:
 
     def image(self, index: int) -> Image.Image:
         return decode(self._cell(index, "image"), str(self.files[self.rows[index, 0]][0]), as_ingested)
+
+    def time(self, index: int) -> float | None:
+        """Return when the image was taken, as `clock.timestamp` gives it, or None if that is not known."""
+        has_times = "time" in _footer(*self.files[self.rows[index, 0]]).schema.names
+        return self._cell(index, "time") if has_times else None
 
     def fingerprints(self) -> list[str]:
         return list(parallel_map(lambda index: fingerprint(self.image(index)), range(len(self))))

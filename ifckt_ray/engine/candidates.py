@@ -6,7 +6,10 @@ settings change for an existing folder, its candidates are scored again but not 
 
 from collections.abc import Callable
 
+from ifckt_ray.config import StageId
+from ifckt_ray.config.stages import steps_of
 from ifckt_ray.engine.job import Job
+from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.utils import TrainingError, Update, UserError, log, progress
 from ifckt_ray.utils.errors import is_out_of_memory
@@ -18,7 +21,12 @@ Train = Callable[[Job], None]
 def complete(job: Job, train: Train) -> None:
     """Train and score the candidate if needed. Store a training failure as its result; raise any other error."""
     if job.needs_workers():
-        job.folder.claim(job.cfg, job.contents)
+        job.folder.claim(job.cfg, job.data.contents)
+        if job.cfg.taught and Checkpoints(job.folder.root).set_aside(steps_of(job.cfg)[StageId.ENHANCEMENT]):
+            log.info(
+                f"An earlier release began stage II of {job.folder.root} with other pseudo-labels. Its checkpoints "
+                "are kept in checkpoints/earlier/, and training goes on from the last stage that still holds."
+            )
         try:
             train(job)
         except TrainingError as error:
@@ -87,7 +95,7 @@ def _judge_again(job: Job) -> None:
         scoring = scoring.model_copy(update={"validation": job.scoring.validation})
         candidate.write_evidence(evidence)
     failure = job.collapse(score, evidence)
-    if (scoring, failure, job.scored_on) != (stored.scoring, stored.failure, stored.scored_on):
+    if (scoring, failure, job.labelled.scored_on) != (stored.scoring, stored.failure, stored.scored_on):
         kept = stored.of_training() | {"scoring": scoring}
         candidate.write_result(job.result(stored.steps, stored.seconds, score, failure, **kept))
 
@@ -97,7 +105,7 @@ def _count_validation(job: Job) -> list[tuple[float, int]]:
     from ifckt_ray.inference.engines.pytorch import TorchEngine
     from ifckt_ray.model.file import read_model
 
-    if (images := job.target_validation) is None:
+    if (images := job.labelled.validation) is None:
         return []
     counter, counts = Counter(TorchEngine(read_model(job.candidate.model).network)), []
     with progress() as show:

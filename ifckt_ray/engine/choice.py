@@ -13,7 +13,7 @@ from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import RunResult, Score
 
 CONFIDENCE = 0.95
-FAR_APART = 1.5
+LARGE_DIFFERENCE = 1.5
 """The user is told if one model counts this many times the other's people, and one more."""
 
 
@@ -55,7 +55,7 @@ def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
             reason += f" A lead of under {noise:.3f} could be chance."
         elif noise == math.inf:
             reason += " One frame is too few to compare them on. Give more frames."
-        return Choice(adapted if wins else unadapted, first, second, reason + _far_apart(first, second))
+        return Choice(adapted if wins else unadapted, first, second, reason + _large_difference(first, second))
     if first:
         alone = f"The unadapted model failed. {_failure(unadapted)}" if unadapted else "No unadapted model was trained."
         return Choice(adapted, first, None, f"Nothing shows whether adapting helped. {alone}")
@@ -78,9 +78,9 @@ def _frame_scores(evidence: Evidence | None) -> list[float]:
     return [abs(predicted - true) for predicted, true in evidence.target_counts] or evidence.frame_scores
 
 
-def _far_apart(adapted: Score, unadapted: Score) -> str:
+def _large_difference(adapted: Score, unadapted: Score) -> str:
     fewer, more = sorted([adapted.target_mean_count, unadapted.target_mean_count])
-    if more <= FAR_APART * fewer + 1 or adapted.target_mae is not None:
+    if more <= LARGE_DIFFERENCE * fewer + 1 or adapted.target_mae is not None:
         return ""
     return (
         f" The two differ widely: the adapted model counts {adapted.target_mean_count:.1f} people in an average frame, "
@@ -88,7 +88,7 @@ def _far_apart(adapted: Score, unadapted: Score) -> str:
     )
 
 
-def hand_out(jobs: list[Job], folder: RunFolder) -> RunResult:
+def publish_winner(jobs: list[Job], folder: RunFolder) -> RunResult:
     """Copy the winner to the top of the folder. Keep the model that is already there if no score has changed."""
     from ifckt_ray.engine.publishing import publish  # timm takes seconds to import
 
@@ -99,7 +99,7 @@ def hand_out(jobs: list[Job], folder: RunFolder) -> RunResult:
         scores = {stored.score, stored.adapted_score, stored.unadapted_score} - {None}
         if (
             stored.winner
-            and stored.scored_on == jobs[0].scored_on
+            and stored.scored_on == jobs[0].labelled.scored_on
             and scores == {choice.adapted_score, choice.unadapted_score} - {None}
         ):
             return stored

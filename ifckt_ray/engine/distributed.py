@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import torch
@@ -11,7 +11,8 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from ifckt_ray.data.batches import Crops, Row, Stream, WholeImages
+from ifckt_ray.data.batches import Loader, WholeImages
+from ifckt_ray.runs.arrays import Arrays
 from ifckt_ray.utils import Update
 from ifckt_ray.utils.console import Show
 from ifckt_ray.utils.prefetch import prefetch
@@ -28,15 +29,13 @@ class Worker:
     """One rank of a job. If `world_size` is above 1, torch's default process group must be initialised."""
 
     device: torch.device
-    stream: Stream
+    stream: Loader
     on_progress: Show
     on_warning: Callable[[str], None]
     rank: int = 0
     world_size: int = 1
     stopping: Callable[[], bool] = lambda: False
     """Returns whether the driver has asked to save and stop. Once true, it stays true."""
-    kept: dict[object, Any] = field(default_factory=dict)
-    """What one job leaves for the next on the same worker."""
 
     @property
     def is_main(self) -> bool:
@@ -55,11 +54,11 @@ class Worker:
         """Return this rank's part of `items`. It is contiguous, so that an image is decoded once for its crops."""
         return range(items * self.rank // self.world_size, items * (self.rank + 1) // self.world_size)
 
-    def batches(self, load: Callable[[int], Row], steps: range) -> Iterator[dict[str, Tensor]]:
+    def batches(self, load: Callable[[int], Arrays], steps: range) -> Iterator[dict[str, Tensor]]:
         """Yield the batches on the device. For a GPU, a thread pins them ahead, so the host never waits for a copy."""
         pins = self.device.type == "cuda"
 
-        def tensors(row: Row) -> dict[str, Tensor]:
+        def tensors(row: Arrays) -> dict[str, Tensor]:
             return {name: torch.tensor(a).pin_memory() if pins else torch.tensor(a) for name, a in row.items()}
 
         rows = self.stream(load, steps)
@@ -94,15 +93,9 @@ class Worker:
             for buffer in module.buffers():
                 dist.broadcast(buffer, src=0)
 
-    def map_images(
-        self, task: str, images: WholeImages | Crops, measure: Callable[[Row], T], most: int | None = None
-    ) -> list[T]:
-        """Call `measure` once on each image, or on the first `most`, split over the ranks.
-
-        Return the whole list, in order, on every rank.
-        """
-        total = min(len(images), most or len(images))
-        mine: list[T] = []
+    def map_images(self, task: str, images: WholeImages, measure: Callable[[Arrays], T]) -> list[T]:
+        """Call `measure` once on each image, split over the ranks. Return the whole list, in order, on every rank."""
+        total, mine = len(images), list[T]()
         for row in self.stream(images, self.share(total)):
             self.show(Update(task, len(mine) * self.world_size, total, minor=True))
             mine.append(measure(row))

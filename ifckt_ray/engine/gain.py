@@ -8,24 +8,25 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
-from ifckt_ray.data.batches import Row, WholeImages
+from ifckt_ray.data.batches import WholeImages
+from ifckt_ray.engine.data import fixed_order
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.scoring import as_counter, count_labelled
-from ifckt_ray.engine.target import fixed_order
 from ifckt_ray.evaluation.conformal import MIN_FRAMES, MIN_PEOPLE
 from ifckt_ray.model.network import Network
+from ifckt_ray.runs.arrays import Arrays
 
 MAX_FRAMES = 100
 
 
 def fit_gain(network: Network, job: Job, worker: Worker) -> list[tuple[float, int]]:
     """Set the network's gain. Return its counts of those frames from now on, each beside the true one."""
-    if not (job.gain_frames and job.trained_frames):
+    if not (job.labelled.gain and job.trained_frames):
         return []
-    frames, counter = job.gain_frames.subset(fixed_order(len(job.gain_frames))[:MAX_FRAMES]), as_counter(network)
+    frames, counter = job.labelled.gain.subset(fixed_order(len(job.labelled.gain))[:MAX_FRAMES]), as_counter(network)
 
-    def measure(row: Row) -> tuple[float, int, float]:
+    def measure(row: Arrays) -> tuple[float, int, float]:
         """The gain follows the count of the whole frame, so that no region changes it."""
         predicted, true = count_labelled(counter, row)
         return predicted, true, counter.count(row["image"]) if "region" in row else predicted

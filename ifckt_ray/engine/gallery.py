@@ -58,7 +58,7 @@ def ranked_images(confident: Tensor | None, job: Job) -> dict[str, Gallery]:
     """Return the `confident` and `uncertain` fields of `Evidence`, if stage II ranked the target images."""
     if confident is None or confident.all():
         return {}
-    images = job.trained_target()
+    images = job.ranked_target()
 
     def thumbnail(index: int) -> tuple[Image.Image, str]:
         return resized(image := images.image(index), cap_factor(image, THUMBNAIL_SIZE)), ""

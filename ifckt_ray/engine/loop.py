@@ -13,7 +13,6 @@ from ifckt_ray.engine.job import Job, Milestone
 from ifckt_ray.engine.memory import crops_that_fit, parts
 from ifckt_ray.engine.metrics import MetricsLogger
 from ifckt_ray.engine.objectives.base import Batch, Objective, Terms
-from ifckt_ray.engine.pseudo_labels import Teachers
 from ifckt_ray.engine.scoring import score_model
 from ifckt_ray.engine.stages import Stage, schedule
 from ifckt_ray.engine.state import TrainState
@@ -22,13 +21,12 @@ from ifckt_ray.utils.signals import Stopped
 
 
 class Trainer:
-    def __init__(self, job: Job, worker: Worker, teachers: Teachers | None = None) -> None:
+    def __init__(self, job: Job, worker: Worker) -> None:
         self.job, self.worker, self.stages = job, worker, schedule(job.cfg)
         self.state = TrainState(job.cfg, worker.device, [stage.objective.build_critics for stage in self.stages])
-        self.state.teachers = teachers
-        self.state.network.keep_features_in(job.arrays)
-        if teachers and job.cfg.taught:
-            self.state.set_scale(teachers.scale)
+        self.state.network.keep_features_in(job.crop_store)
+        if job.pseudo_labels and job.cfg.taught:
+            self.state.set_scale(job.pseudo_labels.scale)
         self.metrics = MetricsLogger(self.state, job, worker)
         self.checkpoints = CheckpointManager(self.state, self.metrics, job, worker)
 
@@ -50,7 +48,7 @@ class Trainer:
         state, worker, cfg = self.state, self.worker, self.job.cfg
         if state.step == stage.steps.start:
             state.objective_state.clear()
-        objective = stage.objective(state, self.job, worker).train()
+        objective = stage.objective(state, self.job, worker, stage.recipe).train()
         batches = objective.batches()
         crops, forward = self.crops_at_a_time(objective, batches), worker.parallel(objective)
 
@@ -99,12 +97,12 @@ class Trainer:
     def validate(self) -> Milestone | None:
         """If this step is one of a search's milestones, score the model. Return the milestone if it is pruned."""
         job, worker, state = self.job, self.worker, self.state
-        for milestone in job.milestones:
-            if milestone.step == state.step and job.should_continue:
+        for milestone in job.hooks.milestones:
+            if milestone.step == state.step and job.hooks.should_continue:
                 worker.broadcast_buffers(state.network)
-                score, evidence = score_model(state.network, state.teachers or state.warmup_network, job, worker)
+                score, evidence = score_model(state.network, job, worker)
                 value = None if job.collapse(score, evidence) else score.value
-                if not worker.all_agree(not worker.is_main or job.should_continue(milestone, value)):
+                if not worker.all_agree(not worker.is_main or job.hooks.should_continue(milestone, value)):
                     return milestone
         return None
 

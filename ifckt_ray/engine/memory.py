@@ -60,7 +60,7 @@ def check_largest_step(cfg: Config, device: torch.device) -> None:
     try:
         with torch.random.fork_rng(devices=[]):
             network = Network(Spec.of(cfg)).to(device)
-        network.precision = training_precision(device) if cfg.train.precision == "auto" else torch.float32
+        network.precision = training_precision(device, cfg.train.precision)
         reserve = _reserve(network, device)
         images = torch.zeros(2 * crops, cfg.data.crop, cfg.data.crop, 3, dtype=torch.uint8, device=device)
         network.decoder(network.relate_and_bridge(network.decouple(images))).sum().backward()

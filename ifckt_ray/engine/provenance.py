@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from ifckt_ray.data.shards import Images
 from ifckt_ray.engine.job import Job
 from ifckt_ray.model.file import Provenance, read_model
 from ifckt_ray.model.initial import terms_of_weights
-from ifckt_ray.runs.arrays import Arrays
+from ifckt_ray.runs.arrays import Arrays, ArrayStore, digest
 from ifckt_ray.runs.formats import __version__
 from ifckt_ray.runs.results import Score
 from ifckt_ray.utils import Location
@@ -14,25 +15,25 @@ from ifckt_ray.utils import Location
 def provenance(job: Job, score: Score) -> Provenance:
     cfg = job.cfg
     earlier = read_model(Location.of(cfg.init)).provenance if cfg.init else Provenance()
-    labelled = job.target_labels.fingerprints() if job.target_labels and job.trained_frames else []
+    labelled = job.labelled.train.fingerprints() if job.labelled.train and job.trained_frames else []
     return Provenance(
         preset=cfg.preset,
         variant=cfg.method.variant,
         release=__version__,
-        source=job.names["source"],
-        target=job.names["target"],
+        source=job.data.names["source"],
+        target=job.data.names["target"],
         score=score,
-        trained_on=sorted({*earlier.trained_on, *_source_fingerprints(job), *labelled}),
+        trained_on=sorted({*earlier.trained_on, *_fingerprints(job.data.source, job.cache.arrays), *labelled}),
         judged_on=earlier.judged_on,
         weights=terms_of_weights(cfg, earlier.weights),
     )
 
 
-def _source_fingerprints(job: Job) -> list[str]:
+def _fingerprints(source: Images, store: ArrayStore) -> list[str]:
     """A source may be large, so it is read once for all the runs that share a cache."""
 
     def compute() -> Arrays:
-        return {"fingerprints": np.array([list(bytes.fromhex(one)) for one in job.source.fingerprints()], np.uint8)}
+        return {"fingerprints": np.array([list(bytes.fromhex(one)) for one in source.fingerprints()], np.uint8)}
 
-    stored = job.store.get(("fingerprints", job.digests("source")), compute)
+    stored = store.within("fingerprints").get(digest(*source.identity()), compute)
     return [row.tobytes().hex() for row in stored["fingerprints"]]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ifckt_ray.engine.job import Job
 from ifckt_ray.evaluation.calibrating import calibration_of
 from ifckt_ray.evaluation.conformal import LEVEL
-from ifckt_ray.evaluation.frames import Frame
+from ifckt_ray.evaluation.frames import ScoredFrame
 from ifckt_ray.model.file import model_bytes, read_model
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.runs.folder import RunFolder
@@ -18,22 +18,24 @@ LEVELS = (LEVEL, 0.8)
 
 def publish(job: Job, candidates: Sequence[Job], folder: RunFolder, result: RunResult) -> None:
     """Copy `job`'s model, which won among `candidates`, to `folder`. The copy knows the frames that chose it."""
-    if job.target_validation is None:
+    if job.labelled.validation is None:
         folder.copy_model(job.candidate, result)
         return
     network, made, _ = read_model(job.candidate.model)
-    if job.calibrates:
+    if job.labelled.calibrates:
         network.calibrate(_calibration(job, candidates, set(made.trained_on)))
-    made = made.model_copy(update={"judged_on": sorted({*made.judged_on, *job.target_validation.fingerprints()})})
+    made = made.model_copy(update={"judged_on": sorted({*made.judged_on, *job.labelled.validation.fingerprints()})})
     result = result.model_copy(update={"calibration": network.spec.calibration})
     folder.copy_model(job.candidate, result, model_bytes(network, made))
 
 
 def _calibration(job: Job, candidates: Sequence[Job], trained: set[str]) -> Calibration | None:
-    images, evidence = job.target_validation, job.candidate.evidence()
+    images, evidence = job.labelled.validation, job.candidate.evidence()
     if images is None or evidence is None:
         return None
-    frames = [Frame.of(images, place, images.image(place), one[0]) for place, one in enumerate(evidence.target_counts)]
+    frames = [
+        ScoredFrame.of(images, place, images.image(place), one[0]) for place, one in enumerate(evidence.target_counts)
+    ]
     unseen = [place for place, frame in enumerate(frames) if frame.fingerprint not in trained]
     if seen := len(frames) - len(unseen):
         log.warning(f"Left out of the range: {number_of(seen, 'val frame')} that the source or init trained on.")
@@ -43,4 +45,8 @@ def _calibration(job: Job, candidates: Sequence[Job], trained: set[str]) -> Cali
         [other.target_counts[place][0] for place in unseen] for one in alike if (other := one.candidate.evidence())
     ]
     frames = [frames[place] for place in unseen]
-    return calibration_of(frames, LEVELS, evidence.trained_counts, rivals, job.unlabelled_cameras) if frames else None
+    return (
+        calibration_of(frames, LEVELS, evidence.trained_counts, rivals, job.labelled.unlabelled_cameras)
+        if frames
+        else None
+    )

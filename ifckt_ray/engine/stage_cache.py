@@ -28,15 +28,15 @@ def cached_stages(job: Job) -> list[StageId]:
 def stage_file(stage: StageId, job: Job) -> Location:
     reads_target = stage != StageId.WARM_UP and job.cfg.adapts
     unread = ("target_labels",) if reads_target else ("target_labels", "target")
-    contents = {name: digest for name, digest in job.contents.items() if role_of(name) not in unread}
-    contents |= job.grouping() if reads_target else {}
-    if job.source.deep or (reads_target and job.target.deep):  # older cached stages decoded these files differently
+    contents = {name: digest for name, digest in job.data.contents.items() if role_of(name) not in unread}
+    contents |= job.data.grouping() if reads_target else {}
+    if job.data.source.deep or (reads_target and job.data.target.deep):  # 0.1.0 decoded these files differently
         contents["deep images"] = "scaled by their range"
     key = json.dumps(
         _settings(stage, job.cfg) | contents | {"kind": "ifckt shared stage", "version": TRAINING_VERSION},
         sort_keys=True,
     )
-    return job.stage_cache / f"{stage.name.lower()}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.pt"
+    return job.cache.stages / f"{stage.name.lower()}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.pt"
 
 
 def _settings(stage: StageId, cfg: Config) -> dict[str, Any]:
@@ -48,8 +48,6 @@ def _settings(stage: StageId, cfg: Config) -> dict[str, Any]:
         settings["workers"] = cfg.workers if cfg.runtime == "ray" else 1
     if model.weights != "random":
         settings["model.encoder"] = "+".join(map(published_name, model.encoder.split("+")))
-    if not cfg.teacher.encoders:
-        settings.pop("teacher.steps", None)
     # A key that was added later is left out while it has its earlier meaning, so that older stages are still found.
     settings = {key: value for key, value in settings.items() if (key, value) not in BEFORE_TEACHERS.items()}
     normalises = not model.frozen and has_layer_norm(model.encoder, model.encoder_strides)
@@ -58,7 +56,7 @@ def _settings(stage: StageId, cfg: Config) -> dict[str, Any]:
 
 def find_stage(stage: StageId, job: Job, warn: Callable[[str], None]) -> dict[str, Any] | None:
     own = stage_file(stage, job)
-    for file in (own, *(folder / own.name for folder in job.borrowed_stages)):
+    for file in (own, *(folder / own.name for folder in job.cache.borrowed_stages)):
         if file.is_file() and (state := read_state(file, STAGE, warn)) is not None:
             return state
     return None

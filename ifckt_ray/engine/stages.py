@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.stages import steps_of
-from ifckt_ray.engine.objectives import Objective, recipe_of
+from ifckt_ray.engine.objectives import Objective, Recipe, SourceOnly, recipe_of
 
 RAMP = 0.05
 """The share of a stage over which the cosine schedule's rate rises from zero."""
@@ -16,6 +16,7 @@ class Stage(NamedTuple):
     name: str
     steps: range
     objective: type[Objective]
+    recipe: Recipe
     peak_rate: float
     cosine: bool
 
@@ -27,9 +28,11 @@ class Stage(NamedTuple):
 
 
 def schedule(cfg: Config) -> list[Stage]:
-    stages = []
-    for (stage, steps), objective in zip(steps_of(cfg).items(), recipe_of(cfg), strict=True):
-        name = stage.title if cfg.adapts else stage.title.replace("stage", "source only")
+    stages, recipe = [], recipe_of(cfg)
+    for (stage, steps), objective in zip(steps_of(cfg).items(), recipe.objectives, strict=True):
+        name = stage.title
+        if not cfg.adapts:
+            name, objective = name.replace("stage", "source only"), SourceOnly
         rate = cfg.train.warmup_lr if stage == StageId.WARM_UP else cfg.train.lr
-        stages.append(Stage(stage, name, steps, objective, rate, cfg.train.schedule == "cosine"))
+        stages.append(Stage(stage, name, steps, objective, recipe, rate, cfg.train.schedule == "cosine"))
     return stages

@@ -1,18 +1,15 @@
 """Everything that training changes. A checkpoint needs nothing else, since batches are a function of the step."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import nn
 
 from ifckt_ray.config import Config
-from ifckt_ray.engine.pseudo_labels import Teachers
 from ifckt_ray.model.critics import Critics
 from ifckt_ray.model.devices import training_precision
 from ifckt_ray.model.initial import initial_network
-from ifckt_ray.model.network import Network
 
 SGD_MOMENTUM = 0.9
 BuildCritics = Callable[[Config], dict[str, nn.Module]]
@@ -29,7 +26,7 @@ class TrainState:
                 for name, critic in build(cfg).items():
                     self.critics.add_module(name, critic)
         self.critics.to(device)
-        self.network.precision = training_precision(device) if cfg.train.precision == "auto" else torch.float32
+        self.network.precision = training_precision(device, cfg.train.precision)
         fused = device.type == "cuda"  # not for SGD, whose fused step fails when parameters join after the warm-up
         self.optimizer = (
             torch.optim.SGD(self.network.parameters(), cfg.train.lr, SGD_MOMENTUM)
@@ -38,16 +35,11 @@ class TrainState:
         )
         self.critic_optimizer = torch.optim.Adam(self.critics.parameters(), cfg.train.critic_lr, fused=fused)
         self.device, self.step, self.reused_steps, self.seconds = device, 0, 0, 0.0
-        self.warmup_network: Network | None = None
-        """A frozen copy of the network at the end of the warm-up; None until then."""
         self.objective_state: dict[str, Any] = {}
         """What the current stage's objective keeps: tensors and state dicts, by name."""
-        self.teachers: Teachers | None = None
-        """They are not saved with the rest, since the stage cache holds them."""
 
     def set_scale(self, scale: float) -> None:
         self.network.spec = self.network.spec.model_copy(update={"scale": scale})
-        self.teachers = self.teachers and replace(self.teachers, scale=scale)
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -59,7 +51,6 @@ class TrainState:
             "critics": self.critics.state_dict(),
             "optimizer": _moments(self.optimizer, self.network),
             "critic_optimizer": _moments(self.critic_optimizer, self.critics),
-            "warmup_network": self.warmup_network.trained_weights() if self.warmup_network else None,
             "objective": self.objective_state,
         }
 
@@ -69,7 +60,6 @@ class TrainState:
         self.critics.load_state_dict(saved["critics"], strict=False)  # a cached stage may lack a later stage's critics
         _load_moments(self.optimizer, self.network, saved["optimizer"])
         _load_moments(self.critic_optimizer, self.critics, saved["critic_optimizer"])
-        self.warmup_network = self.network.frozen_copy(saved["warmup_network"]) if saved["warmup_network"] else None
         self.objective_state = saved["objective"]
 
     def load_stage(self, saved: dict[str, Any], with_graph: bool) -> None:

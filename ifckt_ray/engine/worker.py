@@ -1,9 +1,7 @@
 """The work of one rank: resume, train, score, and write a model and a result to the candidate's folder."""
 
-import copy
 from typing import Any
 
-from ifckt_ray.config import StageId
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.gain import fit_gain
 from ifckt_ray.engine.gallery import heat_maps, ranked_images, seconds_per_frame, with_galleries
@@ -12,13 +10,8 @@ from ifckt_ray.engine.loop import Trainer
 from ifckt_ray.engine.memory import check_largest_step
 from ifckt_ray.engine.provenance import provenance
 from ifckt_ray.engine.scoring import score_model
-from ifckt_ray.engine.stage_cache import find_stage
-from ifckt_ray.engine.state import TrainState
-from ifckt_ray.engine.teaching import prepare_teachers
 from ifckt_ray.model.devices import float32_math
 from ifckt_ray.model.file import read_model, save_model
-from ifckt_ray.model.network import Network
-from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.utils import TrainingError
 from ifckt_ray.utils.errors import OUT_OF_MEMORY
 from ifckt_ray.utils.memory import lacks_memory
@@ -37,15 +30,14 @@ def run_worker(job: Job, worker: Worker) -> None:
 def _train_and_score(job: Job, worker: Worker) -> None:
     """Train and score the model, and write the result. Divergence or collapse is stored there as a failure."""
     if worker.device.type == "cuda":
-        for cfg in filter(None, (job.largest, job.cfg)):
+        for cfg in filter(None, (job.hooks.largest, job.cfg)):
             check_largest_step(cfg, worker.device)
-    teachers = prepare_teachers(job, worker)
-    trainer, score, failure, pruned = Trainer(job, worker, teachers), None, None, None
+    trainer, score, failure, pruned = Trainer(job, worker), None, None, None
     state = trainer.state
     try:
-        if not (pruned := trainer.train()):
+        if not (pruned := trainer.train()) and job.scored:
             trained_counts = fit_gain(state.network, job, worker)
-            score, evidence = score_model(state.network, state.teachers or state.warmup_network, job, worker)
+            score, evidence = score_model(state.network, job, worker)
             evidence.trained_counts = trained_counts
             failure = job.collapse(score, evidence)
     except TrainingError as error:
@@ -64,29 +56,11 @@ def _score_again(job: Job, worker: Worker) -> None:
     """Score a stored model on other target images or regions. Nothing is trained, and the model file stays."""
     candidate = job.candidate
     network = read_model(candidate.model).network.to(worker.device)
-    network.keep_features_in(job.arrays)
-    judge = prepare_teachers(job, worker) or _warmup_network(network, job, worker)
-    score, evidence = score_model(network, judge, job, worker)
+    network.keep_features_in(job.crop_store)
+    score, evidence = score_model(network, job, worker)
     if worker.is_main:
         stored, earlier = candidate.result(), candidate.evidence() or evidence
         of_training = earlier.model_dump(include={"trained_counts", "confident", "uncertain", "captions"})
         candidate.write_evidence(with_galleries(evidence.model_copy(update=of_training), heat_maps(network, job)))
         failure = job.collapse(score, evidence)
         candidate.write_result(job.result(stored.steps, stored.seconds, score, failure, **stored.of_training()))
-
-
-def _warmup_network(network: Network, job: Job, worker: Worker) -> Network | None:
-    """Return a copy of `network` with the encoder from the end of the warm-up; None if no file still holds that."""
-    if stage := find_stage(StageId.WARM_UP, job, worker.warn):
-        weights = stage["network"]
-    elif not job.cfg.train.warmup_steps:
-        weights = TrainState(job.cfg, worker.device).network.trained_weights()
-    elif not (weights := (Checkpoints(job.folder.root).newest(worker.warn) or {}).get("warmup_network")):
-        if not job.cfg.model.frozen:
-            worker.warn(f"The warm-up of {job.folder.root} is not stored any more, so its own encoder judges it.")
-        return None
-    warmup_network = copy.deepcopy(network)
-    warmup_network.load_state_dict(
-        {name: w for name, w in weights.items() if name.startswith("encoder.")}, strict=False
-    )
-    return warmup_network

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ifckt_ray.evaluation.conformal import Pairs, far_apart, fit, frames_needed
-from ifckt_ray.evaluation.frames import Frame
+from ifckt_ray.evaluation.frames import ScoredFrame
 from ifckt_ray.runs.appearance import Appearance
 from ifckt_ray.runs.calibration import UNNAMED, Calibration, Camera
 from ifckt_ray.runs.correction import Fit
@@ -17,7 +17,7 @@ Cameras = dict[str, list[int]]
 
 
 def calibration_of(
-    frames: Sequence[Frame],
+    frames: Sequence[ScoredFrame],
     levels: Sequence[float],
     trained: Pairs = (),
     rivals: Sequence[Sequence[float]] = (),
@@ -56,7 +56,7 @@ def calibration_of(
     return Calibration.of([*described, *unlabelled])
 
 
-def _joined_by_view(frames: Sequence[Frame], needed: int) -> Cameras:
+def _joined_by_view(frames: Sequence[ScoredFrame], needed: int) -> Cameras:
     """Group the frames by camera. Clips and folders of one view are one camera, unless each has enough frames."""
     by_name: Cameras = defaultdict(list)
     for place, frame in enumerate(frames):
@@ -72,12 +72,12 @@ def _joined_by_view(frames: Sequence[Frame], needed: int) -> Cameras:
     return cameras
 
 
-def _appearance(frames: Sequence[Frame], places: Sequence[int]) -> Appearance:
+def _appearance(frames: Sequence[ScoredFrame], places: Sequence[int]) -> Appearance:
     return Appearance.of([frames[place].look for place in places])
 
 
 def _fit(
-    frames: Sequence[Frame], places: list[int], level: float, trained: Pairs, rivals: Sequence[Sequence[float]]
+    frames: Sequence[ScoredFrame], places: list[int], level: float, trained: Pairs, rivals: Sequence[Sequence[float]]
 ) -> Fit:
     own = [frames[place] for place in places]
     models = np.array([[frame.predicted for frame in frames], *rivals])

@@ -18,7 +18,7 @@ from ifckt_ray.runs.calibration import outline
 from ifckt_ray.utils import Location, Update, UserError, log, progress
 
 
-class Frame(NamedTuple):
+class ScoredFrame(NamedTuple):
     name: str
     camera: str
     scene: str | None
@@ -69,7 +69,7 @@ def labelled_images(
 
 def count_frames(
     counter: Counter, images: LabelledImages, split: str, seen: Collection[str]
-) -> tuple[list[Frame], list[str]]:
+) -> tuple[list[ScoredFrame], list[str]]:
     """Return the counted frames, and the names of those left out because their fingerprints are in `seen`."""
     frames, left_out = [], []
     with progress() as show:
@@ -80,7 +80,7 @@ def count_frames(
             else:
                 camera = scene or _camera(name, split)
                 _, people, ends = counter.estimate(image, images.region(index), camera)
-                frames.append(Frame.of(images, index, image, people)._replace(camera=camera, range=ends))
+                frames.append(ScoredFrame.of(images, index, image, people)._replace(camera=camera, range=ends))
             show(Update("Counting", index + 1, len(images)))
     return frames, left_out
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
+from scipy import stats
 
-from ifckt_ray.evaluation.frames import Frame
+from ifckt_ray.evaluation.frames import ScoredFrame
 from ifckt_ray.runs.calibration import Calibration
 
 RESAMPLES = 2000
@@ -38,7 +39,7 @@ class Evaluation(BaseModel):
     rmse: float
     bias: float
     mae_interval: tuple[float, float]
-    """A 95% bootstrap interval, which takes the frames to be independent."""
+    """A 95% bootstrap interval, which allows for frames that follow each other."""
     cameras: dict[str, CameraErrors]
     scenes: dict[str, float] | None = None
     """The MAE of each scene, if the data set is scored by scene."""
@@ -59,7 +60,7 @@ def count_errors(predicted: np.ndarray, true: np.ndarray) -> Errors:
     return Errors(len(errors), float(mae), float(rmse), float(errors.mean()))
 
 
-def summarise(frames: Sequence[Frame], calibration: Calibration | None, left_out: int) -> Evaluation:
+def summarise(frames: Sequence[ScoredFrame], calibration: Calibration | None, left_out: int) -> Evaluation:
     by_scene = _grouped(frames, "scene")
     scenes = {scene: _errors(group).mae for scene, group in by_scene.items()}
     covered = [frame.range[0] <= frame.true <= frame.range[1] for frame in frames if frame.range]
@@ -85,20 +86,35 @@ def summarise(frames: Sequence[Frame], calibration: Calibration | None, left_out
     )
 
 
-def _errors(frames: Sequence[Frame]) -> Errors:
+def _errors(frames: Sequence[ScoredFrame]) -> Errors:
     return count_errors(*np.array([(frame.predicted, frame.true) for frame in frames]).T)
 
 
-def _grouped(frames: Sequence[Frame], field: str) -> dict[str, list[Frame]]:
+def _grouped(frames: Sequence[ScoredFrame], field: str) -> dict[str, list[ScoredFrame]]:
     groups = defaultdict(list)
     for frame in frames:
         groups[getattr(frame, field) or ""].append(frame)
     return groups
 
 
-def _interval(scenes: Sequence[Sequence[Frame]]) -> list[float]:
-    """Draw each scene's frames again with replacement, many times, and return the middle of the MAEs."""
-    rng = np.random.default_rng(0)
+def _interval(scenes: Sequence[Sequence[ScoredFrame]]) -> list[float]:
+    """Draw each scene's frames again with replacement, many times, and return the middle of the MAEs.
+
+    That takes the frames to be many and independent. So the interval is widened as Student's t is for the number of
+    independent frames that they are worth.
+    """
+    rng, ends = np.random.default_rng(0), [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2]
     errors = [np.array([abs(frame.predicted - frame.true) for frame in scene]) for scene in scenes]
     maes = [np.mean([rng.choice(scene, len(scene)).mean() for scene in errors]) for _ in range(RESAMPLES)]
-    return list(np.quantile(maes, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2]))
+    freedom = max(1, sum(map(_independent_frames, errors)) - 1)
+    widening = (sum(map(len, errors)) / freedom) ** 0.5 * stats.t.ppf(ends[1], freedom) / stats.norm.ppf(ends[1])
+    mae = np.mean([scene.mean() for scene in errors])
+    return list((mae + widening * (np.quantile(maes, ends) - mae)).clip(0))
+
+
+def _independent_frames(errors: np.ndarray) -> float:
+    """Return the effective sample size, from the correlation of each frame's error with the next one's."""
+    centred = errors - errors.mean()
+    measured = centred[1:] @ centred[:-1] / (centred @ centred or 1)
+    correlation = float(np.clip(measured * (1 + 5 / len(errors)), 0, 1))  # a short series understates it
+    return len(errors) * (1 - correlation) / (1 + correlation)

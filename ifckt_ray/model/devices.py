@@ -69,8 +69,10 @@ def _named_device(name: str) -> torch.device:
     return device
 
 
-def training_precision(device: torch.device) -> torch.dtype:
-    """Return the fastest type here. bfloat16 is slower than float32 when emulated, or on a Xeon without AMX."""
+def training_precision(device: torch.device, setting: str = "auto") -> torch.dtype:
+    """Return the type for `train.precision`. bfloat16 is slower than float32 if emulated, or on a Xeon without AMX."""
+    if setting == "fp32":
+        return torch.float32
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     cpu = torch.cpu.get_capabilities()

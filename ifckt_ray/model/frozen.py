@@ -4,6 +4,7 @@ Shapes: images [B, 16H, 16W, 3], RGB from 0 to 255; features [B, C, H, W], each 
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -31,9 +32,14 @@ def build_backbone(name: str, pretrained: bool = False) -> Any:
     """Build the whole timm model. For a transformer, timm resamples the position embedding to one window."""
     if not is_transformer(name):
         return timm.create_model(name, pretrained=pretrained)
+    return timm.create_model(name, pretrained=pretrained, img_size=WINDOW * _patch_size(name))
+
+
+@cache
+def _patch_size(name: str) -> int:
     with torch.device("meta"):
         probe: Any = timm.create_model(name)
-    return timm.create_model(name, pretrained=pretrained, img_size=WINDOW * probe.patch_embed.patch_size[0])
+    return int(probe.patch_embed.patch_size[0])
 
 
 class FrozenBackbone(nn.Module):

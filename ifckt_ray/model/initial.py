@@ -36,7 +36,7 @@ _FROM_INIT = {
 }
 _TEACHERS_OWN = (
     *("model.encoder_strides", "model.shortcut", "model.train_batch_norm", "method.distance", "train.dropout"),
-    *("train.optimizer", "train.warmup_lr", "train.schedule", "train.clip_norm"),
+    *("train.optimizer", "train.warmup_lr", "train.schedule", "train.clip_norm", "data.density_scale"),
 )
 """Teachers have the default values of these keys, whatever the counter has."""
 
@@ -67,10 +67,10 @@ def architecture(model: Location) -> dict[str, Any]:
 def teacher_configs(cfg: Config) -> list[Config]:
     """Return the configs whose warm-ups are the teachers. They share the run's crops, and so its stored features."""
     own = {key: DEFAULTS[key] for key in _TEACHERS_OWN}
-    own |= {"method.variant": "no-adapt", "method.graphs": False, "teacher.encoders": [], "init": None}
+    own |= {"method.variant": "no-adapt", "method.graphs": False, "init": None}
     own |= {"train.warmup_steps": teacher_steps(cfg), "train.stage1_steps": 0, "train.stage2_steps": 0}
     configs = []
-    for name in cfg.teacher.encoders:
+    for name in cfg.teacher.encoders or cfg.model.encoder.split("+"):
         frozen = cfg.model.weights != "random" or is_transformer(name)  # a random encoder has nothing to preserve
         one = cfg.changed(own | {"model.encoder": name, "model.frozen": frozen})
         if cfg.model.weights_file and not _fits(cfg.model.weights_file, one):

@@ -9,7 +9,6 @@ Shapes: B images, C channels, a map of H x W cells of S x S pixels, where S is t
 
 import copy
 from contextlib import nullcontext
-from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -45,6 +44,10 @@ def _decoder(width: int) -> nn.Module:
     )
 
 
+def _light_extractor(inputs: int, width: int) -> nn.Module:
+    return nn.Conv2d(inputs, width, 1)
+
+
 def _light_decoder(width: int) -> nn.Module:
     """The decoder on a frozen encoder, whose cells are larger and whose features already see their surroundings."""
     return nn.Sequential(
@@ -68,15 +71,16 @@ class Network(nn.Module):
         """The type that training computes in. float16 serves only a frozen encoder: its gradients would underflow."""
         self.register_buffer("mean", 255 * torch.tensor(spec.mean), persistent=False)
         self.register_buffer("std", 255 * torch.tensor(spec.std), persistent=False)
-        self.encoder = (  # E
-            FrozenEncoder(spec.encoder.split("+"), spec.encoder_strides)
-            if spec.frozen
-            else Encoder(spec.encoder, spec.encoder_strides, spec.normalise_maps)
-        )
-        extractor = partial(nn.Conv2d, kernel_size=1) if spec.frozen else _extractor
-        self.specific: nn.Module = extractor(self.encoder.channels, spec.width)  # G1
-        self.invariant: nn.Module = extractor(self.encoder.channels, spec.width)  # G2
-        self.decoder = (_light_decoder if spec.frozen else _decoder)(spec.width)  # D, Eq. 12
+        self.encoder: Encoder | FrozenEncoder  # E
+        if spec.frozen:
+            self.encoder = FrozenEncoder(spec.encoder.split("+"), spec.encoder_strides)
+            extractor, decoder = _light_extractor, _light_decoder
+        else:
+            self.encoder = Encoder(spec.encoder, spec.encoder_strides, spec.normalise_maps)
+            extractor, decoder = _extractor, _decoder
+        self.specific = extractor(self.encoder.channels, spec.width)  # G1
+        self.invariant = extractor(self.encoder.channels, spec.width)  # G2
+        self.decoder = decoder(spec.width)  # D, Eq. 12
         self.graph = None
         if spec.graphs:
             with torch.random.fork_rng(devices=[]):  # so that N does not change other layers' initial weights
@@ -95,12 +99,14 @@ class Network(nn.Module):
 
     def trained_weights(self) -> dict[str, Tensor]:
         """Return the state dict without a frozen encoder, which is large, and which the config gives again."""
-        weights = self.state_dict()
-        return {name: w for name, w in weights.items() if not (self.spec.frozen and name.startswith("encoder."))}
+        constant = self._constant_weights()
+        return {name: weight for name, weight in self.state_dict().items() if name not in constant}
 
     def load_trained(self, weights: dict[str, Tensor]) -> None:
-        frozen = self.encoder.state_dict(prefix="encoder.") if self.spec.frozen else {}
-        self.load_state_dict(frozen | weights)
+        self.load_state_dict(self._constant_weights() | weights)
+
+    def _constant_weights(self) -> dict[str, Tensor]:
+        return self.encoder.state_dict(prefix="encoder.") if self.spec.frozen else {}
 
     def frozen_copy(self, weights: dict[str, Tensor] | None = None) -> "Network":
         """Copy the network, optionally with other `weights`.

@@ -1,4 +1,4 @@
-"""Arrays that take long to compute, kept as files in the stage cache: crops, frozen features and pseudo-labels.
+"""Arrays that take long to compute, kept as files in the stage cache: crops, frozen features and density maps.
 
 A file's name is a digest of all that determines its content: the inputs, and the code that computes it. The file also
 holds a checksum. So runs can share the folder, and it can be deleted.
@@ -37,19 +37,27 @@ class ArrayStore:
         """Return the arrays under `key`. Compute and keep them if they are missing or damaged."""
         if self.root is None:
             return compute()
+        return self._find(key, compute)[1]
+
+    def file(self, key: object, compute: Callable[[], Arrays]) -> Location:
+        """Do the same, but return the file, for other processes to read."""
+        return self._find(key, compute)[0]
+
+    def _find(self, key: object, compute: Callable[[], Arrays]) -> tuple[Location, Arrays]:
+        assert self.root is not None
         name = f"{digest(self.scope, key, code_version(compute.__module__))}.safetensors"
         for folder in (self.root, *self.borrowed):
-            if (stored := _read(folder / name)) is not None:
-                return stored
+            if (stored := read_arrays(folder / name)) is not None:
+                return folder / name, stored
         arrays = {field: np.ascontiguousarray(array) for field, array in compute().items()}
         (self.root / name).write(safetensors.numpy.save(arrays | {_CHECKSUM: _checksum(name, arrays)}))
-        return arrays
+        return self.root / name, arrays
 
 
 NO_STORE = ArrayStore()
 
 
-def _read(file: Location) -> Arrays | None:
+def read_arrays(file: Location) -> Arrays | None:
     """Return the file's arrays, or None if it is missing or damaged."""
     try:
         arrays = safetensors.numpy.load(file.read()) if file.is_file() else {}

@@ -60,6 +60,17 @@ class Checkpoints:
         for file in self.files():
             file.remove()
 
+    def set_aside(self, stage: range) -> bool:
+        """Move away the checkpoints that an earlier recipe left within a stage. Return whether there were any."""
+        within = [file for file in self.files() if int(file.name[len("step-") : -len(".pt")]) in stage[1:]]
+        earlier = [
+            file for file in within if (read_state(file, CHECKPOINT, lambda _: None) or {}).get("earlier_recipe")
+        ]
+        for file in earlier:
+            (file.parent / "earlier" / file.name).write(file.read())
+            file.remove()
+        return bool(earlier)
+
     def newest(self, warn: Callable[[str], None]) -> dict[str, Any] | None:
         """Return the newest state that can be read, or None if there is no checkpoint yet."""
         files = self.files()

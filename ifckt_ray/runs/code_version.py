@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 from types import ModuleType
 
-_COMPUTING = tuple(f"ifckt_ray.{layer}." for layer in ("data", "model", "inference", "engine"))
+_COMPUTING = tuple(f"ifckt_ray.{layer}." for layer in ("data", "model", "inference", "engine", "teaching"))
 """The layers that compute arrays. The others only store them, or hold settings, which keys name by their values."""
 
 

@@ -32,7 +32,7 @@ def lease(folder: Location, on_loss: Callable[[UserError], None], file: str = ""
         while not ended.wait(RENEWAL):
             with suppress(UserError):  # if the storage stays down, the run finds out for itself
                 if not own.is_file():
-                    on_loss(UserError(f"Another command took over {held}, while this one stood still."))
+                    on_loss(UserError(f"Another command took over {held}, while this one was paused."))
                     return
                 _write(own)
 

@@ -53,7 +53,32 @@ def training_state_1(old: Content) -> Content:
     stage_two = {name: old.pop(name) for name in ("teacher", "confident", "mean_teacher", "totals")}
     objective = {name: value for name, value in stage_two.items() if value is not None}
     optimizers = {name: old[name]["state"] for name in ("optimizer", "critic_optimizer")}
-    return {"warmup_network": old.pop("warmed"), "objective": objective} | old | optimizers
+    return {"objective": objective} | old | optimizers
+
+
+def training_state_2(old: Content) -> Content:
+    """Migrate a state. Up to version 2, stage II labelled crops as it drew them, and ranked other frames."""
+    objective = {name: value for name, value in old["objective"].items() if name != "confident"}
+    return {"scale": 1} | old | {"objective": objective, "earlier_recipe": True}
+
+
+def folder_4(old: Content) -> Content:
+    """Migrate a claim. Up to version 4, a run could do without teachers, and then did not fix their steps."""
+    experiment = {key: value for key, value in old["experiment"].items() if (key, value) != ("teacher.steps", None)}
+    return old | {"experiment": experiment}
+
+
+def scores_4(old: Any) -> Any:
+    """Migrate every score in a result or a model. Up to version 4, a run without teachers had another judge."""
+    if isinstance(old, list):
+        return [scores_4(one) for one in old]
+    if not isinstance(old, dict):
+        return old
+    if old.get("reverse_error") is None:
+        return {key: scores_4(value) for key, value in old.items()}
+    label_free = old["source_error"] + 4 * old["target_inconsistency"] + old["reverse_error"]
+    made_of = "target_mae" if old["made_of"] == "target_mae" else "target_error"
+    return old | {"target_error": label_free, "made_of": made_of, "judge": "consistency and reverse validation"}
 
 
 def unchanged(old: Content) -> Content:

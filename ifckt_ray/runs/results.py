@@ -8,8 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.runs.formats import RUN_RESULT, SEARCH_RESULT, Format
 
-INCONSISTENCY_WEIGHT = 4
-"""The weight of `target_inconsistency`, which varies between models about a quarter as much as the two errors."""
+TEACHERS = "teachers"
 
 
 class Scoring(BaseModel):
@@ -37,15 +36,10 @@ class Score(BaseModel):
     """The mean absolute error on those frames, before any calibration."""
     source_error: float
     """`source_mae` over the mean true count of the source's validation slice."""
-    target_error: float | None = None
-    """How far the counts of held-back target images lie from the teachers', over their mean. None without teachers."""
-    target_inconsistency: float | None = None
-    """How far the counts of altered views of a target image lie from their mean, over the mean count."""
-    reverse_error: float | None = None
-    """Like `source_error`, but for a learner trained only on the model's density maps of the target.
-
-    This and `target_inconsistency` are measured only without teachers.
-    """
+    target_error: float
+    """How far the counts of held-back target images lie from the teachers', over their mean."""
+    judge: str = TEACHERS
+    """Who gave `target_error`. A score from an earlier release may have another judge, and then does not compare."""
     source_mae: float
     constant_mae: float
     """The MAE, on the same slice, of always predicting the source's mean count."""
@@ -58,11 +52,7 @@ class Score(BaseModel):
         if counts:
             mae = sum(abs(predicted - true) for predicted, true in counts) / len(counts)
             return self.model_copy(update={"value": mae, "made_of": "target_mae", "target_mae": mae})
-        if self.target_inconsistency is None or self.reverse_error is None:
-            return self.model_copy(update={"value": self.target_error, "made_of": "target_error", "target_mae": None})
-        value = self.source_error + INCONSISTENCY_WEIGHT * self.target_inconsistency + self.reverse_error
-        made_of = f"source_error + {INCONSISTENCY_WEIGHT} * target_inconsistency + reverse_error"
-        return self.model_copy(update={"value": value, "made_of": made_of, "target_mae": None})
+        return self.model_copy(update={"value": self.target_error, "made_of": "target_error", "target_mae": None})
 
 
 class Result(BaseModel):

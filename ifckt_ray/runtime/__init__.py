@@ -1,6 +1,6 @@
 """Where a job trains, in this process or on Ray, and the checks that come before it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ifckt_ray.config import Config
@@ -9,10 +9,11 @@ from ifckt_ray.utils.signals import StopRequest
 
 if TYPE_CHECKING:  # Ray Data's tasks import this package too, and should start quickly
     from ifckt_ray.engine.job import Job
+    from ifckt_ray.teaching.asking import Work
 
 
 class Runtime(Protocol):
-    """The interface to the place where jobs train. Only `train` starts anything."""
+    """The interface to the place where jobs train. Nothing starts before `start`, `train` or `map`."""
 
     stop: StopRequest
 
@@ -27,6 +28,12 @@ class Runtime(Protocol):
 
     def describe(self, cfg: Config, runs: int) -> str:
         """Describe where `runs` runs would train, and how many at a time."""
+
+    def start(self, cfg: Config, runs: int) -> object:
+        """Get ready for `runs` runs at a time. Without this call, there is room for one."""
+
+    def map(self, cfg: Config, work: "Work", items: Sequence[Any]) -> Iterator[Any]:
+        """Yield `work(item, device)` for each item, in order."""
 
     def train(self, job: "Job") -> None:
         """Call `run_worker` on every rank, and return when the job has its result."""

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from ifckt_ray.data.shards import Images, LabelledImages
-from ifckt_ray.engine.job import Job
+from ifckt_ray.engine.data import TrainingData
+from ifckt_ray.engine.job import Cache, Job
 from ifckt_ray.runs import claim as keys
-from ifckt_ray.runs.arrays import ArrayStore
+from ifckt_ray.runs.arrays import digest
 from ifckt_ray.runs.folder import STAGES, RunFolder, SearchFolder
 from ifckt_ray.runs.lease import lease
 from ifckt_ray.runtime.continuing import name_of
@@ -17,6 +18,8 @@ from ifckt_ray.runtime.preflight import Plan
 from ifckt_ray.runtime.run_data import RunData, joined
 from ifckt_ray.utils import Location, UserError, would_replace
 from ifckt_ray.utils.errors import is_out_of_memory
+
+_FOOTAGE = {"images_sha256", "cameras", "times_sha256"}
 
 
 @contextmanager
@@ -50,23 +53,18 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
             raise UserError(f"{weights} is what this {folder.kind} starts from. Copy it out of {folder.root} first.")
         folder.clear()
     folder.claim(cfg, experiment, plan.preset_by_hardware)
-    stage_cache = Location.of(cfg.cache) if cfg.cache else folder.root / STAGES
-    borrowed = tuple(Location.of(path) for path in cfg.paths("reuse").values())
-    return Job(
-        cfg=cfg,
-        folder=run,
-        candidate=run.adapted if cfg.adapts else run.unadapted,
+    training = TrainingData(
         source=joined(LabelledImages, sources),
         source_mean=sum(one.split.counted for one in sources) / sum(one.split.labelled for one in sources),
         target=joined(Images, targets),
         contents=contents,
+        footage_digest=digest(*(one.split.model_dump(include=_FOOTAGE) for one in targets)),
         regions_digest="+".join(filter(None, (one.split.regions_sha256[:16] for one in targets))),
         names={role: ", ".join(map(name_of, cfg.paths(role).values())) for role in ("source", "target")},
-        **labelled._asdict(),
-        stage_cache=stage_cache,
-        borrowed_stages=borrowed,
-        store=ArrayStore(stage_cache / "arrays", tuple(cache / "arrays" for cache in borrowed)),
     )
+    stages = Location.of(cfg.cache) if cfg.cache else folder.root / STAGES
+    cache = Cache.at(stages, tuple(map(Location.of, cfg.paths("reuse").values())))
+    return Job(cfg, run, run.adapted if cfg.adapts else run.unadapted, training, labelled, cache)
 
 
 def _has_work_left(plan: Plan[Any]) -> bool:

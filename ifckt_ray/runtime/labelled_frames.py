@@ -2,32 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.stages import steps_of
 from ifckt_ray.data.shards import Images, LabelledImages
-from ifckt_ray.runs.calibration import UNNAMED, Camera
+from ifckt_ray.engine.data import LabelledFrames
+from ifckt_ray.runs.calibration import UNNAMED
 from ifckt_ray.runtime.continuing import name_of
 from ifckt_ray.runtime.labelled_cameras import TargetCameras
 from ifckt_ray.runtime.run_data import Shards, Some, joined
 from ifckt_ray.utils import UserError, log, number_of, some_of
 
 TRAIN, VAL = "the train frames of target_labels", "the val frames of target_labels"
-
-
-class LabelledFrames(NamedTuple):
-    """The fields of a `Job` that have the same names."""
-
-    target_labels: LabelledImages | None = None
-    gain_frames: LabelledImages | None = None
-    target_validation: LabelledImages | None = None
-    validation_digest: str = ""
-    scored_on: str = "target_validation"
-    calibrates: bool = False
-    unlabelled_cameras: Sequence[Camera] = ()
 
 
 def labelled_frames(

@@ -1,5 +1,7 @@
 """``runtime=local``: the engine in this process, on one device, with threads to load its batches."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,6 +12,7 @@ from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.worker import run_worker
 from ifckt_ray.model.devices import require_gpu
+from ifckt_ray.teaching.asking import Work
 from ifckt_ray.utils import UserError, log, progress
 from ifckt_ray.utils.prefetch import parallel_map
 from ifckt_ray.utils.signals import StopRequest
@@ -19,7 +22,7 @@ stream_on_threads = partial(parallel_map, share=0.5)
 
 class LocalRuntime:
     def __init__(self) -> None:
-        self.stop, self._kept = StopRequest(), dict[object, Any]()
+        self.stop = StopRequest()
 
     def has_gpus(self) -> bool:
         return torch.cuda.is_available()
@@ -38,15 +41,25 @@ class LocalRuntime:
     def describe(self, cfg: Config, runs: int) -> str:
         return f"one trial at a time, in this process, on {'a GPU' if cfg.gpus_per_worker else 'the CPU'}"
 
+    def start(self, cfg: Config, runs: int) -> None:
+        """There is nothing to start."""
+
+    def map(self, cfg: Config, work: Work, items: Sequence[Any]) -> Iterator[Any]:
+        with self._device(cfg) as device:
+            yield from (work(item, device) for item in items)
+
     def train(self, job: Job) -> None:
-        device, threads = torch.device("cuda" if job.cfg.gpus_per_worker else "cpu"), torch.get_num_threads()
-        torch.set_num_threads(job.cfg.cpus_per_worker or threads)
-        try:
-            with self.stop.on_signals(), progress() as show:
-                worker = Worker(device, stream_on_threads, show, log.warning, stopping=self.stop.asked, kept=self._kept)
-                run_worker(job, worker)
-        finally:
-            torch.set_num_threads(threads)
+        with self._device(job.cfg) as device, self.stop.on_signals(), progress() as show:
+            run_worker(job, Worker(device, stream_on_threads, show, log.warning, stopping=self.stop.asked))
 
     def close(self) -> None:
-        self._kept.clear()
+        """There is nothing to end."""
+
+    @contextmanager
+    def _device(self, cfg: Config) -> Iterator[torch.device]:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(cfg.cpus_per_worker or threads)
+        try:
+            yield torch.device("cuda" if cfg.gpus_per_worker else "cpu")
+        finally:
+            torch.set_num_threads(threads)

@@ -5,9 +5,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from ifckt_ray.config import Config, ConfigLike, load_config
+from ifckt_ray.config import Config
 from ifckt_ray.config.inheriting import FINE_TUNING, inheriting, needs_fine_tuning, teacher_steps
-from ifckt_ray.config.loading import REQUIRED
 from ifckt_ray.config.schema import SETTINGS
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.runs.folder import Folder
@@ -34,7 +33,7 @@ class Plan(Generic[F]):
 
 @contextmanager
 def preflight(
-    given: ConfigLike,
+    cfg: Config,
     folder_at: Callable[[Location], F],
     replace: bool = False,
     extremes: Callable[[Config], Sequence[Config]] = lambda cfg: [cfg],
@@ -42,7 +41,6 @@ def preflight(
     callbacks: Sequence[Any] = (),
 ) -> Iterator[Plan[F]]:
     """Check a config and yield its plan, with the runtime open. A search's `extremes` are checked too."""
-    cfg = load_config(given, required=REQUIRED)
     found = check_paths(cfg)
     folder = folder_at(Location.of(str(cfg.output)))
     with closing(open_runtime(cfg, callbacks)) as runtime:
@@ -79,8 +77,7 @@ def resolve(cfg: Config, found: dict[str, Any], folder: F, runtime: Runtime, rep
     cfg = cfg.changed({key: _absolute(path) for key, path in paths.items() if path})
     cfg = cfg.changed({"preset": cfg.preset or _choose_preset(cfg, folder, runtime)})
     cfg = _inherited(cfg, folder, replace)
-    if cfg.teacher.encoders:  # now, so that a search over the warm-up's length has the same teachers throughout
-        cfg = cfg.changed({"teacher.steps": teacher_steps(cfg)})
+    cfg = cfg.changed({"teacher.steps": teacher_steps(cfg)})
     data = {key: found[key] for key in cfg.paths(*DATA_SETS)}
     folder.resumed_claim(cfg, replace)
     check_copy_places(cfg, [key for key in data if isinstance(data[key], RawData)], folder, replace)

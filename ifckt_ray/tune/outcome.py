@@ -12,7 +12,7 @@ from ifckt_ray.report import write_interim_report, write_report
 from ifckt_ray.runs.folder import CLAIM, RESULT, TRIALS, RunFolder
 from ifckt_ray.runs.results import Score, SearchResult, Trial, best_of
 from ifckt_ray.runs.tables import to_csv
-from ifckt_ray.tune.study import StudyLog, importance
+from ifckt_ray.tune.study import importance, write_study
 from ifckt_ray.tune.trials import TrialStore
 from ifckt_ray.utils import TrainingError, bullets, log, number_of
 
@@ -23,7 +23,7 @@ def announce(store: TrialStore, number: int, at_once: int) -> None:
     verdict = f"scored {trial.score.value:.3f}" if trial.score and not trial.failure else "failed"
     verdict = f"was stopped at {trial.stopped}," if trial.stopped else verdict
     log.info(f"Trial {number} {verdict} with {trial.describe()}. {trial.failure or ''}".rstrip())
-    trials, left = write_table(store), store.remaining()
+    trials, left = write_tables(store), store.remaining()
     if left:
         write_interim_report(store.folder, trials, left)
     if (best := best_of(trials)) and best.score:
@@ -32,9 +32,10 @@ def announce(store: TrialStore, number: int, at_once: int) -> None:
         log.info(f"The best so far is {best.score.value:.3f}, of trial {best.number}." + (to_go if left else ""))
 
 
-def write_table(store: TrialStore) -> list[Trial]:
+def write_tables(store: TrialStore) -> list[Trial]:
+    """Write ``trials.csv`` and ``study.log``, and return the trials that have ended."""
     trials = [store.trial(number) for number in store.ended()]
-    parts = [name for name in Score.model_fields if name not in ("value", "made_of")]
+    parts = [name for name in Score.model_fields if name not in ("value", "made_of", "judge")]
     facts = ["parent", "steps", "seconds", "stopped", "failure"]
     rows = []
     for trial in trials:
@@ -44,6 +45,7 @@ def write_table(store: TrialStore) -> list[Trial]:
         rows.append([trial.number, *trial.values.values(), *outcome, *measured])
     header = ["trial", *store.space.dimensions, "status", "score", *parts, *facts]
     (store.folder.root / TRIALS).write(to_csv(header, rows))
+    write_study(store)
     return trials
 
 
@@ -58,9 +60,9 @@ def conclude(store: TrialStore, train: Train) -> SearchResult:
     number, choice = _choose(store)
     while choice.winner and not candidates.holds_model(choice.winner.candidate):
         candidates.forget_lost_model(choice.winner)
-        candidates.complete(replace(choice.winner, milestones=()), train)
+        candidates.complete(replace(choice.winner, hooks=store.base.hooks), train)
         number, choice = _choose(store)
-    trials = write_table(store)
+    trials = write_tables(store)
     if choice.winner is None:
         reasons = [f"trial {trial.number}: {trial.failure}" for trial in trials if trial.failure]
         failure = bullets(f"Every trial in {folder.root} that ran on failed:", reasons)
@@ -89,7 +91,6 @@ def conclude(store: TrialStore, train: Train) -> SearchResult:
         trials=trials,
         importance=importance(store, trials),
     )
-    StudyLog(store).update_all()
     (folder.root / RESULT).write(result.to_json())
     write_report(folder)
     if baseline and best is None:
@@ -118,6 +119,6 @@ def _copy_records(job: Job, copy: RunFolder) -> None:
     same = copy.finished() and copy.result().score == job.candidate.result().score
     copy.remove_result()
     (copy.root / CLAIM).remove()
-    copy.claim(job.cfg, job.contents)
+    copy.claim(job.cfg, job.data.contents)
     if (rows := job.folder.metrics()) or not same:
         copy.write_metrics(rows)

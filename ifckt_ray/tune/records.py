@@ -25,6 +25,8 @@ class Record(BaseModel):
     milestones: dict[str, Verdict] = {}
     scoring: Scoring | None = None
     """What the milestones were scored on."""
+    started: float | None = None
+    """When it was proposed, in seconds since 1970."""
 
     def scores(self) -> dict[int, float]:
         """Return the scores on the way, by step. A milestone's name ends with its step."""

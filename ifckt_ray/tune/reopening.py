@@ -22,7 +22,7 @@ def reopen(store: TrialStore, replace: bool) -> None:
         candidates.forget_out_of_memory(store.job(number))
         if claim and (record.scoring or claim.scoring()) != store.base.scoring:
             # Drop its milestone scores: they cannot be measured again, and do not compare with those of new trials.
-            store.records.write(number, Record(params=record.params, parent=record.parent, scoring=store.base.scoring))
+            store.records.write(number, record.model_copy(update={"milestones": {}, "scoring": store.base.scoring}))
     if store.remaining():  # the page of an earlier result must not stand for a search that goes on
         write_interim_report(folder, [store.trial(number) for number in store.ended()], store.remaining())
 

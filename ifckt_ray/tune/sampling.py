@@ -1,6 +1,7 @@
 """Proposes trials. Each is drawn from a study that is rebuilt from the folder, so the sampler always knows all."""
 
 import math
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 
@@ -26,7 +27,7 @@ def proposals(store: TrialStore) -> Iterator[int]:
         if number in ended:
             continue
         if number not in started:
-            store.records.write(number, _propose(store))
+            store.records.write(number, _propose(store).model_copy(update={"started": time.time()}))
         yield number
         if store.time_spent() >= 1:
             return

@@ -1,27 +1,28 @@
 """One search, from a config and a space to the best model."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import optuna
 import yaml
 
 from ifckt_ray.config import ConfigLike
-from ifckt_ray.engine.job import Job, Milestone
+from ifckt_ray.engine.job import Job, SearchHooks
 from ifckt_ray.runs.folder import SPACE, SearchFolder
 from ifckt_ray.runs.results import SearchResult
 from ifckt_ray.runtime import Runtime
 from ifckt_ray.runtime.claiming import claimed_job
 from ifckt_ray.runtime.continuing import open_config
 from ifckt_ray.runtime.preflight import preflight
+from ifckt_ray.teaching.labelling import label_target
 from ifckt_ray.tune.outcome import announce, conclude
 from ifckt_ray.tune.reopening import reopen
 from ifckt_ray.tune.sampling import proposals
+from ifckt_ray.tune.sharing import max_concurrent
 from ifckt_ray.tune.space import Space, SpaceLike
-from ifckt_ray.tune.study import StudyLog
 from ifckt_ray.tune.trials import TrialStore
 from ifckt_ray.utils import log, number_of
 
@@ -47,49 +48,47 @@ def run_search(
         claimed_job(plan, searched.document()) as job,
         _optuna_quiet(),
     ):
-        store = TrialStore(dataclasses.replace(job, largest=searched.largest(job.cfg)), plan.folder, searched)
+        base = dataclasses.replace(job, hooks=SearchHooks(largest=searched.largest(job.cfg)))
+        store = TrialStore(base, plan.folder, searched)
         reopen(store, replace)
-        _run_trials(store, plan.runtime)
-        return conclude(store, plan.runtime.train)
+        # All trials have the teachers of the search's own config, so that one judge compares them.
+        for_training = job.cfg.method.repaired or "method.repaired" in searched.dimensions
+        labels = cache(partial(label_target, base, plan.runtime, for_training))
+
+        def train(one: Job) -> None:
+            """A finished search needs the labels only if a model must be scored or trained again."""
+            plan.runtime.train(dataclasses.replace(one, pseudo_labels=labels()))
+
+        _announce(store)
+        if remaining := store.remaining():
+            plan.runtime.start(job.cfg, min(remaining, max_concurrent(searched, job.cfg)))
+            store = TrialStore(dataclasses.replace(base, pseudo_labels=labels()), plan.folder, searched, store.opened)
+        store.score_again(train)
+        if remaining:
+            _run_trials(store, plan.runtime)
+        return conclude(store, train)
+
+
+def _announce(store: TrialStore) -> None:
+    cfg, root, done = store.base.cfg, store.folder.root, number_of(len(store.ended()), "trial")
+    (root / SPACE).write(yaml.safe_dump(store.space.document(), sort_keys=False, default_flow_style=None))
+    log.info(f"Searching in {root}, {cfg.preset} preset: {done} done, {store.remaining()} to go.")
+    if store.space.is_grid and (points := store.space.points()) > cfg.search.trials:
+        log.warning(f"The grid has {points} points, and {cfg.search.trials} will be tried. Set search.trials={points}.")
 
 
 def _run_trials(store: TrialStore, runtime: Runtime) -> None:
-    cfg, root, remaining = store.base.cfg, store.folder.root, store.remaining()
-    (root / SPACE).write(yaml.safe_dump(store.space.document(), sort_keys=False, default_flow_style=None))
-    log.info(
-        f"Searching in {root}, {cfg.preset} preset: {number_of(len(store.ended()), 'trial')} done, {remaining} to go."
-    )
-    if store.space.is_grid and (points := store.space.points()) > cfg.search.trials:
-        log.warning(f"The grid has {points} points, and {cfg.search.trials} will be tried. Set search.trials={points}.")
-    if remaining and cfg.runtime == "ray":
+    if store.base.cfg.runtime == "ray":
         from ifckt_ray.tune.tuner import tune_on_ray
 
         tune_on_ray(store, runtime)
     else:
-        store.score_again(runtime.train)
-        _search_locally(store, runtime)
+        for number in proposals(store):
+            log.info(f"Trial {number} starts.")
+            store.run(number, runtime.train)
+            announce(store, number, at_once=1)
     if remaining := store.remaining():
         log.info(f"search.hours is spent, with {number_of(remaining, 'trial')} to go. The same command again goes on.")
-
-
-def _search_locally(store: TrialStore, runtime: Runtime) -> None:
-    study = StudyLog(store)
-    study.update_all()
-    for number in proposals(store):
-        log.info(f"Trial {number} starts.")
-        study.update(number)
-        store.run(number, partial(_train_and_log, runtime, partial(study.update, number)))
-        study.update(number)
-        announce(store, number, at_once=1)
-
-
-def _train_and_log(runtime: Runtime, update_study: Callable[[], None], job: Job) -> None:
-    def should_continue(milestone: Milestone, score: float | None) -> bool:
-        goes_on = not job.should_continue or job.should_continue(milestone, score)
-        update_study()
-        return goes_on
-
-    runtime.train(dataclasses.replace(job, should_continue=should_continue))
 
 
 @contextmanager

@@ -56,7 +56,7 @@ def choose_parent(
 ) -> int | None:
     """Return the trial whose stage I the next one continues; None while exploring, or if no stage I has a score.
 
-    The best third of the stage I models (at most `MAX_PARENTS`) take turns. With teachers, stage I's own score says
+    The best third of the stage I models (at most `MAX_PARENTS`) take turns. In our recipe, stage I's own score says
     little, so they are ranked by their trials' `final` scores. `time_spent` is a share of `search.hours`.
     """
     continued = sum(record.parent is not None for record in records)

@@ -2,9 +2,9 @@
 
 import json
 import warnings
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import Any
 
 import optuna
@@ -12,7 +12,6 @@ from optuna.storages.journal import BaseJournalBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from ifckt_ray.runs.folder import STUDY_FILE
-from ifckt_ray.runs.formats import MALFORMED
 from ifckt_ray.runs.results import Trial
 from ifckt_ray.tune.trials import TrialStore
 
@@ -51,69 +50,20 @@ class _Journal(BaseJournalBackend):
         self.entries += logs
 
 
-class StudyLog:
-    """Keeps ``study.log`` level with the folder. The file is replaced by a longer one, since S3 cannot append."""
+def write_study(store: TrialStore) -> None:
+    """Write ``study.log`` anew, up to the first trial that has not ended.
 
-    def __init__(self, store: TrialStore) -> None:
-        self._store, self._file = store, store.folder.root / STUDY_FILE
-        with suppress(*MALFORMED):  # a damaged one loses only its times
-            self._open(self._file.read() if self._file.is_file() else b"")
-            return
-        self._open(b"")
-
-    def update(self, number: int) -> None:
-        """Log that a trial has started, has a new score, or has ended."""
-        for missing in range(len(self._logged()), number + 1):  # trials may start out of order
-            self._storage.create_new_trial(self._study, self._timed(missing, None))
-        trial = as_optuna_trial(self._store, number)
-        identity = self._storage.get_trial_id_from_study_id_trial_number(self._study, number)
-        if not (logged := self._storage.get_trial(identity)).state.is_finished():
-            for step in trial.intermediate_values.keys() - logged.intermediate_values.keys():
-                self._storage.set_trial_intermediate_value(identity, step, trial.intermediate_values[step])
-            for name, fact in trial.user_attrs.items():
-                self._storage.set_trial_user_attr(identity, name, fact)
-            if trial.state.is_finished():
-                self._storage.set_trial_state_values(identity, trial.state, trial.values)
-        self._save()
-
-    def update_all(self) -> None:
-        """Optuna cannot change an ended trial. So if one was scored or tried again, write the log anew."""
-        logged, numbers = self._logged(), self._store.records.numbers()
-        now = [as_optuna_trial(self._store, number) for number in numbers]
-        pairs = zip(logged, now, strict=False)
-        if len(logged) > len(now) or any(
-            old.params != new.params or (old.state.is_finished() and (old.state, old.values) != (new.state, new.values))
-            for old, new in pairs
-        ):
-            self._open(b"")
-            for number, old in zip(numbers, logged, strict=False):
-                self._storage.create_new_trial(self._study, self._timed(number, old))
-        for number in numbers:
-            self.update(number)
-
-    def _timed(self, number: int, old: FrozenTrial | None) -> FrozenTrial:
-        """Return a trial with the times that were logged before or, failing that, at least its length."""
-        trial = as_optuna_trial(self._store, number)
-        if trial.datetime_complete and old and old.datetime_complete:
-            trial.datetime_start, trial.datetime_complete = old.datetime_start, old.datetime_complete
-        elif trial.datetime_complete:
-            trial.datetime_start = trial.datetime_complete - timedelta(seconds=trial.user_attrs["seconds"])
-        return trial
-
-    def _open(self, content: bytes) -> None:
-        self._journal = _Journal([json.loads(line) for line in content.splitlines()])
-        self._saved, self._storage = len(self._journal.entries), JournalStorage(self._journal)
-        if not content:
-            optuna.create_study(storage=self._storage, study_name=STUDY, direction="minimize")
-        self._study = self._storage.get_study_id_from_name(STUDY)
-
-    def _logged(self) -> list[FrozenTrial]:
-        return self._storage.get_all_trials(self._study, deepcopy=False)
-
-    def _save(self) -> None:
-        if len(entries := self._journal.entries) != self._saved:
-            self._file.write("".join(json.dumps(entry, separators=(",", ":")) + "\n" for entry in entries))
-            self._saved = len(entries)
+    Its earlier lines keep their lengths, so a dashboard that follows the file reads on from where it stopped.
+    """
+    journal = _Journal([])
+    study = optuna.create_study(storage=JournalStorage(journal), study_name=STUDY, direction="minimize")
+    for number in takewhile(lambda number: store.folder.trial(number).finished(), store.records.numbers()):
+        trial, started = as_optuna_trial(store, number), store.records.read(number).started
+        trial.datetime_start = datetime.fromtimestamp(started or store.opened)
+        trial.datetime_complete = trial.datetime_start + timedelta(seconds=trial.user_attrs["seconds"])
+        study.add_trial(trial)
+    lines = (json.dumps(entry | {"worker_id": STUDY}, separators=(",", ":")) + "\n" for entry in journal.entries)
+    (store.folder.root / STUDY_FILE).write("".join(lines))
 
 
 def importance(store: TrialStore, trials: list[Trial]) -> dict[str, float]:

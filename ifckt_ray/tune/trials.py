@@ -88,8 +88,8 @@ class TrialStore:
         common = sharing.common_stages(self.space, cfg)
         if any(steps_of(cfg)[stage] for stage in common) and not folder.finished():
             rest = {"train.stage2_steps": 0} | ({} if StageId.ALIGNMENT in common else {"train.stage1_steps": 0})
-            cfg = cfg.changed(rest | {"output": str(folder.root), "score.images": 2, "score.guard": False})
-            complete(replace(self.base, cfg=cfg, folder=folder, candidate=folder), train)
+            cfg = cfg.changed(rest | {"output": str(folder.root)})
+            complete(replace(self.base, cfg=cfg, folder=folder, candidate=folder, scored=False), train)
             Checkpoints(folder.root).remove()
 
     def objective(self, number: int) -> float:
@@ -101,20 +101,18 @@ class TrialStore:
         """Return a trial's job. Trial 0 has the config's own values and is the reference, so it is never pruned."""
         folder, record = self.folder.trial(number), self.records.read(number)
         cfg = self.space.configure(self.base.cfg, record.params).changed({"output": str(folder.root)})
-        return replace(
-            self._base_of(number),
-            cfg=cfg,
-            folder=folder,
-            candidate=folder,
+        hooks = self.base.hooks._replace(
             milestones=self._milestones(cfg, continues=record.parent is not None),
             should_continue=pruning.Pruner(self.records, number, pruning.can_stop(cfg) and number > 0),
         )
+        return replace(self._base_of(number), cfg=cfg, folder=folder, candidate=folder, hooks=hooks)
 
     def _base_of(self, number: int) -> Job:
         """Return the search's job. If trials share no stages, it has a stage cache of this trial's own."""
         if self.base.cfg.search.shared_stages:
             return self.base
-        return replace(self.base, stage_cache=self.folder.trial(number).root / STAGES, borrowed_stages=())
+        own = self.base.cache._replace(stages=self.folder.trial(number).root / STAGES, borrowed_stages=())
+        return replace(self.base, cache=own)
 
     def _milestones(self, cfg: Config, continues: bool) -> list[Milestone]:
         """Return the milestones that can prune this trial or make it a parent. Reused stages have none."""

@@ -13,7 +13,6 @@ from ifckt_ray.runtime.ray.trials import Reporter, Values, run_trials
 from ifckt_ray.tune.outcome import announce
 from ifckt_ray.tune.sampling import proposals
 from ifckt_ray.tune.sharing import max_concurrent
-from ifckt_ray.tune.study import StudyLog
 from ifckt_ray.tune.trials import TrialStore
 from ifckt_ray.utils import log, number_of
 
@@ -28,7 +27,6 @@ def tune_on_ray(store: TrialStore, runtime: Runtime) -> None:
         return None if number is None else {"trial": number} | store.values(number)
 
     with runtime.working(cfg) as jobs:
-        store.score_again(jobs.train)
         log.info(f"Trials run {placement.runs} at a time, each on {number_of(placement.workers, 'worker')}.")
         if placement.runs > 1:
             store.train_common_stages(partial(jobs.train, prefix="All trials, "))
@@ -48,22 +46,13 @@ def _trial(store: TrialStore, jobs: JobClient, values: Values) -> None:
 
 
 class _Follower(tune.Callback):
-    """Passes each trial's start, scores and end on to the study and the terminal."""
+    """Announces each trial that ends."""
 
     def __init__(self, store: TrialStore, at_once: int) -> None:
-        self._store, self._study, self._at_once = store, StudyLog(store), at_once
-        self._study.update_all()
-
-    def on_trial_start(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self._study.update(trial.config["trial"])
-
-    def on_trial_result(self, iteration: int, trials: list[Any], trial: Any, result: Values, **info: Any) -> None:
-        if "score" in result:
-            self._study.update(trial.config["trial"])
+        self._store, self._at_once = store, at_once
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self._study.update(number := trial.config["trial"])
-        if self._store.folder.trial(number).finished():
+        if self._store.folder.trial(number := trial.config["trial"]).finished():
             announce(self._store, number, self._at_once)
 
     on_trial_error = on_trial_complete

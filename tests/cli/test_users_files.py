@@ -27,6 +27,8 @@ from tests.helpers import (
     stored_counts,
 )
 
+pytestmark = pytest.mark.long
+
 # Each command that writes, and places where a user's file would be in its way.
 WRITERS = {
     "adapt": ("adapt {smoke} output=out", ["out/config.yaml", "out/adapted/model.safetensors", "out/data/target"]),
@@ -64,7 +66,9 @@ def test_a_users_file_is_kept_until_replace_and_the_commands_own_needs_none(
     ifckt, smoke, scenes, finished, without_graph, tmp_path, monkeypatch, steps, name, place
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(demo, "RECIPE", {"preset": "smoke", "search.trials": 1})
+    short = {"teacher.steps": 1, "teacher.frames": 1, "search.trials": 1, "score.guard": False}
+    short |= {f"train.{stage}_steps": 1 for stage in ("warmup", "stage1", "stage2")}
+    monkeypatch.setattr(demo, "RECIPE", demo.RECIPE | short)
     monkeypatch.setattr(
         demo,
         "write_scenes",

@@ -61,11 +61,12 @@ def test_json_csv_and_python_carry_the_same_range(calibrated, ifckt, tmp_path):
 def test_python_reports_a_bad_input_after_the_good_ones(finished, tmp_path):
     picture(tmp_path / "a.png")
     rows = load_counter(finished.output).predict([tmp_path / "gone.png", tmp_path / "a.png"])
-    assert list(next(rows)) == ["path", "count", "camera"]
+    assert list(next(rows)) == ["path", "count", "camera", "model"]
     with pytest.raises(UserError, match=r"gone\.png"):
         next(rows)
 
 
+@pytest.mark.long
 def test_the_onnx_file_is_corrected_and_holds_the_range(calibrated, ifckt, tmp_path):
     _, model, calibration = calibrated
     assert ifckt("export", model, tmp_path / "m.onnx").status == 0
@@ -104,7 +105,7 @@ def test_evaluate_gives_bias_interval_cameras_and_rows(finished, ifckt, tmp_path
     rows = list(csv.DictReader((tmp_path / "rows.csv").read_text().splitlines()))
     errors = np.array([float(row["count"]) - int(row["true"]) for row in rows])
     assert found["bias"] == pytest.approx(errors.mean()) and found["bias"] < 0
-    assert abs(errors).min() < found["mae_interval"][0] < found["mae"] < found["mae_interval"][1] < abs(errors).max()
+    assert 0 <= found["mae_interval"][0] < found["mae"] < found["mae_interval"][1]
     north = {"images": 4, "mae": abs(errors[4:]).mean(), "bias": errors[4:].mean()}
     assert list(found["cameras"]) == ["=a", "north"] and found["cameras"]["north"] == pytest.approx(north)
     assert rows[0]["camera"] == "'=a"

@@ -18,6 +18,8 @@ from ifckt_ray.utils import Location, UserError, storage
 from tests.cameras import HttpCamera, endless
 from tests.helpers import contents, picture
 
+pytestmark = pytest.mark.long
+
 FRAMES = 5
 
 

@@ -32,6 +32,8 @@ from tests.data.test_footage import video
 from tests.helpers import contents, film, picture, run_program
 from tests.services import free_ports
 
+pytestmark = pytest.mark.long
+
 HALVES = {"left": [[0, 0], [32, 0], [32, 48], [0, 48]], "right": [[32, 0], [64, 0], [64, 48], [32, 48]]}
 
 

@@ -40,6 +40,7 @@ def counted(monkeypatch):
 
 @pytest.mark.parametrize("storage", ["local", "s3"])
 @pytest.mark.parametrize("done", [1, 4, 6])
+@pytest.mark.long
 def test_a_killed_command_keeps_its_rows_and_the_next_counts_only_the_rest(
     ifckt, finished, camera, tmp_path, counted, monkeypatch, request, storage, done
 ):

@@ -13,6 +13,8 @@ from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.utils import Location
 from tests.helpers import COLLAPSING, assignments, interrupt_at, metrics, picture, same_weights
 
+pytestmark = pytest.mark.long
+
 COMPARED = {"score.unadapted": True}
 
 

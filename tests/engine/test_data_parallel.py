@@ -5,13 +5,14 @@ import torch
 import torch.distributed as dist
 
 from ifckt_ray.engine.loop import Trainer
-from ifckt_ray.engine.teaching import prepare_teachers
 from ifckt_ray.runtime.local import stream_on_threads
-from tests.helpers import TAUGHT, job_for, worker
+from tests.helpers import TRAINED, taught_job, worker
+
+pytestmark = pytest.mark.long
 
 # SGD, because Adam turns the rounding errors of a vanishing gradient into whole steps.
 RECIPE = {"train.optimizer": "sgd", "train.batch_size": 5, "train.critic_lr": 1e-7, "data.crops_per_image": 3}
-RECIPE |= {"train.dropout": 0.3}
+RECIPE |= {"train.dropout": 0.3, "teacher.frames": 8} | TRAINED
 
 
 def trained(job, rank=0, size=1):
@@ -22,8 +23,7 @@ def trained(job, rank=0, size=1):
             crops.extend(crop.tobytes() for name in ("source_images", "target_images") for crop in row.get(name, ()))
             yield row
 
-    teachers = prepare_teachers(job, worker(stream_on_threads, rank, size))
-    trainer = Trainer(job, worker(stream, rank, size), teachers)
+    trainer = Trainer(job, worker(stream, rank, size))
     trainer.train()
     return trainer.state.state_dict() | {"crops": crops}
 
@@ -39,10 +39,10 @@ def one_rank(rank, jobs, folder):
 def ranks(smoke, tmp_path_factory):
     """For each recipe, both ranks' final states."""
     folder = tmp_path_factory.mktemp("ranks")
-    recipes = [RECIPE, {"method.graphs": False}, {"method.bridge": False}, {"model.train_batch_norm": True}]
-    recipes += [{"method.repaired": False, "model.shortcut": False}, {"method.variant": "no-adapt"}, TAUGHT]
+    recipes = [RECIPE, {"method.graphs": False}, {"method.bridge": False}, TRAINED | {"model.train_batch_norm": True}]
+    recipes += [{"method.repaired": False, "model.shortcut": False}, {"method.variant": "no-adapt"}, {}]
     recipes += [RECIPE | {"train.micro_batch": 2}]
-    jobs = [job_for(smoke | recipe | {"output": folder / f"run{n}"}) for n, recipe in enumerate(recipes)]
+    jobs = [taught_job(smoke | recipe | {"output": folder / f"run{n}"}) for n, recipe in enumerate(recipes)]
     torch.multiprocessing.spawn(one_rank, (jobs, folder), nprocs=2)
     return list(zip(torch.load(folder / "0.pt"), torch.load(folder / "1.pt"), strict=True))
 
@@ -58,7 +58,7 @@ def test_ranks_that_take_their_shares_in_parts_reach_the_same_weights(ranks):
 
 
 def test_two_ranks_split_the_batches_of_one_and_reach_its_weights(ranks, smoke, tmp_path):
-    (first, second), alone = ranks[0], trained(job_for(smoke | RECIPE | {"output": tmp_path}))
+    (first, second), alone = ranks[0], trained(taught_job(smoke | RECIPE | {"output": tmp_path}))
     assert not set(first["crops"]) & set(second["crops"])
     assert sorted(first["crops"] + second["crops"]) == sorted(alone["crops"])
     confident = alone["objective"]["confident"]

@@ -7,8 +7,7 @@ from ifckt_ray import load_counter
 from ifckt_ray.config import StageId
 from ifckt_ray.engine import loop
 from ifckt_ray.engine.loop import Trainer
-from ifckt_ray.engine.teaching import prepare_teachers
-from tests.helpers import TAUGHT, batches_of, job_for, objective_for, picture, worker
+from tests.helpers import TRAINED, batches_of, objective_for, picture, taught_job, worker
 
 pytestmark = pytest.mark.gpu
 
@@ -19,11 +18,11 @@ def test_a_gpu_trains_what_the_cpu_trains(adapt, finished, precision):
     assert result.score.target_mean_count == pytest.approx(finished.score.target_mean_count, rel=0.1)
 
 
-@pytest.mark.parametrize("recipe", [{}, TAUGHT | {"data.views": None}], ids=["trained", "taught"])
+@pytest.mark.parametrize("recipe", [TRAINED, {"data.views": None}], ids=["trained", "frozen"])
 def test_a_step_never_waits_for_the_gpu(smoke, tmp_path, recipe):
-    job = job_for(smoke | recipe | {"output": tmp_path, "train.precision": "auto"})
+    job = taught_job(smoke | recipe | {"output": tmp_path, "train.precision": "auto"})
     place = replace(worker(), device=torch.device("cuda"))
-    state = Trainer(job, place, prepare_teachers(job, place)).state
+    state = Trainer(job, place).state
     objective = objective_for(job, StageId.ENHANCEMENT, state, place)
     try:
         for step, batch in enumerate(place.batches(batches_of(job, 4), range(3))):

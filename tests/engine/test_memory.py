@@ -13,13 +13,13 @@ from ifckt_ray.model.spec import Spec
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.tune.space import Space
 from ifckt_ray.utils import Location
-from tests.helpers import TAUGHT, batches_of, job_for, metrics, objective_for, same_weights, weights, worker
+from tests.helpers import TRAINED, batches_of, job_for, metrics, objective_for, same_weights, weights, worker
 
 SGD = {"train.optimizer": "sgd"}
 """Adam would turn the rounding of a gradient that is nearly zero into a whole step."""
 
 
-@pytest.mark.parametrize("recipe", [{}, TAUGHT], ids=["trained", "taught"])
+@pytest.mark.parametrize("recipe", [TRAINED, {}], ids=["trained", "frozen"])
 def test_a_batch_in_uneven_parts_trains_what_the_whole_batch_trains(adapt, recipe):
     whole, in_parts = adapt(recipe | SGD), adapt(recipe | SGD | {"train.micro_batch": 3}, "parts")
     rows = ([row | {"stage": 0} for row in metrics(result)] for result in (in_parts, whole))
@@ -60,10 +60,11 @@ def test_the_largest_step_of_a_space_is_tried_and_named_if_it_cannot_fit(monkeyp
 
 @pytest.mark.parametrize("views", [12, None], ids=["stored", "afresh"])
 @pytest.mark.parametrize(("precision", "within"), [(torch.float16, 0.01), (torch.bfloat16, 0.03)], ids=str)
+@pytest.mark.long
 def test_a_run_in_half_precision_counts_like_one_in_float32(adapt, monkeypatch, scenes, precision, within, views):
-    recipe = TAUGHT | {"data.views": views, "target_labels": scenes / "dusk"}
+    recipe = {"data.views": views, "target_labels": scenes / "dusk"}
     exact = adapt(recipe)
-    monkeypatch.setattr(state, "training_precision", lambda device: precision)
+    monkeypatch.setattr(state, "training_precision", lambda *asked: precision)
     half = adapt(recipe | {"train.precision": "auto"}, "half")
     assert half.score.target_mean_count == pytest.approx(exact.score.target_mean_count, rel=within)
     assert not same_weights(half, exact)
@@ -71,7 +72,7 @@ def test_a_run_in_half_precision_counts_like_one_in_float32(adapt, monkeypatch, 
 
 def test_without_bfloat16_only_a_frozen_encoder_computes_in_float16():
     seen = {}
-    network = Network(Spec.of(Config(preset="smoke").changed(TAUGHT)))
+    network = Network(Spec.of(Config(preset="smoke")))
     network.precision = torch.float16
     for name, module in {"encoder": network.encoder.parts[0].backbone.patch_embed, "head": network.invariant}.items():
         module.register_forward_hook(lambda module, given, output, name=name: seen.update({name: output.dtype}))
@@ -79,7 +80,7 @@ def test_without_bfloat16_only_a_frozen_encoder_computes_in_float16():
     assert seen == {"encoder": torch.float16, "head": torch.float32}
 
 
-@pytest.mark.parametrize("recipe", [{}, TAUGHT], ids=["trained", "frozen"])
+@pytest.mark.parametrize("recipe", [TRAINED, {}], ids=["trained", "frozen"])
 def test_counting_stays_on_the_gpu_and_never_rounds_to_tf32(recipe):
     backends, seen = (torch.backends.cudnn.conv, torch.backends.cuda.matmul), []
     spec, before = Spec.of(Config(preset="smoke").changed(recipe)), [one.fp32_precision for one in backends]

@@ -8,18 +8,18 @@ from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runtime.ray import serving
 from ifckt_ray.runtime.ray.placement import Placement
 from ifckt_ray.utils import Location
-from tests.helpers import TAUGHT, assignments
+from tests.helpers import TRAINED, assignments
 from tests.pretend_cuda import FULL, NO_KERNELS, OLD_DRIVER, pretend_cuda
 
 ON_GPU = {"gpus_per_worker": 1, "train.precision": "auto"}
 
 
 def test_doctor_adapt_tune_and_predict_run_on_a_gpu(ifckt, smoke, scenes, tmp_path):
-    taught = smoke | ON_GPU | TAUGHT | {"target_labels": scenes / "dusk", "output": tmp_path / "run"}
+    taught = smoke | ON_GPU | {"target_labels": scenes / "dusk", "output": tmp_path / "run"}
     commands = [
         ["doctor", *assignments(taught)],
         ["adapt", *assignments(taught)],
-        ["tune", *assignments(smoke | ON_GPU | {"output": tmp_path / "search"})],
+        ["tune", *assignments(smoke | ON_GPU | TRAINED | {"output": tmp_path / "search"})],
         ["predict", tmp_path / "run", scenes / "dusk/test"],
     ]
     for command in commands:

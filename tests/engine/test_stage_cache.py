@@ -20,7 +20,9 @@ CHANGES = {
         "seed": 1,
         "method.distance": "squared",
         "model.encoder": "test_efficientnet",
-        "model.encoder_strides": [8, 16],
+        "data.views": 30,
+        "train.dropout": 0,
+        "model.encoder_strides": [8],
         "model.weights": "pretrained",
         "model.freeze_early": False,
         "model.train_batch_norm": True,
@@ -38,7 +40,7 @@ CHANGES = {
         "train.batch_size": 3,
         "train.warmup_steps": 3,
         "train.optimizer": "sgd",
-        "train.warmup_lr": 2e-3,
+        "train.warmup_lr": 1e-3,
         "train.schedule": "constant",
         "train.clip_norm": 1e-3,
         "train.precision": "auto",
@@ -56,7 +58,8 @@ CHANGES = {
         "train.lr": 2e-3,
         "train.critic_lr": 2e-3,
     },
-    STAGE_ONE: {"method.gamma3": 5, "method.lambda": 0.3, "method.ranking": False, "train.stage2_steps": 3},
+    STAGE_ONE: {"method.gamma3": 5, "method.lambda": 0.3, "method.ranking": False, "train.stage2_steps": 3}
+    | {"teacher.frames": 3, "teacher.max_gain": 2},
 }
 
 

@@ -9,26 +9,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ifckt_ray.config import StageId
+from ifckt_ray.engine.data import fixed_order, split_target
 from ifckt_ray.engine.stage_cache import stage_file
-from ifckt_ray.engine.target import fixed_order, split_target
-from tests.helpers import TAUGHT, film, job_for, picture
+from tests.helpers import film, job_for, picture
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=6))
 def test_every_frame_is_on_one_side_and_every_camera_trains(sizes):
     cameras = np.repeat(np.arange(len(sizes)), sizes)
-    every, held, trained = split_target(cameras, holds_back=True)
+    every, held, trained = split_target(cameras)
     assert sorted(every) == sorted([*held, *set(trained)]) == list(range(len(cameras)))
     assert set(cameras[trained[: len(sizes)]]) >= {camera for camera, size in enumerate(sizes) if size >= 5}
 
 
 @pytest.mark.parametrize("each", [1, 2])
 def test_many_tiny_folders_hold_back_a_fifth_too(each):
-    assert len(split_target(np.arange(300) // each, holds_back=True).held) == 60
+    assert len(split_target(np.arange(300) // each).held) == 60
 
 
 def test_one_camera_holds_back_a_fifth():
-    _, held, trained = split_target(np.zeros(52), holds_back=True)
+    _, held, trained = split_target(np.zeros(52))
     assert held.tolist() == fixed_order(52)[:10].tolist() and trained.tolist() == fixed_order(52)[10:].tolist()
 
 
@@ -36,11 +36,11 @@ def test_a_long_video_crowds_out_no_camera_and_the_report_names_each_picture(smo
     for number in range(10):
         picture(tmp_path / f"frames/<door>/{number}.png", seed=100 + number)
     film(tmp_path / "frames/hall.mp4", range(0, 100_000, 1000))
-    settings = TAUGHT | {"target": tmp_path / "frames", "data.views": 120}
+    settings = {"target": tmp_path / "frames", "data.views": 120}
     job = job_for(smoke | settings | {"output": tmp_path / "run"})
     assert Counter(job.trained_target().cameras) == {"<door>": 10, "hall": 10}
     assert Counter(job.scored_target().cameras) == {"<door>": 2, "hall": 2}
-    alike = replace(job, target=replace(job.target, cameras=np.full(110, ".")))
+    alike = replace(job, data=replace(job.data, target=replace(job.data.target, cameras=np.full(110, "."))))
     assert stage_file(StageId.ALIGNMENT, job) != stage_file(StageId.ALIGNMENT, alike)
     adapt(settings)
     page = (tmp_path / "run/report.html").read_text()

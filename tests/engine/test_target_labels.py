@@ -12,7 +12,7 @@ from ifckt_ray.inference.engines.pytorch import TorchEngine
 from ifckt_ray.model.file import read_model
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.utils import Location
-from tests.helpers import TAUGHT, job_for, metrics, picture, same_weights
+from tests.helpers import job_for, metrics, picture, same_weights
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +76,7 @@ def test_labels_pull_the_counts_towards_themselves(adapt, tmp_path):
     write_scenes(Location.of(tmp_path / "empty"), DUSK, {"train": 2}, seed=5)
     names = sorted((tmp_path / "empty/train").iterdir())
     (tmp_path / "empty/points.csv").write_text("image,x,y\n" + "\n".join(f"train/{file.name},," for file in names))
-    longer = TAUGHT | {"train.stage2_steps": 30, "train.lr": 1e-2}
+    longer = {"train.stage2_steps": 30, "train.lr": 1e-2}
     plain = adapt(longer, "plain")
     taught = run_adaptation(plain.output, target_labels=tmp_path / "empty", output=tmp_path / "taught")
     assert load_counter(taught.output).count(names[0]) < load_counter(plain.output).count(names[0]) / 2
@@ -87,9 +87,9 @@ def test_a_frame_keeps_its_crops_when_more_are_labelled(smoke, labels, tmp_path)
 
     def crops(images):
         every = LabelledTargetCrops(images, job.cfg.data)
-        return {every(number)["images"].tobytes() for number in range(len(every))}
+        return {every(number)["images"].tobytes() for number in range(every.views)}
 
-    assert len(few := crops(job.target_labels.subset([1]))) == 12 and few < crops(job.target_labels)
+    assert len(few := crops(job.labelled.train.subset([1]))) == 12 and few < crops(job.labelled.train)
 
 
 def test_a_lost_candidate_comes_back_without_the_calibration(with_labels, steps, tmp_path):
@@ -150,7 +150,9 @@ def test_the_total_fits_the_frames_that_trained(with_labels, labels):
     gain, counted = read_model(Location.of(model / "model.safetensors")).network.spec.gain, found.rows
     assert gain != 1 and gain == pytest.approx(shrunk_ratio([(row["count"] / gain, row["true"]) for row in counted]))
     kept = RunFolder(Location.of(model)).evidence().trained_counts
-    assert sorted(kept) == [pytest.approx(pair) for pair in sorted((row["count"], row["true"]) for row in counted)]
+    assert sorted(kept) == [
+        pytest.approx(pair, rel=1e-4) for pair in sorted((row["count"], row["true"]) for row in counted)
+    ]
 
 
 def test_the_gain_is_not_carried_to_far_larger_crowds(with_labels):

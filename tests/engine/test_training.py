@@ -13,6 +13,7 @@ from ifckt_ray.engine import loop
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.utils import Location
 from tests.helpers import (
+    TRAINED,
     assignments,
     batches_of,
     ingested,
@@ -41,11 +42,12 @@ def test_the_targets_labels_make_no_difference(adapt, finished, scenes, tmp_path
 
 
 @pytest.mark.parametrize("preset", ["cpu", "gpu", "paper"])
+@pytest.mark.long
 def test_each_preset_trains_both_stages(adapt, preset):
     """It keeps its network, losses and rates. Only its length and crops are cut."""
     short = {"warmup_steps": 0, "stage1_steps": 1, "stage2_steps": 1, "batch_size": 2}
     small = {"data": {"crop": 32, "max_size": 32}, "model.weights": "random", "score": {"guard": False, "images": 2}}
-    small |= {"teacher.steps": 1, "data.views": 6 if preset == "cpu" else None}
+    small |= {"teacher": {"steps": 1, "frames": 2, "enlargement": 1}, "data.views": 6 if preset == "cpu" else None}
     result = adapt({"preset": preset, "train": short, "gpus_per_worker": 0} | small)
     assert [row["stage"] for row in metrics(result) if row["gradient_norm"] > 0] == ["stage I", "stage II"]
     shutil.rmtree(result.output)
@@ -63,12 +65,6 @@ def test_one_warm_up_serves_every_n_and_k(adapt):
     assert same_weights(continued, adapt({"init": warm.output, "train.warmup_steps": 0}, "continued0"))
 
 
-def test_reverse_validation_learns_from_the_encoder_as_the_warm_up_left_it(adapt, finished):
-    warm = weights(adapt({"train.stage1_steps": 0, "train.stage2_steps": 0}))
-    saved = Checkpoints(Location.of(finished.output)).newest(print)
-    torch.testing.assert_close(dict(saved["warmup_network"]), warm, rtol=0, atol=0)
-
-
 def test_the_seed_changes_the_model(adapt, finished):
     assert not same_weights(adapt({"seed": 1}), finished)
 
@@ -78,21 +74,25 @@ def test_a_target_batch_has_no_label_and_validation_images_are_held_back(smoke, 
     train, held = job.split_source()
     batch = batches_of(job, 4)(0)
     assert {name for name in batch if name.startswith("target")} == {"target_images", "target_index"}
-    assert not hasattr(job.target, "points") and len(job.target) == 8
+    assert not hasattr(job.data.target, "points") and len(job.data.target) == 8
     assert len(held) == 1 and sorted([*train.rows[:, 1], *held.rows[:, 1]]) == list(range(12))
 
 
 def test_several_crops_come_from_one_decoding_and_an_epoch_still_shows_every_image(smoke, tmp_path, monkeypatch):
-    job, decoded, decode = job_for(smoke | {"output": tmp_path, "data.crops_per_image": 3}), [], shards.decode
+    job, decoded, decode = (
+        job_for(smoke | {"output": tmp_path, "data.crops_per_image": 3, "data.views": None}),
+        [],
+        shards.decode,
+    )
     monkeypatch.setattr(shards, "decode", lambda *file: decoded.append(file) or decode(*file))
     epoch = [batches_of(job, 6)(step) for step in range(4)]
     assert len(decoded) == 8 + 8
-    assert sorted(index for batch in epoch for index in batch["target_index"]) == sorted([*range(8)] * 3)
+    assert sorted(index for batch in epoch for index in batch["target_index"][:, 0]) == sorted([*range(8)] * 3)
     assert len({crop.tobytes() for batch in epoch for crop in batch["target_images"]}) == 24
 
 
 def test_resumed_equals_uninterrupted(adapt, monkeypatch):
-    often = {"train.checkpoint_every": 3, "model.train_batch_norm": True}
+    often = TRAINED | {"train.checkpoint_every": 3, "model.train_batch_norm": True}
     for step in (2, 4, 7, 8, 11):  # before any checkpoint, and from one at the start and in the middle of each stage
         with interrupt_at(monkeypatch, step):
             adapt(often)
@@ -123,7 +123,9 @@ def test_a_damaged_checkpoint_is_passed_over(adapt, finished, monkeypatch, tmp_p
 
 @pytest.mark.parametrize("trains", [False, True])
 def test_batch_norm_statistics_move_only_on_request(adapt, trains):
-    means = [value for name, value in weights(adapt({"model.train_batch_norm": trains})).items() if "_mean" in name]
+    means = [
+        value for name, value in weights(adapt(TRAINED | {"model.train_batch_norm": trains})).items() if "_mean" in name
+    ]
     assert means and any(mean.any() for mean in means) == trains
 
 

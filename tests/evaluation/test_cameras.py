@@ -95,6 +95,7 @@ def test_a_region_takes_its_share_of_the_correction_and_has_no_range(site):
     assert found.range is None and found.people == pytest.approx(counter.density(frame(1, 50))[:, :10].sum())
 
 
+@pytest.mark.long
 def test_an_onnx_file_holds_one_cameras_correction(site, ifckt, tmp_path):
     assert "one of gate, north" in ifckt("export", site, tmp_path / "m.onnx").refusal()
     assert ifckt("export", site, tmp_path / "m.onnx", "--camera", "north").status == 0
@@ -155,7 +156,7 @@ def test_of_cameras_that_look_alike_the_name_says_which_one_the_labels_show(smok
         write_scenes(Location.of(tmp_path / folder), DUSK, {"val/gate" if folder == "labels" else "train": 5}, seed)
     targets = [tmp_path / "target/gate", tmp_path / "target/north"]
     job = job_for(smoke | {"target": targets, "target_labels": tmp_path / "labels", "output": tmp_path / "run"})
-    assert [camera.name for camera in job.unlabelled_cameras] == ["north"]
+    assert [camera.name for camera in job.labelled.unlabelled_cameras] == ["north"]
 
 
 def test_real_cameras_are_told_apart_at_other_hours(real_data):

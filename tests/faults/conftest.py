@@ -30,7 +30,8 @@ def row(request):
 
 @pytest.fixture(scope="session")
 def long(smoke):
-    return smoke | LONG
+    """No teacher is lent, so a fault can also meet their training and the labelling stage."""
+    return {key: value for key, value in smoke.items() if key != "reuse"} | LONG
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from tests.helpers import assignments, metrics, same_weights
 
 STEPS, INTERVAL = 90, 10
 LONG = {f"train.{stage}_steps": STEPS // 3 for stage in ("warmup", "stage1", "stage2")}
-LONG |= {"train.log_every": 1, "train.checkpoint_every": INTERVAL}
+LONG |= {"train.log_every": 1, "train.checkpoint_every": INTERVAL, "teacher.steps": 4}
 
 
 def until(condition, pause=0.02):

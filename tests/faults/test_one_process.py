@@ -17,15 +17,15 @@ from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.utils import Location
 from tests.faults.harness import INTERVAL, LONG, STEPS, assert_unharmed, command_line, fork, step, until
-from tests.helpers import assignments, ingested, interrupt_at, run_program, stored_counts
+from tests.helpers import FROM_SCRATCH, assignments, ingested, interrupt_at, run_program, stored_counts
 
 
 def test_twenty_kills(forks, long, uninterrupted, tmp_path, row):
-    """Each comes a random time after a random step, so some fall in a start, a write, the ranking or the scoring."""
+    """Each comes a random time after a random step, so some fall in the teachers, a write or the scoring."""
     rng, kills = random.Random(0), 0
     while kills < 20:
         output = tmp_path / str(kills)
-        for moment in [*sorted(rng.sample(range(STEPS + 1), 20 - kills)), None]:
+        for moment in [*sorted(rng.sample([0, 0, 0, 0, *range(STEPS + 1)], 20 - kills)), None]:
             process = fork(forks, "adapt", *assignments(long | {"output": output}))
             if moment is not None:
                 until(lambda: step(output) >= moment or not process.is_alive())  # noqa: B023
@@ -55,12 +55,13 @@ def test_signals_save_the_step_that_they_come_at(forks, long, uninterrupted, tmp
     )
 
 
+@pytest.mark.long
 def test_a_closed_pipe_saves_first(long, uninterrupted, tmp_path, row):
     settings = long | {"output": tmp_path, "train.checkpoint_every": 1000}
     every_step = "from ifckt_ray import cli, utils; utils.console.SECONDS_BETWEEN_LINES = 0; cli.main()"
     command = [sys.executable, "-c", every_step, "adapt", *assignments(settings)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-        assert any(line.startswith("warm-up: 3/") for line in process.stdout)
+        assert any(line.startswith("warm-up: 3/30") for line in process.stdout)
     assert process.returncode == 128 + signal.SIGHUP and not list(tmp_path.glob(".lease*"))
     assert 3 <= Checkpoints(Location.of(tmp_path)).newest(print)["step"] == step(tmp_path) < STEPS // 3
     run_adaptation(settings)
@@ -92,7 +93,7 @@ def test_a_damaged_shard(adapt, scenes, tmp_path, row):
     (shard,) = ingested(scenes / "day", tmp_path / "source").glob("shards/*")
     flip_a_bit(shard)
     with pytest.raises(UserError, match=f"{shard.name} is damaged"):
-        adapt({"source": tmp_path / "source"})
+        adapt(FROM_SCRATCH | {"source": tmp_path / "source"})
     row("One wrong bit in a shard", "The run stops, and names the shard")
 
 

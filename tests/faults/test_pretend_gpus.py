@@ -23,15 +23,17 @@ def pretending(log):
 
         from ifckt_ray.engine import worker
         from ifckt_ray.runtime.ray import serving
+        from ifckt_ray.teaching import SourceCounter
 
         def run_worker(job, rank, real=worker.run_worker):
             start = time.time()
             real(job, rank)
             place = ray.get_runtime_context().get_node_id(), ray.get_gpu_ids()
             with open(log, "a") as file:
-                file.write(json.dumps([job.folder.root.name, *place, start, time.time()]) + "\n")
+                file.write((json.dumps([job.folder.root.name, *place, start, time.time()]) + "\n") * job.scored)
 
         serving.get_device, worker.run_worker = lambda: torch.device("cpu"), run_worker
+        SourceCounter.load = lambda teacher, device, real=SourceCounter.load: real(teacher, torch.device("cpu"))
 
     return hook
 

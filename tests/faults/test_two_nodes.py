@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from ifckt_ray.config import load_config
 from ifckt_ray.runs import lease
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.runs.folder import SearchFolder
@@ -103,7 +104,7 @@ def test_trials_that_diverge_or_run_out_of_memory(new_cluster, drive, job, tmp_p
     folder = SearchFolder(Location.of(job["output"]))
     short = {f"train.{stage}_steps": 2 for stage in ("warmup", "stage1", "stage2")}
     space = Space.load(tmp_path / "space").document()
-    with preflight(job | short | {"runtime": "local"}, SearchFolder) as plan, claimed_job(plan, space):
+    with preflight(load_config(job | short | {"runtime": "local"}), SearchFolder) as plan, claimed_job(plan, space):
         pass  # records in a folder that no search has claimed would be someone else's files
     for number, values in enumerate([(1e30, 64), (1e-3, 4096), (1e-3, 64)]):
         Records(folder).write(number, Record(params=dict(zip(("train.lr", "data.crop"), values, strict=True))))

@@ -60,7 +60,7 @@ def test_nobody_is_in_a_blank_frame_or_a_bar(counter, colour):
     assert counter.count(frame) == 0
     frame.paste(picture(size=(201, 64)))
     density = counter.density(frame)
-    assert density[:10].all() and not density[10:].any()
+    assert density[:10].all() and not density[11:].any()  # row 10 shares a cell of the network with the picture
 
 
 def test_an_image_over_the_limit_is_refused_unread():

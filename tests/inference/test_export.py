@@ -18,11 +18,11 @@ from ifckt_ray.inference.overlay import overlay
 from ifckt_ray.model.file import open_model
 from ifckt_ray.model.network import Network
 from ifckt_ray.utils import Location
-from tests.helpers import ROOT, TAUGHT, picture
+from tests.helpers import ROOT, TRAINED, picture
 
 
-def test_tiles_are_small_and_give_the_whole_images_map(finished, monkeypatch):
-    network, image = open_model(Location.of(finished.output)).network, picture(size=(1003, 645))
+def test_tiles_are_small_and_give_the_whole_images_map(adapt, monkeypatch):
+    network, image = open_model(Location.of(adapt(TRAINED).output)).network, picture(size=(1003, 645))
     network.spec = network.spec.model_copy(update={"max_size": 9999})
     whole, seen, forward = Counter(TorchEngine(network)).density(image), [], Network.forward
     monkeypatch.setattr(Network, "forward", lambda self, images: seen.append(images.shape) or forward(self, images))
@@ -54,8 +54,9 @@ def test_the_exported_size_cap_gives_nearly_pillows_pixels():
 
 
 @pytest.mark.parametrize(
-    "recipe", [{"model.encoder": "test_convnext"}, TAUGHT | {"data.max_size": 320}], ids=["trained", "frozen"]
+    "recipe", [TRAINED | {"model.encoder": "test_convnext"}, {"data.max_size": 320}], ids=["trained", "frozen"]
 )
+@pytest.mark.long
 def test_onnx_counts_as_pytorch_does_at_any_size_and_by_the_manual(
     ifckt, adapt, finished, tmp_path, monkeypatch, recipe
 ):

@@ -12,9 +12,9 @@ from ifckt_ray.model.frozen import FrozenBackbone
 from ifckt_ray.model.initial import initial_network, teacher_configs
 from ifckt_ray.runs.arrays import ArrayStore
 from ifckt_ray.utils import Location
-from tests.helpers import TAUGHT, picture
+from tests.helpers import picture
 
-CFG = Config(preset="smoke").changed(TAUGHT)
+CFG = Config(preset="smoke")
 
 
 def pixels(*size, seed=0):

@@ -13,9 +13,9 @@ from huggingface_hub import constants
 from ifckt_ray import Config
 from ifckt_ray.model.frozen import build_backbone
 from ifckt_ray.model.initial import initial_network
-from tests.helpers import TAUGHT, assignments
+from tests.helpers import assignments
 
-PUBLISHED = TAUGHT | {"model.weights": "pretrained"}
+PUBLISHED = {"model.weights": "pretrained"}
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from ifckt_ray.model.graph import RelationGraph, pyramid
 from ifckt_ray.model.initial import initial_network
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
-from tests.helpers import picture
+from tests.helpers import TRAINED, picture
 
 
 def literal_graph(graph, first, second):
@@ -65,7 +65,7 @@ def test_both_cuts_of_vgg16(stride, convolutions):
 
 
 def test_a_convnexts_maps_are_read_at_unit_scale_however_large_they_grow():
-    encoder = Network(Spec.of(Config(preset="smoke").changed({"model.encoder": "test_convnext"}))).encoder
+    encoder = Network(Spec.of(Config(preset="smoke").changed(TRAINED | {"model.encoder": "test_convnext"}))).encoder
     encoder.backbone.stages_1.downsample[1].weight.data *= 1000
     features = encoder(torch.randn(2, 3, 32, 48, generator=torch.manual_seed(0)))
     torch.testing.assert_close(features.var(1, correction=0), torch.ones(2, 4, 6))
@@ -127,7 +127,9 @@ def test_a_local_weights_file_in_torchvisions_layout(tmp_path, name):
 )
 def test_an_unusable_encoder_is_explained(model, expected):
     with pytest.raises(UserError, match=expected):
-        initial_network(Config(preset="smoke", model=model))
+        initial_network(
+            Config(preset="smoke", model={"frozen": False, "encoder": "test_resnet", "encoder_strides": [8]} | model)
+        )
 
 
 def test_init_continues_a_model_under_another_n(finished, adapt):

@@ -9,7 +9,7 @@ import safetensors
 from ifckt_ray import UserError, load_counter
 from ifckt_ray.model.file import read_model, save_model
 from ifckt_ray.utils import Location
-from tests.helpers import assignments, picture
+from tests.helpers import TRAINED, assignments, picture
 
 
 def test_it_says_how_it_was_made_and_names_no_path(finished):
@@ -37,7 +37,8 @@ def test_a_damaged_file_is_refused(finished, tmp_path, damage):
 
 
 @pytest.mark.parametrize("change", [{"normalise_maps": True}, {"flat_levels": 255}, {"tile": 64, "tile_margin": 0}])
-def test_the_file_and_not_the_code_decides_how_it_counts(finished, tmp_path, change):
+def test_the_file_and_not_the_code_decides_how_it_counts(adapt, tmp_path, change):
+    finished = adapt(TRAINED)
     model, image = read_model(Location.of(finished.model_path)), picture(size=(256, 256))
     model.network.spec = model.network.spec.model_copy(update=change)
     save_model(model.network, model.provenance, Location.of(tmp_path / "a"))

@@ -9,8 +9,10 @@ import torch
 
 from ifckt_ray import Config
 from ifckt_ray.config.schema import DINOV2, RESNET18
+from ifckt_ray.model.file import read_model
 from ifckt_ray.model.initial import terms_of_weights
-from tests.helpers import ROOT, TAUGHT
+from ifckt_ray.utils import Location
+from tests.helpers import ROOT
 
 VIT, RESNET = "test_vit.r160_in1k", "test_resnet.r160_in1k"
 
@@ -41,7 +43,7 @@ def test_another_encoder_has_its_own_licence_and_teachers_that_only_judge_are_no
 
 def test_a_users_file_is_stated_only_for_the_encoders_that_it_fits_and_without_its_path(tmp_path):
     torch.save(timm.create_model("test_resnet").state_dict(), tmp_path / "secret.pth")
-    terms = terms_of_weights(Config(preset="smoke").changed(TAUGHT | {"model.weights": tmp_path / "secret.pth"}), [])
+    terms = terms_of_weights(Config(preset="smoke").changed({"model.weights": tmp_path / "secret.pth"}), [])
     assert stated(terms) == [
         one
         for role in ("inside", "teacher")
@@ -50,11 +52,11 @@ def test_a_users_file_is_stated_only_for_the_encoders_that_it_fits_and_without_i
     assert "secret" not in repr(terms)
 
 
-def test_a_model_keeps_the_origin_of_its_init_whatever_its_own_config_says(adapt, finished):
-    assert in_file(finished.model_path) == [("test_resnet", "inside", "random")]
-    assert in_file(adapt({"init": finished.output, "model.weights": "pretrained"}).model_path) == in_file(
-        finished.model_path
-    )
+def test_a_model_keeps_the_origin_of_its_init_whatever_its_own_config_says(finished):
+    stated = [(name, role, "random") for role in ("inside", "teacher") for name in ("test_vit", "test_resnet")]
+    assert in_file(finished.model_path) == stated
+    earlier = read_model(Location.of(finished.model_path)).provenance.weights
+    assert terms_of_weights(Config(preset="smoke").changed({"model.weights": "pretrained"}), earlier)[:4] == earlier
 
 
 def test_the_manuals_program_prints_the_terms(finished, capsys):
@@ -67,5 +69,5 @@ def test_the_manuals_program_prints_the_terms(finished, capsys):
 
 def test_the_teachers_of_an_init_stay_listed():
     earlier = terms_of_weights(Config(preset="cpu"), [])
-    assert terms_of_weights(Config(preset="cpu").changed({"teacher.encoders": []}), earlier) == earlier
+    assert terms_of_weights(Config(preset="cpu").changed({"method.repaired": False}), earlier) == earlier
     assert terms_of_weights(Config(preset="cpu"), earlier) == earlier

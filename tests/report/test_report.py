@@ -30,7 +30,7 @@ def test_a_runs_report_stands_alone_with_its_verdict_pictures_and_command(
     assert {source[:11] for source in re.findall(r'(?:src|href)="([^"]*)"', page)} == {"data:image/", "data:,"}
     captions = re.findall(r'alt="([^"]*)"', html.unescape(page))
     assert [captions.count(f"{whose} model's heat map") for whose in ("The unadapted", "The adapted")] == [4, 4]
-    assert captions.count("A target image") == 4 + 2 and {"Labelled target frames", "pseudo label"} < set(captions)
+    assert captions.count("A target image") == 3 + 1 and {"Labelled target frames", "pseudo label"} < set(captions)
     predicted, true = zip(*RunFolder(Location.of(result.output)).evidence().target_counts, strict=True)
     assert sum(abs(p - t) for p, t in zip(predicted, true, strict=True)) / 8 == pytest.approx(result.score.value)
 

@@ -5,11 +5,11 @@ import sys
 import numpy as np
 import pytest
 
-from ifckt_ray.engine import pseudo_labels
 from ifckt_ray.runs import code_version
 from ifckt_ray.runs.arrays import ArrayStore
+from ifckt_ray.teaching import scale
 from ifckt_ray.utils import Location
-from tests.helpers import TAUGHT, same_weights
+from tests.helpers import FROM_SCRATCH, same_weights, taught_job
 
 
 def zero_the_data(file):
@@ -58,22 +58,22 @@ def test_one_file_cannot_stand_in_for_another(tmp_path):
 
 
 def test_zeroed_arrays_do_not_change_a_run(adapt, tmp_path):
-    settings = TAUGHT | {"cache": tmp_path / "cache"}
+    settings = FROM_SCRATCH | {"cache": tmp_path / "cache"}
     first = adapt(settings, "first")
     for file in (tmp_path / "cache").glob("*.pt"):
         file.unlink()
-    for file in (tmp_path / "cache/arrays").iterdir():
+    for file in tmp_path.glob("cache/*/*.safetensors"):
         zero_the_data(file)
     assert same_weights(adapt(settings, "second"), first)
 
 
-def test_a_changed_constant_gives_new_pseudo_labels(adapt, monkeypatch, tmp_path):
-    settings = TAUGHT | {"data.max_size": 192}  # the frames are not enlarged, so the teacher does that
-    shared = settings | {"cache": tmp_path / "cache"}
-    before = adapt(shared, "before")
-    monkeypatch.setattr(pseudo_labels, "ENLARGEMENT", 3)
-    after = adapt(shared, "after")
-    assert same_weights(after, adapt(settings, "alone")) and not same_weights(after, before)
+def test_a_changed_constant_gives_new_pseudo_labels(smoke, monkeypatch, tmp_path):
+    settings = smoke | {"output": tmp_path}
+    before = taught_job(settings).pseudo_labels
+    monkeypatch.setattr(scale, "SCALES", (1, 1.25))
+    monkeypatch.setattr(scale, "TOLERANCE", 1e9)
+    after = taught_job(settings).pseudo_labels
+    assert (before.scale, after.scale) == (1, 1.25) and before.scored.people(0) != after.scored.people(0)
 
 
 def test_a_key_follows_the_code_that_a_module_imports_but_not_its_comments(tmp_path, monkeypatch):

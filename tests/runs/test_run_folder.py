@@ -63,7 +63,9 @@ def test_a_smoke_folder_is_refused_without_its_preset_and_every_cure_works(ifckt
     message = ifckt(*command).refusal()
     assert "was smoke, now cpu. To resume it, add preset=smoke" in message and "--replace" in message
     assert ifckt(*command, "preset=smoke").status == 0 and not steps
-    assert ifckt(*command, *assignments(TINY_CPU), "--replace", "--json").json()["preset"] == "cpu" and steps == [0]
+    assert ifckt(*command, *assignments(TINY_CPU), "--replace", "--json").json()["preset"] == "cpu" and set(steps) == {
+        0
+    }
 
 
 @pytest.mark.parametrize("named", [False, True])

@@ -8,7 +8,7 @@ from ifckt_ray.data.synthetic import DAY, write_scenes
 from ifckt_ray.model.file import read_model
 from ifckt_ray.runtime.continuing import open_config
 from ifckt_ray.utils import Location
-from tests.helpers import TAUGHT, contents, ingested, job_for, picture, same_weights
+from tests.helpers import FROM_SCRATCH, contents, ingested, job_for, picture, same_weights
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def camera(tmp_path):
 
 def test_the_next_camera_needs_neither_the_raw_source_nor_a_warm_up(scenes, adapt, camera, steps, ifckt, tmp_path):
     source = shutil.copytree(scenes / "day", tmp_path / "photos")
-    settings = TAUGHT | {"source": source, "method.gamma1": 2}
+    settings = FROM_SCRATCH | {"source": source, "method.gamma1": 2}
     alone = adapt(settings | {"target": camera}, "alone")
     adapt(settings | {"target_validation": scenes / "dusk"}, "first")
     shutil.rmtree(source)
@@ -44,7 +44,7 @@ def test_the_parts_of_a_search_use_its_stages_and_copies(smoke, camera, tmp_path
     search = run_search(smoke, target=camera, output=tmp_path / "search")
     for part in ("", "/best", "/trials/001"):
         cfg = open_config(search.output + part, ["output=next"])
-        assert (cfg.reuse, cfg.target) == (f"{search.output}/stages", f"{search.output}/data/target")
+        assert (cfg.reuse[0], cfg.target) == (f"{search.output}/stages", f"{search.output}/data/target")
     assert open_config(search.output, ["output=next", "data.fps=5"]).target == str(camera)
 
 
@@ -90,9 +90,9 @@ def test_several_sources_and_targets_each_in_its_own_layout(smoke, adapt, camera
     write_scenes(Location.of(tmp_path / "more"), DAY, {"train": 4}, seed=9)
     lists = {"source": [smoke["source"], tmp_path / "more"], "target": [camera, smoke["target"]]}
     job = job_for(smoke | lists | {"output": tmp_path / "run"})
-    assert (len(job.source), len(job.target), job.target.image(4).size) == (16, 13, (96, 80))
-    assert len(set(job.target.fingerprints())) == 13
-    assert job.source_mean == sum(map(job.source.count, range(16))) / 16
+    assert (len(job.data.source), len(job.data.target), job.data.target.image(4).size) == (16, 13, (96, 80))
+    assert len(set(job.data.target.fingerprints())) == 13
+    assert job.data.source_mean == sum(map(job.data.source.count, range(16))) / 16
     first = adapt(lists)
     steps.clear()
     assert same_weights(adapt(lists), first) and not steps
@@ -104,7 +104,7 @@ def test_several_sources_and_targets_each_in_its_own_layout(smoke, adapt, camera
 
 
 def test_the_next_camera_writes_nothing_into_the_first_run_and_lends_its_own_stages(adapt, camera, steps, tmp_path):
-    first = adapt(TAUGHT, "first")
+    first = adapt(FROM_SCRATCH, "first")
     before = contents(first.output)
     north = run_adaptation(first.output, target=camera, output=tmp_path / "north-run")
     assert contents(first.output) == before and north.reused_steps == 4
@@ -135,7 +135,9 @@ def test_a_moved_first_run_is_named_with_a_cure_that_works(derived, tmp_path):
     moved = shutil.move(tmp_path / "first", tmp_path / "moved")
     with pytest.raises(UserError, match=r"the run .*/first, which was moved or deleted.*target=NEW-PLACE/data/target"):
         open_config(derived, ["output=next"])
-    assert len(job_for(open_config(derived, [f"output={tmp_path}/next", f"target={moved}/data/target"])).target) == 5
+    assert (
+        len(job_for(open_config(derived, [f"output={tmp_path}/next", f"target={moved}/data/target"])).data.target) == 5
+    )
     assert not (tmp_path / "first").exists()
 
 

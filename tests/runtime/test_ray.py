@@ -19,7 +19,7 @@ from ifckt_ray.runtime.ray.counting import count_on_ray
 from ifckt_ray.runtime.ray.stream import stream_on_ray
 from ifckt_ray.utils import Location
 from tests import services
-from tests.helpers import TAUGHT, assignments, film, ingested, metrics, python, run_program, same_weights
+from tests.helpers import FROM_SCRATCH, assignments, film, ingested, metrics, python, run_program, same_weights
 
 pytestmark = pytest.mark.ray
 
@@ -43,10 +43,10 @@ def test_one_worker_equals_local_and_the_callers_ray_is_left_running(head, adapt
     assert "stage II: 4/4" in capsys.readouterr().err
 
 
-def test_teachers_and_stored_features_on_s3_give_the_local_model(head, adapt, s3):
+def test_teachers_their_ray_data_job_and_features_on_s3_give_the_local_model(head, adapt, finished, s3):
     with ray.init(head.address):
-        result = adapt(TAUGHT | {"runtime": "ray", "output": f"{s3}/run"})
-    assert same_weights(result, adapt(TAUGHT)) and Location(f"{s3}/run/stages/arrays").files()
+        result = adapt(FROM_SCRATCH | {"runtime": "ray", "output": f"{s3}/run"})
+    assert same_weights(result, finished) and Location(f"{s3}/run/stages/arrays").files()
 
 
 def test_a_stream_keeps_its_order_and_shapes_across_plans_that_grow(head):
@@ -92,7 +92,7 @@ def test_a_mistake_found_by_a_loader_reaches_the_user_as_one(on_head, scenes, sm
     (shard,) = ingested(scenes / "day", tmp_path / "source").glob("shards/*")
     shard.write_bytes(bytes(shard.stat().st_size))
     with pytest.raises(UserError, match=f"{shard.name} is damaged"):
-        run_search(smoke | {"runtime": "ray", "source": tmp_path / "source", "output": tmp_path / "search"})
+        run_search(smoke | FROM_SCRATCH, runtime="ray", source=tmp_path / "source", output=tmp_path / "search")
     assert not ray.is_initialized()
 
 

@@ -23,7 +23,7 @@ from tests.helpers import run_program
 from tests.tune.test_study import logged
 
 pytestmark = pytest.mark.ray
-RATES = [1e-3, 2e-3, 1e30, 3e-3]
+RATES = [5e-4, 2e-3, 1e30, 3e-3]
 
 
 def alive(kind=""):

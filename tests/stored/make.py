@@ -20,11 +20,13 @@ from ifckt_ray.data.synthetic import DAY, DUSK, FAR_DUSK, write_scenes
 from ifckt_ray.report import plots
 from ifckt_ray.utils import Location
 from tests.cameras import HttpCamera, endless
-from tests.helpers import TAUGHT, film, ingested, interrupt_at, picture, python
+from tests.helpers import film, ingested, interrupt_at, picture, python
 
 ROOT = Path("/tmp/stored")
 """Stored configs hold absolute paths, so this one says nothing about the machine."""
-RECIPE = {"preset": "smoke", "runtime": "local", "score.images": 2} | TAUGHT
+RECIPE = {"preset": "smoke", "runtime": "local", "score.images": 2, "teacher.steps": 3, "data.views": 12}
+RECIPE |= {"model.encoder_strides": [8], "data.zoom": 1.3, "train.clip_norm": 100}
+RECIPE |= {"train.warmup_lr": 1e-3, "train.lr": 1e-3, "train.critic_lr": 1e-4}
 RUNS = {"unfinished": {"score.unadapted": False, "train.checkpoint_every": 9}}
 MODELS = ["run", "run/adapted", "run/unadapted", "labelled", "north", "search", "calibrated.safetensors"]
 ZONES = "left: [[0, 0], [32, 0], [32, 48], [0, 48]]\n"

@@ -11,7 +11,7 @@ import torch
 from ifckt_ray import load_counter, run_adaptation, run_search
 from ifckt_ray.runs.checkpoints import load_tensors
 from ifckt_ray.runs.results import Trial
-from tests.helpers import contents, ingested, picture, stored_points
+from tests.helpers import contents, ingested, job_for, picture, stored_points
 from tests.stored.make import MODELS, ROOT, counts, pictures, settings
 
 RELEASE = "24fdaf1"
@@ -39,6 +39,7 @@ def test_calibrated_models_give_their_old_ranges_for_any_count_and_camera(stored
         assert (row["low"], row["high"]) == pytest.approx(counter.calibration.range(row["count"]))
 
 
+@pytest.mark.long
 def test_a_calibrated_model_exports_to_the_counts_of_its_old_onnx_file(stored, ifckt):
     assert (
         ifckt("export", stored / "calibrated.safetensors", stored / "calibrated.onnx").status == 0
@@ -69,9 +70,18 @@ def test_finished_runs_are_not_trained_again(in_place, old_counts, steps):
     assert counts(labelled.output) == old_counts["labelled"] and not steps
 
 
-def test_a_checkpoint_resumes_to_the_old_counts(stored, old_counts, steps):
-    resumed = counts(run_adaptation(settings(stored, "unfinished")).output)
-    assert resumed == pytest.approx(old_counts["unfinished, at its end"].expected, rel=2e-3) and steps == [9, 10, 11]
+def test_an_unfinished_run_keeps_its_checkpoint_and_goes_on_from_stage_one(stored, old_counts, steps, capsys):
+    """Its stage II had pseudo-labels of crops, so it ends near its old counts, and not on them."""
+    (checkpoint,) = stored.glob("unfinished/checkpoints/*")
+    content, resumed = checkpoint.read_bytes(), counts(run_adaptation(settings(stored, "unfinished")).output)
+    assert resumed == pytest.approx(old_counts["unfinished, at its end"].expected, rel=0.05) and steps == [8, 9, 10, 11]
+    assert (checkpoint.parent / "earlier" / checkpoint.name).read_bytes() == content
+    assert "from the last stage that still holds" in capsys.readouterr().err
+
+
+def test_a_data_set_has_no_times(stored):
+    job = job_for(settings(stored, "new") | {"target": stored / "day-shards"})
+    assert job.data.target.time(0) is None and job.data.target.image(0).size == (192, 128)
 
 
 def test_a_search_keeps_its_winner_and_goes_on_from_its_stages(stored, old_counts, steps):

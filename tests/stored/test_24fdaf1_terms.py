@@ -3,11 +3,13 @@
 import json
 
 import onnxruntime
+import pytest
 import safetensors
 
 RELEASE = "24fdaf1"
 
 
+@pytest.mark.long
 def test_a_calibrated_copy_and_an_onnx_file_state_the_terms_of_the_published_weights(stored, ifckt):
     copy, exported = stored / "copy.safetensors", stored / "copy.onnx"
     assert ifckt("calibrate", stored / "run", stored / "labels", copy).status == 0

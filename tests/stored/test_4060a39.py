@@ -12,9 +12,11 @@ from PIL import Image
 from ifckt_ray import TrainingError, UserError, load_counter, run_adaptation, run_search
 from ifckt_ray.config import StageId, schema
 from ifckt_ray.engine.stage_cache import stage_file
+from ifckt_ray.model.file import read_model
 from ifckt_ray.runs.checkpoints import load_tensors
-from ifckt_ray.runs.results import Score, Trial
-from tests.helpers import TAUGHT, assignments, contents, ingested, job_for, picture, stored_points
+from ifckt_ray.runs.migrations import BEFORE_TEACHERS
+from ifckt_ray.utils import Location
+from tests.helpers import assignments, contents, ingested, job_for, picture, stored_points
 from tests.stored.make import counts
 
 RELEASE = "4060a39"
@@ -71,19 +73,22 @@ def test_a_run_chooses_again_when_it_is_given_labels(stored, old_counts, tmp_pat
     assert counts(stored / "run/adapted") == old_counts["run"]
 
 
-def test_a_checkpoint_resumes_to_nearly_the_old_counts(stored, old_counts, steps):
-    """The rest of its stage II has another teacher than in that release."""
-    resumed = counts(run_adaptation(settings(stored, "unfinished")).output)
-    assert resumed == pytest.approx(old_counts["unfinished, at its end"].expected, rel=0.03) and steps == [9, 10, 11]
+def test_an_unfinished_run_keeps_its_files_and_goes_on_with_a_teacher_on_its_own_encoder(stored, capsys):
+    before = {file.name: file.read_bytes() for file in stored.glob("unfinished/checkpoints/*9.pt")}
+    result = run_adaptation(settings(stored, "unfinished"))
+    said = capsys.readouterr().err
+    assert before == {file.name: file.read_bytes() for file in stored.glob("unfinished/checkpoints/earlier/*")} != {}
+    assert "from the last stage that still holds" in said and said.count("Training the teacher on test_resnet") == 1
+    assert result.steps == 12 and not read_model(Location.of(result.model_path)).network.spec.frozen
 
 
 def test_a_folder_keeps_the_defaults_that_it_began_with(stored, monkeypatch, steps):
-    """As if the preset had since gained a frozen encoder, teachers and more steps, as `cpu` has."""
-    changed = schema._preset("smoke") | TAUGHT | {"train.stage2_steps": 9, "score.images": 3}
+    """The preset has gained a frozen encoder since. Here it has more steps too."""
+    changed = schema._preset("smoke") | {"train.stage2_steps": 9, "score.images": 3}
     monkeypatch.setattr(schema, "_preset", lambda name: changed)
     with pytest.raises(UserError, match=r"replace it\.\n  - train\.lr: was 0\.001, now 0\.5$"):
         run_adaptation(settings(stored, "unfinished") | {"train.lr": 0.5})
-    assert run_adaptation(settings(stored, "unfinished")).winner and steps == [9, 10, 11]
+    assert run_adaptation(settings(stored, "unfinished")).winner and steps[-1] == 11
 
 
 def test_an_old_model_as_init_brings_its_architecture_and_rates_that_suit_it(stored):
@@ -121,13 +126,18 @@ def test_a_search_keeps_its_winner_and_goes_on_from_its_warm_up(stored, old_coun
     before = json.loads((stored / "search/result.json").read_text())
     assert counts(run_search(settings(stored, "search")).output) == old_counts["search"] and not steps
     result = run_search(settings(stored, "search") | {"search.trials": 3})
-    assert result.trials[:2] == [Trial(**trial) for trial in before["trials"]] and min(steps) == 4
-    assert result.unadapted_score == Score(**before["unadapted_score"]) and result.trials[2].parent is not None
+    assert [trial.values for trial in result.trials[:2]] == [trial["values"] for trial in before["trials"]]
+    assert result.trials[2].steps == 8
+    assert {score.judge for score in (result.unadapted_score, *(trial.score for trial in result.trials))} == {
+        "teachers"
+    }
 
 
 def test_a_stage_that_keeps_its_key_still_trains_to_the_same_weights(stored):
     """If this fails, training has changed: raise `stage_cache.TRAINING_VERSION`, so that old stages are not reused."""
-    run_adaptation(settings(stored, "unfinished") | {"output": stored / "fresh"})
+    recipe = json.loads((stored / "unfinished/run.json").read_text())["experiment"]
+    recipe = {key: value for key, value in recipe.items() if key.startswith(("method.", "model.", "data.", "train."))}
+    run_adaptation(settings(stored, "unfinished") | BEFORE_TEACHERS | recipe | {"output": stored / "fresh"})
     (old,) = stored.glob("search/stages/*")
     new = load_tensors((stored / "fresh/stages" / old.name).read_bytes())
     torch.testing.assert_close(new["network"], load_tensors(old.read_bytes())["network"], rtol=0, atol=2e-4)
@@ -136,12 +146,12 @@ def test_a_stage_that_keeps_its_key_still_trains_to_the_same_weights(stored):
 def test_a_stage_from_before_deep_images_were_scaled_has_another_key(stored):
     Image.fromarray(np.full((128, 192), 4000, np.uint16)).save(stored / "day/train/0000.png")
     job = job_for(settings(stored, "new") | {"source": stored / "day"})
-    as_before = replace(job, source=replace(job.source, deep=False))
+    as_before = replace(job, data=replace(job.data, source=replace(job.data.source, deep=False)))
     assert stage_file(StageId.WARM_UP, job) != stage_file(StageId.WARM_UP, as_before)
 
 
 def test_a_stage_from_before_maps_were_normalised_has_another_key(stored, monkeypatch):
-    job = job_for(settings(stored, "new") | {"model.encoder": "test_convnext"})
+    job = job_for(settings(stored, "new") | {"model.encoder": "test_convnext", "model.frozen": False})
     now = stage_file(StageId.WARM_UP, job)
     monkeypatch.setattr("ifckt_ray.engine.stage_cache.has_layer_norm", lambda *encoder: False)
     assert stage_file(StageId.WARM_UP, job) != now

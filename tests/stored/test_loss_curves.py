@@ -14,17 +14,20 @@ from ifckt_ray import run_adaptation
 from ifckt_ray.data.synthetic import DAY, Look, write_scenes
 from ifckt_ray.engine.metrics import SPEED
 from ifckt_ray.utils import Location
-from tests.helpers import TAUGHT
+from tests.helpers import TRAINED
 
 CURVES = Path(__file__).with_name("loss_curves.json")
 DIM = Look(ground=(165, 170, 175), variety=10, tint=(0.4, 0.45, 0.5), blur=0.6, noise=2)
 COMMON = {"preset": "smoke", "runtime": "local", "score.unadapted": False, "train.log_every": 2, "data.sigma": 4}
 COMMON |= {"train.warmup_steps": 8, "train.stage2_steps": 6, "train.checkpoint_every": 100}
+COMMON |= {"train.warmup_lr": 1e-3, "train.lr": 1e-3, "train.critic_lr": 1e-4, "train.clip_norm": 100, "data.zoom": 1.3}
+COMMON |= {"model.encoder_strides": [8], "teacher.steps": 3}
+ENCODER_TRAINS = TRAINED | {"method.distance": "poisson", "train.dropout": 0}
 RECIPES = {
-    "repaired": {},
-    "taught": TAUGHT,
-    "printed": {"method.repaired": False, "method.distance": "squared", "model.shortcut": False},
-    "no-adapt": {"method.variant": "no-adapt"},
+    "repaired": ENCODER_TRAINS,
+    "taught": {"data.views": 12},
+    "printed": ENCODER_TRAINS | {"method.repaired": False, "method.distance": "squared", "model.shortcut": False},
+    "no-adapt": ENCODER_TRAINS | {"method.variant": "no-adapt"},
 }
 
 

@@ -14,12 +14,16 @@ def fake_trainer(finished, monkeypatch):
     """Trains nothing, and scores a job by a formula of its values. Returns the list of the jobs that it is given."""
     model, evidence, jobs = Path(finished.model_path).read_bytes(), RunFolder(Location(finished.output)).evidence(), []
 
+    real = LocalRuntime.train
+
     def train(runtime, job):
+        if not job.scored:
+            return real(runtime, job)
         jobs.append(job)
         method = job.cfg.method
         value = abs(math.log(method.gamma1 / 0.1)) + abs(method.lambda_ - 0.5)
-        for milestone in job.milestones:
-            if not job.should_continue(milestone, value):
+        for milestone in job.hooks.milestones:
+            if not job.hooks.should_continue(milestone, value):
                 return job.candidate.write_result(job.result(milestone.step, 0, None, None, stopped=str(milestone)))
         job.candidate.model.write(model)
         job.candidate.write_evidence(evidence)

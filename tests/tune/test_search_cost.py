@@ -17,7 +17,9 @@ from ifckt_ray.tune.records import Record, Records, Verdict
 from ifckt_ray.tune.sharing import choose_parent
 from ifckt_ray.tune.space import Space
 from ifckt_ray.utils import Location
-from tests.helpers import TAUGHT, assignments, same_weights
+from tests.helpers import assignments, same_weights
+
+pytestmark = pytest.mark.long
 
 STAGE_ONE_KEYS = [f"method.{key}" for key in ("gamma1", "gamma2", "N", "K")]
 END_OF_STAGE_ONE = "stage I, step 8"
@@ -41,7 +43,7 @@ def records_of(result):
 def test_the_warm_up_is_trained_once_and_the_last_trials_continue_the_best_stage_ones(search):
     result, steps = search
     assert (steps.count(0), steps.count(4), len(steps)) == (1, 6, sum(trial.steps for trial in result.trials))
-    scores = [record.milestones[END_OF_STAGE_ONE].score for record in records_of(result)[:6]]
+    scores = [trial.score.value if trial.score else math.inf for trial in result.trials[:6]]
     best, second = sorted(range(6), key=scores.__getitem__)[:2]
     assert [trial.parent for trial in result.trials] == [None] * 6 + [best, second, best]
     for trial in result.trials[6:]:
@@ -118,12 +120,12 @@ def test_trials_are_compared_only_at_the_same_stage_and_step(tmp_path):
 
 
 def test_exploring_ends_with_two_thirds_of_the_trials_or_of_the_hours_and_returns_with_a_larger_budget():
-    cfg, space = Config(preset="smoke").changed({"search.trials": 6}), Space.load(None)
+    cfg, space = Config(preset="smoke").changed({"search.trials": 6, "method.repaired": False}), Space.load(None)
     scored = [{END_OF_STAGE_ONE: Verdict(score=score, goes_on=True)} for score in (3, None, 1, 2)]
     records = [Record(params={}, milestones=milestones) for milestones in scored]
     assert [choose_parent(records[:n], {}, space, cfg, time_spent=0) for n in (3, 4)] == [None, 2]
     assert choose_parent(records[:2], {}, space, cfg, time_spent=0.7) == 0
-    taught, final = cfg.changed(TAUGHT), {0: 0.3, 2: math.inf, 3: 0.1}
+    taught, final = cfg.changed({"method.repaired": True}), {0: 0.3, 2: math.inf, 3: 0.1}
     assert [choose_parent(records[:4], ended, space, taught, time_spent=0) for ended in (final, {})] == [3, None]
     assert choose_parent(records, {}, space, cfg.changed({"search.trials": 9}), time_spent=0) is None
     assert choose_parent([Record(params={})] * 5, {}, space, cfg, time_spent=math.inf) is None

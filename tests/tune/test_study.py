@@ -58,27 +58,35 @@ def test_by_default_half_of_the_full_draws_wait_for_results():
     assert [sharing.max_concurrent(space, cfg.changed(changes)) for changes in choices] == [8, 16, 16]
 
 
-def test_the_study_is_written_as_it_happens_and_keeps_its_times(smoke, tmp_path, monkeypatch, fake_trainer):
+def test_a_dashboard_that_follows_the_study_sees_each_trial_as_it_ends(smoke, tmp_path, monkeypatch, fake_trainer):
     cfg, train, seen = smoke | {"output": tmp_path, "search.trials": 6}, LocalRuntime.train, []
+    run_search(cfg | {"search.trials": 1})
+    followed = optuna.load_study(
+        study_name="ifckt", storage=JournalStorage(JournalFileBackend(f"{tmp_path}/study.log"))
+    )
 
     def watched(runtime, job):
+        seen.append(len(followed.trials))
         train(runtime, job)
-        seen.append(logged(tmp_path)[-1])
 
     monkeypatch.setattr(LocalRuntime, "train", watched)
     result, first = run_search(cfg), logged(tmp_path)
-    assert [(trial.number, trial.state) for trial in seen] == [(n, TrialState.RUNNING) for n in range(6)]
-    assert all(trial.intermediate_values for trial in seen) and [t.params for t in first] == [
-        t.values for t in result.trials
+    assert seen == [1, 2, 3, 4, 5] and followed.trials == first and all(trial.intermediate_values for trial in first)
+    assert [(t.params, t.state == TrialState.PRUNED) for t in first] == [
+        (t.values, bool(t.stopped)) for t in result.trials
     ]
-    assert [t.state == TrialState.PRUNED for t in first] == [bool(t.stopped) for t in result.trials]
-    times = [time for trial in first for time in (trial.datetime_start, trial.datetime_complete)]
+    times = [trial.datetime_start for trial in first]
     assert times == sorted(set(times))
-    run_search(cfg | {"search.trials": 7})
-    assert logged(tmp_path)[:6] == first and len(logged(tmp_path)) == 7
     (tmp_path / "study.log").write_text("{damaged")
     run_search(cfg)
-    assert [trial.state for trial in logged(tmp_path)[:6]] == [trial.state for trial in first]
+    assert logged(tmp_path) == first
+
+
+def test_one_judge_scores_all_trials_whatever_is_searched(smoke, tmp_path, fake_trainer):
+    run_search(
+        smoke, {"model.width": {"grid": [4, 8]}, "seed": {"grid": [0, 1]}}, output=tmp_path, search={"trials": 4}
+    )
+    assert len(fake_trainer) == 4 and len({job.pseudo_labels.scored.file for job in fake_trainer}) == 1
 
 
 def test_the_study_follows_a_new_way_of_scoring(smoke, scenes, tmp_path):

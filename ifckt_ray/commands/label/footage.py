@@ -18,7 +18,7 @@ from ifckt_ray.utils import Location, Update, UserError, log, progress
 from ifckt_ray.utils.prefetch import parallel_map
 
 
-class Frame(NamedTuple):
+class FrameName(NamedTuple):
     name: str
     """The name in the data set. For a video's frame it is ``VIDEO#t=SECONDS``."""
     camera: str
@@ -41,10 +41,10 @@ class Footage:
         self._source = _Raw(data) if isinstance(data, RawData) else _Ingested(root, data.splits["train"].shards)
         self.frames = _in_order(list(self._source.names()))
 
-    def read(self, wanted: Sequence[Frame]) -> dict[Frame, Sample]:
+    def read(self, wanted: Sequence[FrameName]) -> dict[FrameName, Sample]:
         """Return the frames that can be read. Warn of the others, and take them out of `frames`."""
         by_name = {frame.name: frame for frame in wanted}
-        samples: dict[Frame, Sample] = {}
+        samples: dict[FrameName, Sample] = {}
         with progress() as show:
             for sample in self._source.samples(by_name):
                 samples[by_name[sample.name]] = sample.within_region()  # which checks the region's shape
@@ -115,15 +115,15 @@ def _video_of(name: str) -> str | None:
     return match[1] if match else None
 
 
-def _in_order(names: Sequence[str]) -> list[Frame]:
+def _in_order(names: Sequence[str]) -> list[FrameName]:
     """Sort by camera, and then by name or by the position in the video."""
     found, taken = [], Counter[str]()
     for name in names:
         if video := _video_of(name):
-            found.append(Frame(name, video, taken[video]))
+            found.append(FrameName(name, video, taken[video]))
             taken[video] += 1
         else:
-            found.append(Frame(name, posixpath.dirname(name), None))
+            found.append(FrameName(name, posixpath.dirname(name), None))
     return sorted(found, key=lambda one: (_natural(one.camera), one.camera, one.number or 0, _natural(one.name)))
 
 

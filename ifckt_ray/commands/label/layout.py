@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from ifckt_ray.commands.label.footage import Frame
+from ifckt_ray.commands.label.footage import FrameName
 from ifckt_ray.data.region import REGION_FILE, Region
 from ifckt_ray.data.sample import Sample
 
@@ -15,7 +15,7 @@ _UNWRITABLE = re.compile(r"^\.|[\\\x00-\x1f\ud800-\udfff]")
 """A dot that would hide a file, and the characters that a name in a label file cannot hold."""
 
 
-def camera_folders(frames: Sequence[Frame]) -> dict[str, str]:
+def camera_folders(frames: Sequence[FrameName]) -> dict[str, str]:
     """Return a folder for each camera: its path from the cameras' common parent, without a video's suffix.
 
     A single camera needs no folder, so its path is empty.
@@ -31,7 +31,7 @@ def camera_folders(frames: Sequence[Frame]) -> dict[str, str]:
     return folders
 
 
-def place_frames(split: str, samples: Mapping[Frame, Sample], folders: Mapping[str, str]) -> dict[str, Sample]:
+def place_frames(split: str, samples: Mapping[FrameName, Sample], folders: Mapping[str, str]) -> dict[str, Sample]:
     """Return the samples by their paths in the label folder."""
     placed: dict[str, Sample] = {}
     regions: dict[str, list[bytes | None]] = {}
@@ -56,7 +56,7 @@ def mask_files(placed: Mapping[str, Sample], masked_above: bool) -> dict[str, by
     return {str(folder / REGION_FILE): png for folder, png in masks.items()}
 
 
-def _file_name(frame: Frame) -> str:
+def _file_name(frame: FrameName) -> str:
     if frame.number is None:
         return posixpath.basename(frame.name)
     return f"{PurePosixPath(frame.camera).stem}-{frame.number:06d}.jpg"

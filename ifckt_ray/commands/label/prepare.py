@@ -9,7 +9,7 @@ import numpy as np
 
 from ifckt_ray.commands.label.choice import FRAMES_FOR_A_RANGE, Draw, draw_frames, validation_size
 from ifckt_ray.commands.label.folder import LabelFolder, file_mark
-from ifckt_ray.commands.label.footage import Footage, Frame
+from ifckt_ray.commands.label.footage import Footage, FrameName
 from ifckt_ray.commands.label.guesses import guess_points
 from ifckt_ray.commands.label.layout import camera_folders, mask_files, place_frames
 from ifckt_ray.commands.label.page import render_page
@@ -78,7 +78,7 @@ def prepare_labelling(model: Location, frames: Location, out: Location, request:
     return Prepared(len(train), len(val), folder.page, folder.points, shlex.join(then))
 
 
-def _read_draw(footage: Footage, root: Location, request: Request) -> tuple[Draw, dict[Frame, Sample]]:
+def _read_draw(footage: Footage, root: Location, request: Request) -> tuple[Draw, dict[FrameName, Sample]]:
     """Return a draw and its frames. Draw again while any of them is damaged."""
     while total := min(request.frames, len(footage.frames)):
         val = validation_size(total) if request.val is None else min(request.val, total - 1)

@@ -2,6 +2,8 @@
 model:
   width: 128
   critic_widths: [128, 64, 64, 32]
+teacher:
+  frames: 1000
 data:
   views: null
   crops_per_image: 4

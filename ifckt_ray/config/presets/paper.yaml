@@ -2,8 +2,6 @@
 method:
   repaired: false
   distance: squared
-teacher:
-  encoders: []
 model:
   encoder: vgg16.tv_in1k
   frozen: false

@@ -11,7 +11,7 @@ from ifckt_ray.data.sample import inside
 from ifckt_ray.utils import UserError
 
 Size = tuple[int, int]
-Frame = Size | Literal["pixels", "percent"]
+Coordinates = Size | Literal["pixels", "percent"]
 """The coordinate system of points. A size is that of the image when it was labelled."""
 _MARGIN = 0.05
 """A point is clearly outside an image if it lies this share of the image's size beyond the border."""
@@ -19,13 +19,13 @@ _MIRRORED = {2: (1, 0), 3: (1, 1), 4: (0, 1), 6: (0, 1), 7: (1, 1), 8: (1, 0)}
 """Whether each EXIF orientation mirrors x, and y. Those from 5 on then swap the two."""
 
 
-def frame_of(width: float | None, height: float | None) -> Frame:
+def frame_of(width: float | None, height: float | None) -> Coordinates:
     return (round(width), round(height)) if width and height and min(width, height) >= 1 else "pixels"
 
 
 class Framed(NamedTuple):
     points: np.ndarray
-    frame: Frame
+    frame: Coordinates
     relative: bool = False
     """Whether the tool stores shares of the image's size, which were multiplied by `frame`."""
     coordinates: str = "auto"

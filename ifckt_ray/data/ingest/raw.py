@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from PIL import Image
 
 from ifckt_ray.config.schema import FPS
+from ifckt_ray.data.clock import time_of_photo, timestamp
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import decode
 from ifckt_ray.data.ingest.framing import Framed
@@ -22,7 +22,7 @@ from ifckt_ray.data.manifest import Manifest, Shard
 from ifckt_ray.data.media import kind_of
 from ifckt_ray.data.region import Outline, is_region_file
 from ifckt_ray.data.sample import SPLITS, Label, Sample
-from ifckt_ray.data.video import frames
+from ifckt_ray.data.video import Shot, shots
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import Location, Update, UserError, bullets, log, number_of, progress, some_of
 from ifckt_ray.utils.prefetch import parallel_map
@@ -120,13 +120,15 @@ class RawData:
             size = decode(content, name).size
             label = label.in_pixels(size, content, name) if isinstance(label, Framed) else label
             region = region.region(size) if isinstance(region, Outline) else region
-            return Sample(name, content, size, label, region, self.reader.scene(name))
+            time = timestamp(time_of_photo(content, (self.listing.root / name).uri))
+            return Sample(name, content, size, label, region, self.reader.scene(name), time)
 
-        def attempt(item: str | tuple[str, Image.Image] | UserError) -> Sample | UserError:
+        def attempt(item: str | tuple[str, Shot] | UserError) -> Sample | UserError:
             if isinstance(item, tuple):
-                (name, frame), region = item, regions.get(item[0].rpartition("#")[0])
+                (video, (seconds, frame, clock)), region = item, regions.get(item[0])
                 region = region.region(frame.size) if isinstance(region, Outline) else region
-                return Sample(name, encoded(frame, quality=FRAME_QUALITY), frame.size, None, region)
+                content, time = encoded(frame, quality=FRAME_QUALITY), timestamp(clock, seconds)
+                return Sample(f"{video}#t={seconds}", content, frame.size, None, region, time=time)
             try:
                 return photo(item) if isinstance(item, str) else item
             except UserError as error:
@@ -134,11 +136,11 @@ class RawData:
 
         return parallel_map(attempt, self._photos_and_frames(names))
 
-    def _photos_and_frames(self, names: Iterable[str]) -> Iterator[str | tuple[str, Image.Image] | UserError]:
+    def _photos_and_frames(self, names: Iterable[str]) -> Iterator[str | tuple[str, Shot] | UserError]:
         for name in names:
             try:
                 if kind_of(self.listing.root / name) == "video":
-                    yield from ((f"{name}#t={at}", frame) for at, frame in frames(self.listing.root / name, self.fps))
+                    yield from ((name, shot) for shot in shots(self.listing.root / name, self.fps, log.warning))
                 else:
                     yield name
             except UserError as error:

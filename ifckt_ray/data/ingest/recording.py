@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 
+from ifckt_ray.data.clock import timestamp
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.ingest.raw import FRAME_QUALITY
 from ifckt_ray.data.ingest.totals import Totals
@@ -43,8 +44,8 @@ def record(
         with stop.on_signals("What was recorded is kept."), progress() as show:
             with closing(watch.shots(save_and_check_stop)) as shots:
                 for number, (stream, shot) in enumerate(shots, 1):
-                    name = f"{stream.stem}#t={shot.seconds}"
-                    writer.add(Sample(name, encoded(shot.image, quality=FRAME_QUALITY), shot.image.size, None))
+                    name, content = f"{stream.stem}#t={shot.seconds}", encoded(shot.image, quality=FRAME_QUALITY)
+                    writer.add(Sample(name, content, shot.image.size, None, time=timestamp(shot.time, shot.seconds)))
                     show(Update("Recording frames", number, None))
             writer.save(as_one_shard=True)
     if writer.manifest is None:

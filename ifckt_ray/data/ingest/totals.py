@@ -22,6 +22,7 @@ class Totals:
         self._runs: list[tuple[str, int]] = []
         """Each photo's name, or a video's first frame's, and how many images in a row it stands for."""
         self._images_hash, self._labels_hash, self._regions_hash = (hashlib.sha256() for _ in range(3))
+        self._times_hash = hashlib.sha256()
 
     def add(self, sample: Sample) -> None:
         points = sample.points
@@ -33,6 +34,7 @@ class Totals:
         self.images += 1
         name = first_frame(sample.name)
         self._runs.append((name, self._runs.pop()[1] + 1 if self._runs and self._runs[-1][0] == name else 1))
+        self._times_hash.update(f"{sample.time} ".encode())
         self.deep |= is_deep(sample.content)
         if sample.region is not None:
             self.regions += 1
@@ -77,6 +79,7 @@ class Totals:
             images_sha256=self._images_hash.hexdigest(),
             labels_sha256=self._labels_hash.hexdigest(),
             regions_sha256=self._regions_hash.hexdigest() if self.regions else "",
+            times_sha256=self._times_hash.hexdigest(),
             deep=self.deep,
             cameras=[(camera, sum(images for _, images in runs)) for camera, runs in cameras],
             shards=shards,

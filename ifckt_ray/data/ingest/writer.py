@@ -99,7 +99,8 @@ def replace_regions(copy: Location, listing: Listing) -> Manifest:
         rows = read_rows(copy, shard)
         regions = region_files(listing, [row["name"] for row in rows])
         for row in rows:
-            sample = Sample(row["name"], row["image"], (row["width"], row["height"]), None, regions.get(row["name"]))
+            size, region = (row["width"], row["height"]), regions.get(row["name"])
+            sample = Sample(row["name"], row["image"], size, None, region, time=row.get("time"))
             totals.add(sample)
             yield sample
 

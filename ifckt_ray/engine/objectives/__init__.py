@@ -1,24 +1,50 @@
-"""What each stage trains. To add an objective, write its file and name it in a recipe below."""
+"""What each stage trains: the paper's recipe and ours. To add an objective, write its file and name it in one.
+
+``docs/method.md`` gives the reason for each difference between the two.
+"""
 
 from ifckt_ray.config import Config
+from ifckt_ray.engine.objectives import losses
 from ifckt_ray.engine.objectives.alignment import Alignment
-from ifckt_ray.engine.objectives.base import Objective
-from ifckt_ray.engine.objectives.enhancement import Enhancement
-from ifckt_ray.engine.objectives.repaired import RepairedAlignment, RepairedEnhancement, TaughtEnhancement
+from ifckt_ray.engine.objectives.base import Objective as Objective
+from ifckt_ray.engine.objectives.base import Recipe
+from ifckt_ray.engine.objectives.enhancement import Distillation, SelfTraining
 from ifckt_ray.engine.objectives.source_only import SourceOnly
 
-Recipe = tuple[type[Objective], ...]
-"""The objectives of the warm-up, stage I and stage II."""
+PRINTED = Recipe(
+    objectives=(SourceOnly, Alignment, SelfTraining),
+    cell_weights=lambda source, target: 1.0,
+    weights={
+        "density": 1,
+        "specific": 1,
+        "invariant": 1,
+        "mutual_information": 1,
+        "density_bridge": 1,  # times γ1
+        "feature_bridge": 1,  # times γ2
+        "pseudo_adversarial": 1,  # times γ3
+        "pseudo_label": 1,
+        "target_density": 1,
+    },
+    with_target_labels={},
+)
 
-UNADAPTED: Recipe = (SourceOnly, SourceOnly, SourceOnly)
-PRINTED: Recipe = (SourceOnly, Alignment, Enhancement)
-REPAIRED: Recipe = (SourceOnly, RepairedAlignment, RepairedEnhancement)
-TAUGHT: Recipe = (SourceOnly, RepairedAlignment, TaughtEnhancement)
+REPAIRED = Recipe(
+    objectives=(SourceOnly, Alignment, Distillation),
+    cell_weights=losses.likeness,
+    weights={
+        "density": 1,
+        "specific": 0.1,
+        "invariant": 0.1,
+        "mutual_information": 0.1,
+        "density_bridge": 0.1,  # times γ1
+        "feature_bridge": 0.1,  # times γ2
+        "pseudo_adversarial": 0.1,  # times γ3
+        "pseudo_label": 4,
+        "target_density": 8,
+    },
+    with_target_labels={"pseudo_label": 1},  # where the user's labels and the teachers differ, the labels must win
+)
 
 
 def recipe_of(cfg: Config) -> Recipe:
-    if not cfg.adapts:
-        return UNADAPTED
-    if cfg.taught:
-        return TAUGHT
     return REPAIRED if cfg.method.repaired else PRINTED

@@ -1,4 +1,4 @@
-"""Stage I as printed, Eq. 19: decouple the features of both domains, relate them, and bridge the two."""
+"""Stage I, Eq. 19: decouple the features of both domains, relate them, and bridge the two."""
 
 import numpy as np
 import torch
@@ -7,28 +7,20 @@ from torch import Tensor
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.objectives import losses
-from ifckt_ray.engine.objectives.base import Batch, Objective, Terms
+from ifckt_ray.engine.objectives.base import Batch, Objective, Recipe, Terms
 from ifckt_ray.engine.state import TrainState
 
 
 class Alignment(Objective):
     """The objective of stage I. f is a graph's output and p its density, of the source s, target t or bridge m."""
 
-    def __init__(self, state: TrainState, job: Job, worker: Worker) -> None:
-        super().__init__(state, job, worker)
+    def __init__(self, state: TrainState, job: Job, worker: Worker, recipe: Recipe) -> None:
+        super().__init__(state, job, worker, recipe)
         method, critics = job.cfg.method, state.critics
         for module in filter(None, (self.network.specific, self.network.graph)):
             module.requires_grad_(True)
         self.d1, self.d2, self.mine = critics.specific, critics.invariant, critics.mine
         self.d_inv = critics.bridge if method.graphs and method.bridge else None
-
-    def loss_weights(self) -> dict[str, float]:
-        weights = dict.fromkeys(("density", "specific", "invariant", "mutual_information"), 1.0)
-        return weights | {"density_bridge": self.cfg.method.gamma1, "feature_bridge": self.cfg.method.gamma2}
-
-    def cell_weights(self, p_s: Tensor, p_t: Tensor) -> losses.Weights:
-        """Return how much each pair of cells counts in the losses that pull the domains together."""
-        return 1.0
 
     def forward(self, batch: Batch, step: int) -> Terms:
         return self.align(batch, step)[0]

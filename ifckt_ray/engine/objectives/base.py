@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from ifckt_ray.data.batches import Batches, Crops
 from ifckt_ray.data.shards import Images
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
-from ifckt_ray.engine.objectives.losses import DISTANCES
+from ifckt_ray.engine.objectives.losses import DISTANCES, Weights
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.model.network import Network
 
@@ -22,25 +22,39 @@ Terms = dict[str, Tensor]
 C = TypeVar("C", bound=Crops)
 
 
+class Recipe(NamedTuple):
+    objectives: tuple[type["Objective"], ...]
+    """Those of the warm-up, stage I and stage II."""
+    cell_weights: Callable[[Tensor, Tensor], Weights]
+    """From a source and a target density, how much each pair of cells counts in the losses that align the domains."""
+    weights: dict[str, float]
+    """The weight of each term of the loss. A term without one is an error."""
+    with_target_labels: dict[str, float]
+    """The weights that differ if the user's labelled frames train too."""
+
+
 class Objective(nn.Module, ABC):
     """One stage's batches, forward pass, losses and saved state.
 
-    Its submodules are what the stage trains, and DDP averages their gradients. So hold a teacher in a plain
-    callable: as a submodule, DDP would treat it as trainable.
+    Its submodules are what the stage trains, and DDP averages their gradients. So do not hold a frozen
+    network as a submodule.
     """
 
     reads_target: ClassVar[bool] = True
     clip_factor: ClassVar[float] = 1
     """The gradient is clipped at `train.clip_norm` times this."""
 
-    def __init__(self, state: TrainState, job: Job, worker: Worker) -> None:
+    def __init__(self, state: TrainState, job: Job, worker: Worker, recipe: Recipe) -> None:
         super().__init__()
         self.state, self.job, self.worker, self.cfg = state, job, worker, job.cfg
         self.network, self.distance = state.network, DISTANCES[job.cfg.method.distance]
         self.slots = worker.share(job.cfg.train.batch_size)
         """The places in the global batch of the crops that `forward` is given."""
-        if state.step >= job.cfg.train.warmup_steps and state.warmup_network is None:
-            state.warmup_network = state.network.frozen_copy()
+        self.cell_weights = recipe.cell_weights
+        self.weights = recipe.weights | (recipe.with_target_labels if job.labelled.train else {})
+        self.weights["density_bridge"] *= job.cfg.method.gamma1
+        self.weights["feature_bridge"] *= job.cfg.method.gamma2
+        self.weights["pseudo_adversarial"] *= job.cfg.method.gamma3
 
     @classmethod
     def build_critics(cls, cfg: Config) -> dict[str, nn.Module]:
@@ -51,28 +65,23 @@ class Objective(nn.Module, ABC):
     def forward(self, batch: Batch, step: int) -> Terms:
         """Return each term of the loss, unweighted, as ``metrics.jsonl`` shows it."""
 
-    def loss_weights(self) -> dict[str, float]:
-        """Return the weight of every term. A term without one is an error."""
-        return {"density": 1.0}
-
     def total_loss(self, terms: Terms) -> Tensor:
         """Sum the weighted terms (Eq. 15 and 19-21)."""
-        weights = self.loss_weights()
-        return torch.stack([weights[name] * value for name, value in terms.items()]).sum()
+        return torch.stack([self.weights[name] * value for name, value in terms.items()]).sum()
 
     def batches(self) -> Batches:
         """Return the function from a step's number to this worker's share of its batch."""
         size, target = self.cfg.train.batch_size, self.target_crops() if self.reads_target else None
-        source = Crops(self.job.split_source()[0], self.cfg.data, self.network.spec.stride, None, self.job.arrays)
+        source = Crops(self.job.split_source()[0], self.cfg.data, self.network.spec.stride, None, self.job.crop_store)
         return Batches(source, target, self.cfg.seed, size, self.worker.share(size))
 
     def target_crops(self) -> Crops:
         return self._camera_crops(Crops, self.job.trained_target())
 
     def _camera_crops(self, kind: type[C], images: Images) -> C:
-        """With teachers, the crops look as the frames will when they are counted. Blurred ones teach another total."""
+        """In our recipe, crops look as the frames will when they are counted. Blurred crops teach another total."""
         spec = self.network.spec
-        return kind(images, self.cfg.data, spec.stride, spec.scale if self.cfg.taught else None, self.job.arrays)
+        return kind(images, self.cfg.data, spec.stride, spec.scale if self.cfg.taught else None, self.job.crop_store)
 
     def decode(self, features: Tensor, step: int) -> Tensor:
         """Return the densities of this worker's crops, or of several sets of them, with channel dropout.

@@ -1,46 +1,59 @@
-"""Stage II as printed, Eq. 16-21: rank the target, then learn from a teacher's maps. Stage I's losses stay on."""
+"""Stage II, Eq. 16-21: rank the target, then learn from pseudo-labels. Stage I's losses stay on."""
 
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ifckt_ray.data.batches import Batches, LabelledTargetCrops, Row, WholeImages
+from ifckt_ray.data.batches import Batches, Crops, LabelledTargetCrops, WholeImages
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.objectives import losses
 from ifckt_ray.engine.objectives.alignment import Alignment
-from ifckt_ray.engine.objectives.base import Batch, Terms
+from ifckt_ray.engine.objectives.base import Batch, Recipe, Terms
 from ifckt_ray.engine.state import TrainState
-
-Teacher = Callable[[Tensor], Tensor]
-"""A function from images to their pseudo-labels."""
+from ifckt_ray.model.network import Network
+from ifckt_ray.runs.arrays import Arrays
 
 
 class Enhancement(Alignment):
-    def __init__(self, state: TrainState, job: Job, worker: Worker) -> None:
-        super().__init__(state, job, worker)
-        self.teacher, self.d_spe = self.build_teacher(), state.critics.pseudo
+    """What both recipes do in stage II. They differ in where the pseudo-labels and the ranking come from."""
+
+    def __init__(self, state: TrainState, job: Job, worker: Worker, recipe: Recipe) -> None:
+        super().__init__(state, job, worker, recipe)
+        self.d_spe = state.critics.pseudo
         confident = self.saved_tensor("confident", self.rank_target)
         self.confident, self.uncertain = _mean_over(confident), _mean_over(~confident)
 
-    def loss_weights(self) -> dict[str, float]:
-        own = {"pseudo_label": 1.0, "pseudo_adversarial": self.cfg.method.gamma3, "target_density": 1.0}
-        return super().loss_weights() | own
+    @abstractmethod
+    def pseudo_labels(self, batch: Batch) -> Tensor:
+        """Return the density maps that the target's crops should get."""
+
+    @abstractmethod
+    def uncertainties(self) -> Sequence[float]:
+        """Return the uncertainty R of each target image."""
+
+    def rank_target(self) -> Tensor:
+        """Return a mask of the confident target images. All workers get the same mask."""
+        if self.network.graph is None or not self.cfg.method.ranking:
+            return torch.ones(len(self.job.ranked_target()), dtype=torch.bool)
+        return most_confident(self.uncertainties(), self.cfg.method.lambda_)
+
+    def target_crops(self) -> Crops:
+        return self._camera_crops(Crops, self.job.ranked_target())
 
     def batches(self) -> Batches:
-        frames = self.job.target_labels
+        frames = self.job.labelled.train
         labelled = None if frames is None else self._camera_crops(LabelledTargetCrops, frames)
         return replace(super().batches(), labelled=labelled)
 
-    def build_teacher(self) -> Teacher:
-        return self.saved_network("teacher").forward
-
     def forward(self, batch: Batch, step: int) -> Terms:
         terms, p_t = self.align(batch, step)
-        pseudo, index = self.teacher(batch["target_images"]), batch["target_index"]
+        pseudo, index = self.pseudo_labels(batch), batch["target_index"][:, 0]
         if "labelled_images" in batch:  # not in the paper: L_den on the frames of `target_labels`
             predicted = self.decode(self.network.features(batch["labelled_images"]), step)
             true = batch["labelled_density"] * self.network.spec.density_scale
@@ -50,23 +63,40 @@ class Enhancement(Alignment):
             "pseudo_adversarial": losses.pseudo_adversarial_loss(self.d_spe, p_t, pseudo, self.uncertain[index]),
         }
 
-    def rank_target(self) -> Tensor:
-        """Return a mask of the confident target images. The workers share the work, and all get the same mask."""
-        if self.network.graph is None or not self.cfg.method.ranking:
-            return torch.ones(len(self.job.trained_target()), dtype=torch.bool)
-        return most_confident(self.uncertainties(), self.cfg.method.lambda_)
+
+class SelfTraining(Enhancement):
+    """As printed: a frozen copy of the stage I model labels each crop, and its graph ranks the images (Eq. 16)."""
+
+    @cached_property
+    def stage_one(self) -> Network:
+        """The copy is made before the stage's first update. A cached property is no submodule, so DDP ignores it."""
+        return self.saved_network("teacher")
+
+    def pseudo_labels(self, batch: Batch) -> Tensor:
+        return self.stage_one(batch["target_images"])
 
     def uncertainties(self) -> Sequence[float]:
-        """Return the uncertainty R of each target image (Eq. 16), by the stage I model."""
-        stage_one = self.network.frozen_copy()
+        def measure(row: Arrays) -> float:
+            assert self.stage_one.graph is not None
+            features = self.stage_one.decouple(torch.tensor(row["image"], device=self.worker.device)[None])
+            return float(self.stage_one.graph.uncertainty(*features))
 
-        def measure(row: Row) -> float:
-            assert stage_one.graph is not None
-            features = stage_one.decouple(torch.tensor(row["image"], device=self.worker.device)[None])
-            return float(stage_one.graph.uncertainty(*features))
-
-        images = WholeImages(self.job.trained_target(), self.cfg.data.max_size)
+        images = WholeImages(self.job.ranked_target(), self.cfg.data.max_size)
         return self.worker.map_images("ranking the target", images, measure)
+
+
+class Distillation(Enhancement):
+    """Ours: the teachers have labelled whole frames, and their disagreement ranks the frames."""
+
+    clip_factor = 20
+    """Clipping every step would weight the largest errors down, and leave the student's total off the teachers'."""
+
+    def pseudo_labels(self, batch: Batch) -> Tensor:
+        return batch["target_density"] * self.network.spec.density_scale
+
+    def uncertainties(self) -> Sequence[float]:
+        assert self.job.pseudo_labels is not None
+        return list(self.job.pseudo_labels.uncertainty())
 
 
 def most_confident(uncertainty: Sequence[float], share: float) -> Tensor:

@@ -5,7 +5,7 @@ The warm-up is not in the paper. Without it, stage I would begin by aligning fea
 
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
-from ifckt_ray.engine.objectives.base import Batch, Objective, Terms
+from ifckt_ray.engine.objectives.base import Batch, Objective, Recipe, Terms
 from ifckt_ray.engine.objectives.losses import density_loss
 from ifckt_ray.engine.state import TrainState
 
@@ -13,8 +13,8 @@ from ifckt_ray.engine.state import TrainState
 class SourceOnly(Objective):
     reads_target = False
 
-    def __init__(self, state: TrainState, job: Job, worker: Worker) -> None:
-        super().__init__(state, job, worker)
+    def __init__(self, state: TrainState, job: Job, worker: Worker, recipe: Recipe) -> None:
+        super().__init__(state, job, worker, recipe)
         # The warm-up skips a graph that adds nothing yet. That halves its cost, and lets it serve every N and K.
         in_warm_up = state.step < job.cfg.train.warmup_steps
         self.uses_graph = self.network.graph is not None and not (in_warm_up and self.network.graph_is_idle())

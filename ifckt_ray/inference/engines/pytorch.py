@@ -1,7 +1,7 @@
 """The PyTorch engine. It runs a ``model.safetensors``, or a network that is in memory."""
 
 from collections.abc import Callable, Collection
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -12,26 +12,15 @@ from ifckt_ray.inference.resampling import resize
 from ifckt_ray.model.counting_spec import CountingSpec
 from ifckt_ray.model.devices import counting_device, float32_math
 from ifckt_ray.model.file import open_model
+from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
 from ifckt_ray.utils import Location, log
-
-
-class Predicts(Protocol):
-    """A `Network`, or anything else that maps images to densities as one does."""
-
-    @property
-    def spec(self) -> Spec: ...
-
-    @property
-    def device(self) -> torch.device: ...
-
-    def __call__(self, images: Tensor) -> Tensor: ...
 
 
 class TorchEngine:
     """An `Engine`. It computes on the device where the network is."""
 
-    def __init__(self, network: Predicts, sha256: str = "", seen: Collection[str] = ()) -> None:
+    def __init__(self, network: Network, sha256: str = "", seen: Collection[str] = ()) -> None:
         self.spec: CountingSpec = network.spec
         self.sha256, self.seen, self._density = sha256, seen, Density(network)
 
@@ -56,7 +45,7 @@ def load(file: Location) -> TorchEngine:
 
 
 class Density(nn.Module):
-    def __init__(self, network: Predicts) -> None:
+    def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import ray
 
@@ -10,15 +11,19 @@ from ifckt_ray.config import Config
 from ifckt_ray.engine.job import Job
 from ifckt_ray.runtime.ray import cluster
 from ifckt_ray.runtime.ray.jobs import JobClient
-from ifckt_ray.runtime.ray.placement import LOADER_CPUS, Placement, place, place_embedded, total
+from ifckt_ray.runtime.ray.placement import LOADER_CPUS, Node, Placement, place, place_embedded, total
 from ifckt_ray.runtime.ray.relay import open_relay
 from ifckt_ray.utils import log, number_of
 from ifckt_ray.utils.signals import StopRequest
+
+if TYPE_CHECKING:
+    from ifckt_ray.teaching.asking import Work
 
 
 class RayRuntime:
     def __init__(self, callbacks: Sequence[Any] = ()) -> None:
         self.stop, self.callbacks, self._opened = StopRequest(), callbacks, ExitStack()
+        self._warm = ExitStack()
         self._jobs: JobClient | None = None
         self._placement: Placement | None = None
         if not ray.is_initialized() and (address := cluster.running_address()):
@@ -26,7 +31,8 @@ class RayRuntime:
 
     def close(self) -> None:
         """End the workers, and the Ray connection or cluster if this runtime opened it."""
-        self._opened.close()
+        with self._opened:
+            self._warm.close()
 
     def on_cluster(self) -> bool:
         return bool(ray.is_initialized())
@@ -93,15 +99,33 @@ class RayRuntime:
             from ifckt_ray.runtime.ray.train import warm_workers
 
             placement = self.start(cfg, runs=1)
-            self._jobs = self._opened.enter_context(warm_workers(placement, self._opened.enter_context(open_relay())))
+            self._jobs = self._warm.enter_context(warm_workers(placement, self._warm.enter_context(open_relay())))
         with self.stop.on_signals(), self._jobs.relay.displayed(self.stop):
             yield self._jobs
 
+    def map(self, cfg: Config, work: "Work", items: Sequence[Any]) -> Iterator[Any]:
+        """Spread the items over all the CPUs, or all the GPUs, that the cluster has now or that the runs will add."""
+        from ifckt_ray.runtime.ray.pool import flat_map
+
+        placement = self.start(cfg, runs=1)
+        self._warm.close()  # idle workers would hold the resources
+        self._jobs = None
+        each = Node(placement.cpus_per_worker, placement.gpus_per_worker)
+        actors = max(sum(map(placement.room_on, cluster.present_nodes())), placement.runs * placement.workers)
+        yield from flat_map(partial(_on_device, work, each), items, actors, each, in_order=True)
+
     def train(self, job: Job) -> None:
         with self.working(job.cfg) as jobs:
-            if self.callbacks and not job.candidate.finished():
+            if self.callbacks and job.scored and not job.candidate.finished():
                 from ifckt_ray.runtime.ray.trials import train_as_trial
 
                 train_as_trial(job, jobs, self.callbacks, self.stop)
             else:
                 jobs.train(job)
+
+
+def _on_device(work: "Work", resources: Node, item: Any) -> Iterator[Any]:
+    import torch
+
+    torch.set_num_threads(int(resources.cpus))
+    yield work(item, torch.device("cuda" if resources.gpus else "cpu"))

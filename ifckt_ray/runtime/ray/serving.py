@@ -35,14 +35,14 @@ def serve(group: int, queue: Any, placement: Placement, relay: Relay) -> None:
     rank, size, device = context.get_world_rank(), context.get_world_size(), _prepared_device(placement)
     ray.get(queue.join.remote(group, node))
     resources = next(Node.of(one["Resources"]) for one in ray.nodes() if one["NodeID"] == node)
-    stream, kept = partial(stream_on_ray, loaders=placement.loaders_on(resources)), dict[object, Any]()
+    stream = partial(stream_on_ray, loaders=placement.loaders_on(resources))
     while pickled := _next_job(group, queue, rank, size):
         job, prefix = cloudpickle.loads(pickled)
         if job.folder.claimed() is None:
             raise UserError(f"A worker cannot see {job.folder.root}. On several machines, use s3:// or a shared disk.")
         own = Relay(relay.queue, prefix)
         with suppress(Stopped):  # an error would make Ray Train kill the main rank while it saves
-            run_worker(job, Worker(device, stream, own.show, own.warn, rank, size, own.stopping, kept))
+            run_worker(job, Worker(device, stream, own.show, own.warn, rank, size, own.stopping))
         if rank == 0:
             ray.get(queue.finish.remote(group))
         if device.type == "cuda":  # or the next job would fit its steps around this one's tensors

@@ -1,4 +1,4 @@
-"""Ray Data as the engine's `Stream`: tasks on a worker's own node fetch, decode and augment its batches.
+"""Ray Data as the engine's `Loader`: tasks on a worker's own node fetch, decode and augment its batches.
 
 The tasks reserve no CPU. Otherwise Ray Data would ask the autoscaler for more, which only GPU nodes offer.
 
@@ -16,7 +16,7 @@ from contextlib import AbstractContextManager
 import ray.data
 from ray.exceptions import RayTaskError
 
-from ifckt_ray.data.batches import Row
+from ifckt_ray.runs.arrays import Arrays
 from ifckt_ray.runtime.ray.visits import this_node
 from ifckt_ray.utils import IfcktError
 from ifckt_ray.utils.prefetch import prefetch
@@ -28,7 +28,7 @@ PLANS_AT_ONCE = 2
 """Plans that run concurrently. One keeps the cores busy while the other starts or ends."""
 
 
-def stream_on_ray(load: Callable[[int], Row], items: range, loaders: int = 2) -> Iterator[Row]:
+def stream_on_ray(load: Callable[[int], Arrays], items: range, loaders: int = 2) -> Iterator[Arrays]:
     at_once = min(PLANS_AT_ONCE, loaders)
     items_per_block = 1  # until their size is known
 
@@ -48,8 +48,8 @@ def stream_on_ray(load: Callable[[int], Row], items: range, loaders: int = 2) ->
         raise
 
 
-def _plan(load: Callable[[int], Row], items: range, tasks: int) -> ray.data.Dataset:
-    def load_item(row: dict[str, int]) -> Row:
+def _plan(load: Callable[[int], Arrays], items: range, tasks: int) -> ray.data.Dataset:
+    def load_item(row: dict[str, int]) -> Arrays:
         return load(int(row["item"]))
 
     with quiet_context(preserve_order=True):

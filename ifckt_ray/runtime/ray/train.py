@@ -1,7 +1,7 @@
 """Keeps groups of Ray Train workers warm. Ray Train places a group, joins it in a process group, and monitors it.
 
 A group is one `TorchTrainer.fit`, whose workers take job after job. So a search pays once for their processes,
-imports, teachers and loaders. Any error ends the group, and the next job gets new processes.
+imports and loaders. Any error ends the group, and the next job gets new processes.
 
 The engine keeps its checkpoints in the run folder and resumes from them itself, whatever its runtime, so
 Ray Train's own storage holds nothing that must last.

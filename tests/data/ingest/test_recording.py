@@ -22,6 +22,7 @@ FRAME = encoded(picture())
 
 
 @pytest.mark.parametrize("storage", ["local", "s3"])
+@pytest.mark.long
 def test_a_kill_keeps_the_frames_of_a_camera_that_has_fallen_silent(ifckt, tmp_path, request, storage):
     def script(connection, number):
         if not number:

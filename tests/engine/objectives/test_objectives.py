@@ -10,14 +10,23 @@ import torch
 from ifckt_ray import Config
 from ifckt_ray.config import StageId
 from ifckt_ray.engine import objectives
-from ifckt_ray.engine.objectives import losses
-from ifckt_ray.engine.objectives.enhancement import most_confident
-from ifckt_ray.engine.objectives.repaired import RepairedEnhancement
+from ifckt_ray.engine.objectives import Alignment, SourceOnly
+from ifckt_ray.engine.objectives.enhancement import Distillation, most_confident
 from ifckt_ray.engine.stages import schedule
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.utils import Location
-from tests.helpers import batches_of, interrupt_at, job_for, metrics, objective_for, same_weights, worker
+from tests.helpers import (
+    TRAINED,
+    batches_of,
+    interrupt_at,
+    job_for,
+    metrics,
+    objective_for,
+    same_weights,
+    taught_job,
+    worker,
+)
 
 LOWERS, RAISES = -1, 1
 FEATURES = ("network.encoder", "network.specific", "network.invariant")
@@ -39,7 +48,13 @@ PRINTED = {"method.repaired": False, "method.distance": "squared", "model.shortc
 
 @pytest.fixture(scope="module", params=[PRINTED, {}], ids=["printed", "repaired"])
 def stage_two(smoke, tmp_path_factory, request):
-    job = job_for(smoke | request.param | {"output": tmp_path_factory.mktemp("run")})
+    job = taught_job(
+        smoke
+        | TRAINED
+        | request.param
+        | {"train.batch_size": 8, "train.dropout": 0}
+        | {"output": tmp_path_factory.mktemp("run")}
+    )
     state = TrainState(job.cfg, torch.device("cpu"))
     objective = objective_for(job, StageId.ENHANCEMENT, state)
     with torch.no_grad():
@@ -60,8 +75,7 @@ def first_answer(function, memory, *arguments):
 @pytest.mark.parametrize("term", MOVES)
 def test_a_step_down_a_terms_gradient(stage_two, term, monkeypatch):
     objective, batch = stage_two
-    monkeypatch.setattr(losses, "likeness", partial(first_answer, losses.likeness, []))
-    monkeypatch.setattr(objective, "teacher", partial(first_answer, objective.teacher, []))
+    monkeypatch.setattr(objective, "cell_weights", partial(first_answer, objective.cell_weights, []))
     objective.zero_grad()
     before = objective(batch, 0)[term]
     before.backward()
@@ -81,36 +95,34 @@ def test_a_step_down_a_terms_gradient(stage_two, term, monkeypatch):
     assert moved == MOVES[term]
 
 
-def test_the_teacher_is_not_trained(stage_two):
-    objective, _ = stage_two
-    teacher = list(objective.teacher.__self__.parameters())
+def test_the_printed_teacher_is_not_trained(smoke, tmp_path):
+    objective = objective_for(job_for(smoke | TRAINED | PRINTED | {"output": tmp_path}), StageId.ENHANCEMENT)
+    teacher = list(objective.stage_one.parameters())
     assert not {*teacher} & {*objective.parameters()} and not any(p.requires_grad for p in teacher)
 
 
-@pytest.mark.parametrize(("repaired", "total"), [(False, 143211), (True, 1 + 4321 + 800000)])
+@pytest.mark.parametrize(("repaired", "total"), [(False, 143211), (True, 1 + 4321 + 400000)])
 def test_each_gamma_weights_its_own_term_and_a_term_needs_a_weight(smoke, tmp_path, repaired, total):
     method = {"gamma1": 2, "gamma2": 3, "gamma3": 4, "repaired": repaired, "ranking": False}
     objective = objective_for(job_for(smoke | {"method": method, "output": tmp_path}), StageId.ENHANCEMENT)
     names = ["density", "specific", "density_bridge", "feature_bridge", "pseudo_adversarial", "pseudo_label"]
     terms = {name: torch.tensor(10.0**power) for power, name in enumerate(names)}
-    assert objective.total_loss(terms).item() == total
+    assert objective.total_loss(terms).item() == pytest.approx(total, abs=0.1)
     with pytest.raises(KeyError):
         objective.total_loss(terms | {"unknown": torch.tensor(1.0)})
 
 
-class Toy(RepairedEnhancement):
+class Toy(Distillation):
     """A new objective: a term, its weight, a critic, and state that must survive an interruption."""
 
     @classmethod
     def build_critics(cls, cfg):
         return {"toy": torch.nn.Linear(1, 1)}
 
-    def __init__(self, state, job, worker):
-        super().__init__(state, job, worker)
+    def __init__(self, state, *others):
+        super().__init__(state, *others)
         self.toy, self.steps = state.critics.toy, self.saved_tensor("steps", lambda: torch.zeros(1))
-
-    def loss_weights(self):
-        return super().loss_weights() | {"toy": 0.5}
+        self.weights["toy"] = 0.5
 
     def forward(self, batch, step):
         return super().forward(batch, step) | {"toy": self.toy(self.steps.add_(1).clone()).square().sum()}
@@ -120,7 +132,7 @@ def test_a_new_objective_trains_resumes_and_changes_no_other_weight(adapt, finis
     shutil.copytree(f"{finished.output}/stages", tmp_path / "cache")
     settings = {"cache": tmp_path / "cache", "train.checkpoint_every": 2}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(objectives, "REPAIRED", (*objectives.REPAIRED[:2], Toy))
+        patch.setattr(objectives, "REPAIRED", objectives.REPAIRED._replace(objectives=(SourceOnly, Alignment, Toy)))
         with interrupt_at(monkeypatch, 11):
             adapt(settings)
         resumed, whole = adapt(settings), adapt({}, "whole")
@@ -129,18 +141,18 @@ def test_a_new_objective_trains_resumes_and_changes_no_other_weight(adapt, finis
 
 
 def test_a_checkpoint_holds_a_frozen_backbone_once(smoke, tmp_path):
-    job = job_for(smoke | {"output": tmp_path})
+    job = job_for(smoke | TRAINED | {"method.repaired": False, "output": tmp_path})
     state = TrainState(job.cfg, torch.device("cpu"))
     state.network.encoder.requires_grad_(False)
     state.step = 8
     objective_for(job, StageId.ENHANCEMENT, state)
     Checkpoints(job.folder.root).save(8, state.state_dict())
     saved = Checkpoints(job.folder.root).newest(print)
-    networks = saved["network"], saved["warmup_network"], saved["objective"]["teacher"]
+    networks = saved["network"], saved["objective"]["teacher"]
     copies = [
         len({one[name].data_ptr() for one in networks}) for name in ("encoder.backbone.bn1.weight", "decoder.0.weight")
     ]
-    assert copies == [1, 3]
+    assert copies == [1, 2]
 
 
 @pytest.mark.parametrize("preset", ["cpu", "gpu", "paper"])
@@ -151,7 +163,7 @@ def test_each_hyperparameter_changes_the_gradient_under_each_presets_method(smok
         for key, value in Config(preset=preset).flat().items()
         if key.startswith(("method.", "model.shortcut"))
     }
-    job = job_for(smoke | recipe | {"output": tmp_path, "train.batch_size": 8})  # every target image
+    job = taught_job(smoke | TRAINED | recipe | {"output": tmp_path, "train.batch_size": 8})  # every target image
 
     def gradient(changes):
         changed = replace(job, cfg=job.cfg.changed(changes))

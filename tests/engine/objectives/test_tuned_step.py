@@ -8,15 +8,15 @@ from ifckt_ray.engine.objectives.alignment import Alignment
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.model import graph
 from tests import literal
-from tests.helpers import TAUGHT, batches_of, job_for, objective_for
+from tests.helpers import TRAINED, batches_of, job_for, objective_for
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 RECIPES = [{}, {"method.repaired": False, "model.shortcut": False, "method.N": 4, "method.K": 2}, {"method.N": 1}]
-RECIPES += [TAUGHT | {"train.batch_size": 3}]
+RECIPES = [*(TRAINED | recipe for recipe in RECIPES), {}]
 
 
 def prepared(settings, device):
-    job = job_for(settings)
+    job = job_for(settings | {"train.batch_size": 3})
     state = TrainState(job.cfg, torch.device(device))
     with torch.no_grad():  # an idle graph passes no gradient on
         state.network.graph.merge.weight.normal_(std=0.3, generator=torch.Generator(device).manual_seed(0))
@@ -45,7 +45,7 @@ def test_in_float32_it_has_the_literal_terms_and_gradients(smoke, tmp_path, monk
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_in_bfloat16_it_stays_close_and_its_terms_are_float32(smoke, tmp_path, device):
-    objective, batch = prepared(smoke | {"output": tmp_path}, device)
+    objective, batch = prepared(smoke | TRAINED | {"output": tmp_path}, device)
     objective.network.precision = torch.bfloat16
     (terms, gradients), (true_terms, true_gradients) = (
         terms_and_gradients(step, objective, batch) for step in (Alignment.forward, literal.stage_one)

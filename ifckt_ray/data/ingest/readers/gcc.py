@@ -25,7 +25,7 @@ _MOST_AT_LEVEL = (10, 25, 50, 100, 300, 600, 1000, 2000, 4000)
 _FAIR_WEATHER = (0, 1, 5, 6)
 
 
-class Row(NamedTuple):
+class ListLine(NamedTuple):
     split: str
     level: int
     hour: int
@@ -41,7 +41,7 @@ class Likeness(NamedTuple):
     people: tuple[int, int]
     fill: float
 
-    def keeps(self, row: Row) -> bool:
+    def keeps(self, row: ListLine) -> bool:
         ranges = (self.levels, row.level), (self.hours, row.hour), (self.people, row.people)
         within = all(low <= value <= high for (low, high), value in ranges)
         return within and row.weather in _FAIR_WEATHER and row.people / _MOST_AT_LEVEL[row.level] > self.fill
@@ -59,7 +59,7 @@ class _Labels(BaseModel):
     image_info: list[tuple[float, float]]
 
 
-def listed(listing: Listing) -> dict[tuple[str, str], Row]:
+def listed(listing: Listing) -> dict[tuple[str, str], ListLine]:
     """Read the lists, keyed by scene and stamp (stamps repeat). Lines: ``level hour weather folder stamp count``."""
     rows = {}
     for split in ("train", "test"):
@@ -69,7 +69,7 @@ def listed(listing: Listing) -> dict[tuple[str, str], Row]:
                 if found := re.fullmatch(
                     r"\s*([0-8])\s+(\d+)\s+(\d+)\s+\S*?(scene_\d+_\d+)/?\s+(\d+)\s+(\d+)\s*", line
                 ):
-                    rows[found[4], found[5]] = Row(split, *map(int, found.group(1, 2, 3, 6)))
+                    rows[found[4], found[5]] = ListLine(split, *map(int, found.group(1, 2, 3, 6)))
                 elif line.strip():
                     raise UserError(f"{file}, line {number}: not level hour weather folder name count.")
     return rows

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ifckt_ray.data.ingest.framing import Frame
+from ifckt_ray.data.ingest.framing import Coordinates
 
 
 class Mark(NamedTuple):
@@ -44,7 +44,7 @@ class Entry(NamedTuple):
 
     spellings: Sequence[str]
     """Candidate names for the image. The first that matches any image is used."""
-    frame: Frame
+    frame: Coordinates
     marks: Sequence[Mark]
     offered: Sequence[str] = ()
     """The classes that the labeller could choose from, if the file lists them."""

@@ -1,0 +1,57 @@
+"""Target frames with the teachers' density maps, as training and the score read them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ifckt_ray.data.density import regridded
+from ifckt_ray.data.shards import Images
+from ifckt_ray.runs.arrays import Arrays, read_arrays
+from ifckt_ray.utils import Location, UserError
+
+
+@dataclass(frozen=True, eq=False)
+class PseudoLabelledImages(Images):
+    file: Location
+    """The result of the labelling stage. Each process reads it once, so a job that is sent to workers stays small."""
+
+    def identity(self) -> list[object]:
+        return [*super().identity(), self.file.name]
+
+    def density(self, index: int) -> np.ndarray:
+        """Return the people in each cell of a grid that covers the whole image."""
+        return _stored(self.file)[map_name(self, index)]
+
+    def people(self, index: int) -> float:
+        """Return the teachers' count of an image, within its region."""
+        density, region = self.density(index), self.region(index)
+        if region is None:
+            return float(density.sum())
+        mask = np.asarray(region.mask(self.image(index).size)) / 255
+        return float((density * regridded(mask, density.shape)).sum() * density.size / mask.size)
+
+
+class PseudoLabels(NamedTuple):
+    scale: float
+    """The factor by which the target's frames are enlarged to be counted."""
+    trained: PseudoLabelledImages
+    """The frames that stage II learns from."""
+    scored: PseudoLabelledImages
+    """The frames on which a model is compared with the teachers."""
+
+    def uncertainty(self) -> np.ndarray:
+        """Return how far the teachers disagree on each of the `trained` frames."""
+        return _stored(self.trained.file)["uncertainty"]
+
+
+def map_name(images: Images, index: int) -> str:
+    return "shard {}, row {}".format(*images.rows[index])
+
+
+@lru_cache(maxsize=2)
+def _stored(file: Location) -> Arrays:
+    if (arrays := read_arrays(file)) is None:
+        raise UserError(f"{file} was deleted or damaged while it was in use. Run the same command again.")
+    return arrays

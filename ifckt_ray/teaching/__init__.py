@@ -1,0 +1,7 @@
+"""The teachers, and the stage in which they label the target. To add a teacher, write its file and list it here."""
+
+from ifckt_ray.teaching.source_counter import SourceCounter
+from ifckt_ray.teaching.teacher import Teacher
+
+TEACHERS: list[type[Teacher]] = [SourceCounter]
+"""The first teacher says where people are. See `joining.join` for what the others add."""
