@@ -29,10 +29,15 @@ def measure(pair: str, recipe: str, settings: Settings, split: str, data: Path, 
     """Return a row for each model of the run: the adapted one, the unadapted one, or both."""
     output = work / f"{pair}/{recipe}-{settings['seed']}"
     settings = shared(pair, data, work) | ALONE | settings | {"output": output}
-    winner, folder, found = run_adaptation(settings).winner, RunFolder(Location.of(output)), []
+    run, folder, found = run_adaptation(settings), RunFolder(Location.of(output)), []
     for name, candidate in (("adapted", folder.adapted), ("unadapted", folder.unadapted)):
         if candidate.finished() and (result := candidate.result()).score:
-            facts = {"model": name, "chosen": name == winner, "score": round(result.score.value, 4)}
+            facts = {
+                "model": name,
+                "chosen": name == run.winner,
+                "trusted": result.trusted,
+                "score": round(result.score.value, 4),
+            }
             errors = true_errors(stored_counter(result.model_path, work), settings["target"], split)
             found.append(facts | errors | {"scale": result.scale, "seconds": round(result.seconds)})
     return found
@@ -41,7 +46,7 @@ def measure(pair: str, recipe: str, settings: Settings, split: str, data: Path, 
 def main(
     data: Path,
     work: Path,
-    pair: Annotated[list[str], typer.Option(help="SOURCE-TARGET, of A, B, Mall, Bus, DimMall and Quiet")] = PAIRS,
+    pair: Annotated[list[str], typer.Option(help="SOURCE-TARGET, such as A-Hall; the source may be none")] = PAIRS,
     recipe: Annotated[list[str] | None, typer.Option(help="By default, all")] = None,
     seed: Annotated[list[int] | None, typer.Option(help="By default, 0")] = None,
     split: Annotated[str, typer.Option(help="Judge ideas on train; test is for published tables")] = "train",

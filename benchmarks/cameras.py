@@ -12,6 +12,7 @@ from ifckt_ray.data.shards import LabelledImages
 
 WINDOW, STEP = (512, 384), 64
 MOST_PEOPLE, FRAMES = 6, 80
+LECTURE = ("2017-02-22_08-37", "2017-02-22_09-57")
 
 
 def dimmed(raw: Path, copy: Path) -> Path:
@@ -25,6 +26,18 @@ def dimmed(raw: Path, copy: Path) -> Path:
         light = np.asarray(Image.open(file).convert("RGB")) / 255
         pixels = 255 * light**1.5 * (0.45, 0.5, 0.6) + rng.normal(0, 2, light.shape)
         Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8)).save(place, quality=95)
+    return copy
+
+
+def one_lecture(hall: Path, copy: Path) -> Path:
+    """The hall's frames of one full lecture, in which everyone keeps their seat. They are all in one train split."""
+    header, *rows = csv.reader((hall / "train/points.csv").read_text("utf-8").splitlines())
+    rows = [row for row in rows if LECTURE[0] <= row[0] < LECTURE[1]]
+    copy.mkdir(parents=True, exist_ok=True)
+    for name in {row[0] for row in rows}:
+        (copy / name).write_bytes((hall / "train" / name).read_bytes())
+    with (copy / "points.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
     return copy
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 import typer
-from scipy.spatial import KDTree
 
-from benchmarks.cameras import dimmed, quiet
+from benchmarks.cameras import dimmed, one_lecture, quiet
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.data.shards import LabelledImages
+from ifckt_ray.evaluation.grid import grid_error, squares_of_map, squares_of_points
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.engines.pytorch import TorchEngine
 from ifckt_ray.model.file import read_model
@@ -31,15 +31,19 @@ SETS = {
     "Bus": "bus_station",
     "Quiet": "shanghaitech/part_B_final",
     "Hall": "lecture_hall",
+    "Lecture": "lecture_hall",
+    "Shop": "shop_street",
+    "Drone": "thermal_drone",
 }
+NO_SOURCE = "none"
 PAIRS = ["A-B", "A-Mall", "A-Bus", "B-A"]
 COMMON = {"preset": "cpu", "runtime": "local"}
 MAX_TRAIN_IMAGES = 50
-FAR = 40
+NEARLY_EMPTY = 2
 
 
 def check_pairs(pairs: list[str]) -> None:
-    if unknown := set(pairs) - {"-".join(names) for names in product(SETS, SETS)}:
+    if unknown := set(pairs) - {"-".join(names) for names in product([*SETS, NO_SOURCE], SETS)}:
         raise typer.BadParameter(f"no pair {min(unknown)}; join two of {', '.join(SETS)} with a hyphen")
 
 
@@ -51,6 +55,8 @@ def shards(data: Path, name: str, work: Path) -> str:
 
 
 def _raw(data: Path, name: str, work: Path) -> Path:
+    if name == "Lecture":
+        return one_lecture(data / SETS[name], work / "raw" / name)
     if name == "Quiet":
         streets = shards(data, "B", work)
         return quiet({split: labelled(streets, split) for split in ("train", "test")}, work / "raw" / name)
@@ -69,7 +75,7 @@ def spread(images: LabelledImages, most: int) -> LabelledImages:
 
 def shared(pair: str, data: Path, work: Path) -> Settings:
     """The settings of every run on a pair. All runs share one cache, so features are computed once."""
-    source, target = (shards(data, name, work) for name in pair.split("-"))
+    source, target = (None if name == NO_SOURCE else shards(data, name, work) for name in pair.split("-"))
     return COMMON | {"source": source, "target": target, "cache": work / "cache"}
 
 
@@ -82,20 +88,22 @@ def stored_counter(model: str, work: Path) -> Counter:
 def true_errors(counter: Counter, data: str, split: str) -> dict[str, float]:
     """Of the whole test split, or of images spread evenly over the train split."""
     images = spread(labelled(data, split), MAX_TRAIN_IMAGES) if split == "train" else labelled(data, split)
-    counts, true, far = np.zeros((3, len(images)))
+    counts, true, grid = np.zeros((3, len(images)))
     ranges = []
     for index in range(len(images)):
         image = images.image(index)
         density, counts[index], error_range = counter.estimate(image, camera=images.cameras[index])
         true[index] = images.count(index)
         ranges.append(error_range)
-        far[index] = density[far_from_heads(density.shape, image.size, images.points(index))].sum()
+        squares = squares_of_points(images.points(index), image.size)
+        grid[index] = grid_error(squares_of_map(density, image, counter.max_size), squares)
     errors = counts - true
     measured = {
         "mae": abs(errors).mean(),
         "rmse": np.sqrt((errors**2).mean()),
         "bias": errors.mean(),
-        "far": far.mean(),
+        "grid": grid.mean(),
+        "nearly_empty": abs(errors[true <= NEARLY_EMPTY]).mean() if (true <= NEARLY_EMPTY).any() else math.nan,
     }
     if any(ranges):
         measured["coverage"], measured["width"] = coverage_and_width(ranges, true)
@@ -106,9 +114,3 @@ def coverage_and_width(ranges: Sequence[tuple[float, float] | None], true: np.nd
     """Return the percentage of true counts within their ranges, and the ranges' mean width, where there are any."""
     (low, high), true = np.array([*filter(None, ranges)]).T, true[[one is not None for one in ranges]]
     return 100 * float(np.mean((low <= true) & (true <= high))), float(np.mean(high - low))
-
-
-def far_from_heads(cells: tuple[int, ...], size: tuple[int, int], points: np.ndarray) -> np.ndarray:
-    """Return a mask of the cells whose centres are over `FAR` pixels from every labelled head."""
-    centres = (np.indices(cells)[::-1].transpose(1, 2, 0) + 0.5) * size / cells[::-1]
-    return KDTree(points.reshape(-1, 2)).query(centres)[0] > FAR

@@ -23,6 +23,7 @@ def run_adaptation(
 ) -> RunResult:
     """Train a counter on `source`, adapt it to `target`, and hand out the better of it and the unadapted counter.
 
+    Without a source, it learns from the detector and from time alone.
     Called again, it resumes. `cfg` is a `Config`, a nested dict, a YAML file's path or URI, or a finished run or
     search; `settings` override its keys. With `replace`, what else the output folder holds is replaced. Raises
     `UserError` for a mistake in the config or in the data, and `TrainingError` if neither model is usable. Ctrl-C,
@@ -30,7 +31,7 @@ def run_adaptation(
     """
     config = open_config({} if cfg is None else cfg, changes=settings)
     with preflight(config, RunFolder, replace, callbacks=callbacks) as plan, claimed_job(plan) as job:
-        jobs = [job, job.baseline(plan.folder.unadapted)] if job.cfg.adapts and job.cfg.score.unadapted else [job]
+        jobs = [job, job.baseline(plan.folder.unadapted)] if job.cfg.has_baseline else [job]
         for one in jobs:
             _reopen(one, plan.folder)
         if any(one.needs_workers() for one in jobs):
@@ -47,7 +48,7 @@ def run_adaptation(
         write_report(plan.folder)
     if not result.winner:
         raise TrainingError(f"{result.failure or result.reason} See {result.output}.")
-    if len(jobs) > 1 and (result.unadapted_wins or not result.unadapted_score):
+    if result.trusted is False or (len(jobs) > 1 and (result.unadapted_wins or not result.unadapted_score)):
         log.warning(result.verdict())
     return result
 

@@ -8,7 +8,7 @@ from ifckt_ray.cli.printing import print_result
 
 
 def command(settings: Settings = None, replace: Replace = False, as_json: Json = False) -> None:
-    """Train a counter on the source and adapt it to the target. Run again, it resumes."""
+    """Train a counter for the target, with or without a labelled source. Run again, it resumes."""
     cfg = config_from(settings or [])
     from ifckt_ray.adaptation import run_adaptation
 

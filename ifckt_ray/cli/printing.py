@@ -41,7 +41,7 @@ def print_data(manifest: "Manifest", as_json: bool) -> None:
 
 def print_evaluation(found: "Evaluation", as_json: bool) -> None:
     if as_json:
-        print(found.model_dump_json(exclude_none=True))
+        print(json.dumps(found.model_dump(exclude_none=True) | {"grid_error": found.grid_error}))
         return
     print(f"MAE {found.mae:.2f}, RMSE {found.rmse:.2f}, on {number_of(found.images, 'image')}")
     if found.scenes:
@@ -49,6 +49,8 @@ def print_evaluation(found: "Evaluation", as_json: bool) -> None:
     if found.images > 1:
         print("With 95% confidence, the MAE is from {:.2f} to {:.2f}.".format(*found.mae_interval))
     print(f"The bias is {found.bias:+.2f} people an image.")
+    if found.grid_error is not None:
+        print(f"The error by place, summed over a 4 x 4 grid, is {found.grid_error:.2f}.")
     if found.level and found.coverage is not None:
         print(f"The {100 * found.level:g}% range holds {found.coverage:.0%} of the true counts.")
     if found.without_range:
@@ -87,7 +89,11 @@ def print_result(result: RunResult | SearchResult, as_json: bool) -> None:
     elif result.unadapted_wins and result.winner == "adapted":  # a run of version 1 keeps the model that lost
         print(result.verdict())
     else:
-        print(f"Winner: the {result.winner} model. {result.reason}".rstrip())
+        print(f"Winner: the {result.winner} model. {result.reason.removesuffix(result.warning())}".rstrip())
+    if result.trusted is False:
+        print(f"Trust:  {result.warning()}")
+    for advice in result.teachers.advice if result.teachers else ():
+        print(f"Advice: {advice}")
     scores = {"adapted": result.adapted_score, "unadapted": result.unadapted_score}
     listed = ", ".join(f"{name} {score.value:.3f}" for name, score in scores.items() if score)
     print(f"Score:  {listed} ({result.evidence()}; lower is better)")
@@ -98,5 +104,6 @@ def print_result(result: RunResult | SearchResult, as_json: bool) -> None:
     print(f"Model:  {result.model_path}")
     if result.seconds_per_frame is not None:
         enlarged = f", enlarged up to {result.scale:g} times" if result.scale > 1 else ""
+        enlarged = f", shrunk to {result.scale:g} of its size" if result.scale < 1 else enlarged
         print(f"Cost:   {result.seconds_per_frame:.2g} s a frame on the device that trained it{enlarged}")
     print(f"Report: {result.output}/report.html")

@@ -96,10 +96,13 @@ def _write(marker: Location) -> None:
 
 
 def _build(cfg: Config) -> None:
+    from ifckt_ray.model.detector import detector_folder
     from ifckt_ray.model.initial import initial_network, teacher_configs
 
     for one in (cfg, *teacher_configs(cfg)):
         initial_network(one)
+    if cfg.teacher.detector:
+        detector_folder(cfg.teacher.detector)
 
 
 def _try_step(cfg: Config, gpu: str) -> None:

@@ -8,6 +8,7 @@ from ifckt_ray.config.schema import Config
 FINE_TUNING = {"train.warmup_lr": 3e-4, "train.lr": 2e-4, "train.clip_norm": 100, "data.views": None, "data.zoom": 1.3}
 FINE_TUNING |= {"train.critic_lr": 1e-4}
 """What an encoder that trains needs, in place of the values that suit a frozen one."""
+MAX_CAMERA_SIZE = 4096
 
 
 def chosen_keys(cfg: Config) -> list[str]:
@@ -25,6 +26,13 @@ def teacher_steps(cfg: Config) -> int:
     """Teachers never start from `init`, so a warm-up that was shortened for that is not enough for them."""
     own = 0 if cfg.init else cfg.train.warmup_steps
     return cfg.teacher.steps or own or Config(preset=cfg.preset).train.warmup_steps or Config().train.warmup_steps
+
+
+def max_camera_size(cfg: Config) -> int:
+    """A `data.max_size` that the user chose is a limit for every frame."""
+    if "data.max_size" in (chosen := chosen_keys(cfg)) and "data.max_camera_size" not in chosen:
+        return cfg.data.max_size
+    return cfg.data.max_camera_size or MAX_CAMERA_SIZE
 
 
 def needs_fine_tuning(cfg: Config) -> bool:

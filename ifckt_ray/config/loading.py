@@ -18,7 +18,7 @@ from ifckt_ray.utils.urls import check_not_address, masked
 ConfigLike = Config | Mapping[str, Any] | PathLike
 
 DEFAULTS = Config().flat()
-REQUIRED = ("source", "target", "output")
+REQUIRED = ("target", "output")
 _SECTIONS = {key.partition(".")[0] for key in DEFAULTS if "." in key}
 _SYMBOLS = {"γ": "gamma", "λ": "lambda"}
 

@@ -27,7 +27,7 @@ STRIDE = 8
 FROZEN_STRIDE = 16
 """The same, within a network whose encoder is frozen. Its density map is resampled to `STRIDE` afterwards."""
 FPS = 1.0
-DINOV2, RESNET18 = "vit_small_patch14_reg4_dinov2.lvd142m", "resnet18.a1_in1k"
+DINOV2, RESNET18, DETR = "vit_small_patch14_reg4_dinov2.lvd142m", "resnet18.a1_in1k", "facebook/detr-resnet-50"
 
 Preset = Literal["paper", "gpu", "cpu", "smoke"]
 PathText = Annotated[str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v)]
@@ -133,20 +133,31 @@ class TeacherSection(Section):
     encoders: tuple[EncoderName, ...] = setting(
         (DINOV2, RESNET18),
         ADAPTING_I,
-        "One teacher each: the first locates people, and the others may add to its count. `[]` is `model.encoder`",
+        "A counter each: the first locates people, and the others may add to its count. `[]` is `model.encoder`",
         fixed=True,
     )
     steps: int | None = setting(
         None,
         ADAPTING_I,
-        "Steps that each teacher trains. By default the warm-up's, or the preset's with `init` or no warm-up",
+        "Steps that each of them trains. By default the warm-up's, or the preset's with `init` or no warm-up",
         ge=1,
         fixed=True,
     )
+    detector: OptionalPath = setting(
+        DETR,
+        ADAPTING_I,
+        "An object detector that finds people: its name on the Hugging Face hub, or its folder. `null` is none",
+        fixed=True,
+    )
+    confidence: float = _of_labels(0.85, "The detector's confidence from which a box is a person", gt=0, le=1)
+    scenery: bool = _of_labels(True, "In a fixed view, take what looks the same at times far apart for scenery")
+    min_agreement: float = _of_labels(
+        0.3, "The share of the people whom two teachers must both find, for the model to be trusted", ge=0, le=1
+    )
     frames: int = _of_labels(96, "Whole target frames that the teachers label for stage II", ge=1)
-    enlargement: float = _of_labels(2, "At scale 1, the first teacher also sees frames this much larger", ge=1, le=4)
-    compare_radius: int = _of_labels(1, "Cells around a cell over which the teachers' counts are compared", ge=0, le=99)
-    max_gain: Factor = _of_labels(4, "The most by which another teacher multiplies the first one's count", ge=1)
+    enlargement: float = _of_labels(2, "At scale 1, the first counter also sees frames this much larger", ge=1, le=4)
+    compare_radius: int = _of_labels(1, "Cells around a cell over which the counters are compared", ge=0, le=99)
+    max_gain: Factor = _of_labels(4, "The most by which another counter multiplies the first one's count", ge=1)
     patch_radius: int = _of_labels(2, "Cells around a cell that make its patch", ge=0, le=99)
     nobody: float = _of_labels(0.2, "A patch with fewer people than this is emptied", ge=0, le=1)
     somebody: float = _of_labels(0.5, "A patch with more people than this is kept whole", ge=0, le=1)
@@ -160,23 +171,37 @@ class Data(Section):
     views: int | None = setting(
         2048,
         WARM_UP,
-        "Reuse this many source crops and a sixth as many of the target, with their features. `null` draws new ones",
+        "Reuse this many source crops and a third as many of the target, with their features. `null` draws new ones",
         ge=1,
     )
     crops_per_image: int = setting(1, WARM_UP, "Crops in a row from one decoding, so that loading keeps up", ge=1)
     max_size: int = setting(
         1024,
         WARM_UP,
-        "Longer images are shrunk to this; stored with the model",
+        "Longer images are shrunk to this, unless a camera's people are too small for that; stored with the model",
         ge=32,
         also="imgsz resolution image_size",
     )
+    max_camera_size: int | None = setting(
+        None,
+        ADAPTING_I,
+        "The longest side at which small people are counted. By default `data.max_size` if you set that, else 4096",
+        ge=32,
+        fixed=True,
+    )
     zoom: float = setting(2.5, WARM_UP, "Crops are enlarged or shrunk by up to this factor", ge=1, le=8)
     jitter: float = setting(0.2, WARM_UP, "Range of brightness, contrast and saturation changes", ge=0, lt=1)
+    relight: float = setting(
+        0.5, ADAPTING_I, "Share of a camera's crops that are shown in another light, with the same label", ge=0, le=1
+    )
     sigma: Factor = setting(8.0, WARM_UP, "Width of a head's Gaussian, in pixels; narrower in crowds", gt=0)
     density_scale: Factor = setting(10.0, WARM_UP, "The network predicts densities times this", gt=0)
     fps: Factor = setting(FPS, NOTHING, "Frames a second that are taken from a target's videos", gt=0)
     val_share: float = setting(0.1, WARM_UP, "Share of the source held back for validation", gt=0, lt=1, fixed=True)
+
+    @property
+    def largest_size(self) -> int:
+        return max(self.max_size, self.max_camera_size or 0)
 
 
 class Train(Section):
@@ -233,7 +258,7 @@ class Config(Section):
 
     preset: Preset | None = setting(None, NOTHING, "By default `gpu` where there are GPUs, else `cpu`")
     source: Paths = setting(
-        None, PATH, "Labelled data: a raw folder or an ingested data set, or a list of them", also="dataset"
+        None, PATH, "Labelled photos, if you have any: a raw folder or an ingested data set, or a list", also="dataset"
     )
     target: Paths = setting(None, PATH, "Images to adapt to, or a list of such sets; labels are never read")
     target_labels: OptionalPath = setting(
@@ -281,6 +306,11 @@ class Config(Section):
     def taught(self) -> bool:
         """Whether the teachers choose the counter's scale and its pseudo-labels. Otherwise they only judge it."""
         return self.adapts and self.method.repaired
+
+    @property
+    def has_baseline(self) -> bool:
+        """Whether an unadapted model is trained beside the adapted one. It needs a source."""
+        return self.adapts and self.score.unadapted and self.source is not None
 
     def paths(self, *keys: str) -> dict[str, str]:
         """Return the paths that these settings hold, as `numbered_paths` names them."""

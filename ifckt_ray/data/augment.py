@@ -1,6 +1,6 @@
 """Random training crops. One `View` transforms both the pixels and the head points, so they stay aligned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,9 @@ from ifckt_ray.data.sample import inside
 
 PADDING = (124, 116, 104)
 """ImageNet's mean colour, which is about zero once normalised."""
+WANTED_SHARE = 0.5
+BRIGHTNESS, TINT, GAMMA, SATURATION = 1.6, 1.2, 1.5, (0.3, 1.3)
+"""The largest factors by which another light changes a crop. They span daylight, lamps and dusk."""
 
 
 @dataclass(frozen=True)
@@ -26,35 +29,55 @@ class View:
     flip: bool
     colour: tuple[float, float, float]
     """Factors on brightness, contrast and saturation."""
+    light: tuple[float, ...] | None = None
+    """Factors on red, green and blue, and then a gamma."""
 
     @classmethod
-    def draw(
-        cls,
-        image: Image.Image,
-        settings: Data,
-        rng: np.random.Generator,
-        evenly: bool = False,
-        scale: float | None = None,
-    ) -> Self:
+    def draw(cls, image: Image.Image, settings: Data, rng: np.random.Generator, evenly: bool = False) -> Self:
         """Sample a random crop that fits in the image. Such crops seldom show the image's edges.
 
         With `evenly`, centre the crop anywhere and then move it inside. A camera's farthest crowd is at the top edge,
-        and only such crops have counts that add up like those of whole images. With a camera's `scale`, show the image
-        as it will be counted: no zoom or jitter, and a start on a whole pixel, because resampling blurs.
+        and only such crops have counts that add up like those of whole images.
         """
-        zoom, jitter = (1, 0) if scale else (settings.zoom, settings.jitter)
-        factor = cap_factor(image, settings.max_size, scale or 1) * zoom ** rng.uniform(-1, 1)
-        whole = np.array(image.size)
-        extent = np.minimum(settings.crop / factor, whole)
+        factor = cap_factor(image, settings.max_size) * settings.zoom ** rng.uniform(-1, 1)
+        extent = np.minimum(settings.crop / factor, image.size)
         overhang = extent / 2 if evenly else 0
-        corner = rng.uniform(-overhang, whole - extent + overhang)
-        corner = (corner.round() if scale else corner).clip(0, whole - extent)
+        view = cls._at(rng.uniform(-overhang, image.size - extent + overhang), factor, image, settings, rng)
+        return replace(view, colour=tuple((1 + settings.jitter * rng.uniform(-1, 1, 3)).tolist()))
+
+    @classmethod
+    def of_camera(
+        cls, image: Image.Image, settings: Data, rng: np.random.Generator, factor: float, wanted: np.ndarray | None
+    ) -> Self:
+        """Sample a crop of a frame that is resized by `factor`, as it will be when it is counted.
+
+        It has no zoom, and starts on a whole pixel, because resampling blurs. Some crops are drawn near where the map
+        `wanted` is high, since most of a frame may be bare floor. Some are shown in another light.
+        """
+        extent, centre = np.minimum(settings.crop / factor, image.size), rng.uniform(0, image.size)
+        if wanted is not None and wanted.sum() > 0 and rng.random() < WANTED_SHARE:
+            weights = np.sqrt(wanted.clip(0).ravel(), dtype=np.float64)
+            cell = np.unravel_index(rng.choice(wanted.size, p=weights / weights.sum()), wanted.shape)
+            centre = (np.add(cell, 0.5) / wanted.shape)[::-1] * image.size + extent * rng.uniform(-0.5, 0.5, 2)
+        view = cls._at((centre - extent / 2).round(), factor, image, settings, rng)
+        if rng.random() >= settings.relight:
+            return view
+        gains = BRIGHTNESS ** rng.uniform(-1, 1) * TINT ** rng.uniform(-1, 1, 3)
+        light = (*gains.tolist(), GAMMA ** rng.uniform(-1, 1))
+        return replace(view, light=light, colour=(1, 1, rng.uniform(*SATURATION)))
+
+    @classmethod
+    def _at(
+        cls, corner: np.ndarray, factor: float, image: Image.Image, settings: Data, rng: np.random.Generator
+    ) -> Self:
+        extent = np.minimum(settings.crop / factor, image.size)
+        corner = corner.clip(0, image.size - extent)
         return cls(
-            box=(*corner.tolist(), *np.minimum(corner + extent, whole).tolist()),
+            box=(*corner.tolist(), *np.minimum(corner + extent, image.size).tolist()),
             size=tuple((extent * factor).round().clip(1, settings.crop).astype(int).tolist()),
             side=settings.crop,
             flip=bool(rng.integers(2)),
-            colour=tuple((1 + jitter * rng.uniform(-1, 1, 3)).tolist()),
+            colour=(1, 1, 1),
         )
 
     def pixels(self, image: Image.Image) -> np.ndarray:
@@ -62,6 +85,10 @@ class View:
         crop = image.resize(self.size, Image.Resampling.BILINEAR, self.box)
         if self.flip:
             crop = crop.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+        if self.light:
+            *gains, gamma = self.light
+            levels = 255 * np.outer(gains, np.linspace(0, 1, 256) ** gamma).clip(max=1)
+            crop = crop.point(levels.round().astype(int).ravel().tolist())
         enhancers = ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color
         for enhancer, factor in zip(enhancers, self.colour, strict=True):
             crop = enhancer(crop).enhance(factor)

@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 from itertools import groupby
 
 import numpy as np
+from PIL import Image
 
 from ifckt_ray.config.schema import STRIDE, Data
 from ifckt_ray.data.augment import View, blank_outside
@@ -18,13 +19,14 @@ from ifckt_ray.data.images import cap_factor, fingerprint, resized
 from ifckt_ray.data.pseudo_labelled import PseudoLabelledImages
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.runs.arrays import NO_STORE, Arrays, ArrayStore
+from ifckt_ray.runs.scales import Scales
 
 Loader = Callable[[Callable[[int], Arrays], range], Iterator[Arrays]]
 """An ordered ``map`` that the runtime provides. It loads rows on threads or on Ray Data."""
 
 _SOURCE, _TARGET, _LABELLED_TARGET = 0, 1, 2
 VIEWS_PER_LABELLED_FRAME = 12
-SOURCE_VIEWS_PER_TARGET_VIEW = 6
+SOURCE_VIEWS_PER_TARGET_VIEW = 3
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class Crops:
     images: Images
     settings: Data
     stride: int = STRIDE
-    scale: float | None = None
-    """A camera's scale, if its crops are to look as its frames will when they are counted."""
+    scales: Scales | None = None
+    """The cameras' scales, if their crops are to look as their frames will when they are counted."""
     store: ArrayStore = NO_STORE
 
     @property
@@ -60,7 +62,7 @@ class Crops:
     @cached_property
     def _own_store(self) -> ArrayStore:
         drawn = self.settings.model_dump(exclude={"views", "crops_per_image", "fps"})
-        return self.store.within("crops", *self.images.identity(), self.domain, drawn, self.stride, self.scale)
+        return self.store.within("crops", *self.images.identity(), self.domain, drawn, self.stride, self.scales)
 
     def batch(self, places: Sequence[int], seed: int) -> Arrays:
         """Stack the crops at these places of the endless, shuffled sequence that `seed` gives."""
@@ -83,7 +85,7 @@ class Crops:
     def _cut(self, index: int, generators: Sequence[np.random.Generator]) -> list[Arrays]:
         """Decode an image once, and cut a crop for each generator."""
         image, images = self.images.image(index), self.images
-        views = [View.draw(image, self.settings, rng, self.domain != _SOURCE, self.scale) for rng in generators]
+        views = [self._view(image, index, rng) for rng in generators]
         if not isinstance(images, LabelledImages):
             rows = [{"images": view.pixels(image), "index": np.array([index])} for view in views]
             if isinstance(images, PseudoLabelledImages):
@@ -95,6 +97,13 @@ class Crops:
         return [
             {"images": view.pixels(seen), "density": view.density(points, sigma, self.stride)[None]} for view in views
         ]
+
+    def _view(self, image: Image.Image, index: int, rng: np.random.Generator) -> View:
+        if self.scales is None:
+            return View.draw(image, self.settings, rng, evenly=self.domain != _SOURCE)
+        scale = self.scales.scale_of(image, self.images.cameras[index]) or self.scales.scale
+        wanted = self.images.lookalikes(index) if isinstance(self.images, PseudoLabelledImages) else None
+        return View.of_camera(image, self.settings, rng, cap_factor(image, self.scales.max_size, scale), wanted)
 
 
 class LabelledTargetCrops(Crops):
@@ -147,17 +156,18 @@ def _order(seed: int, domain: int, epoch: int, images: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class WholeImages:
-    """Load a whole `image` within the size cap, with its `region` mask and, if it is labelled, its `count`."""
+    """Load a whole `image`, with its `index`, its `region` mask and, if it is labelled, its `count`."""
 
     images: Images
-    max_size: int
+    max_size: int | None = None
 
     def __len__(self) -> int:
         return len(self.images)
 
     def __call__(self, index: int) -> Arrays:
         image = self.images.image(index)
-        row = {"image": np.asarray(resized(image, cap_factor(image, self.max_size)))}
+        image = resized(image, cap_factor(image, self.max_size)) if self.max_size else image
+        row = {"image": np.asarray(image), "index": np.array([index])}
         if isinstance(self.images, LabelledImages):
             row["count"] = np.array([self.images.count(index)])
         if self.images.has_regions:

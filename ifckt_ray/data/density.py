@@ -24,13 +24,18 @@ def head_widths(heads: np.ndarray, crowd: np.ndarray, widest: float) -> np.ndarr
     return (SHARE_OF_DISTANCE * distances[:, 1:].mean(axis=1)).clip(MIN_SIGMA, widest)
 
 
-def density_map(heads: np.ndarray, widths: np.ndarray, size: tuple[int, int], stride: int) -> np.ndarray:
-    """Return the people in each `stride` x `stride` cell of an image of (width, height), given the heads inside it."""
+def density_map(
+    heads: np.ndarray, widths: np.ndarray, size: tuple[int, int], stride: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the people in each `stride` x `stride` cell of an image of (width, height), given the heads inside it.
+
+    With `weights`, a head adds its weight instead of one.
+    """
     density = np.zeros((math.ceil(size[1] / stride), math.ceil(size[0] / stride)))
     for start in range(0, len(heads), _HEADS_PER_CHUNK):
         part = slice(start, start + _HEADS_PER_CHUNK)
         across, down = (_shares(heads[part, axis], widths[part], size[axis], stride) for axis in (0, 1))
-        density += np.einsum("ny,nx->yx", down, across)
+        density += np.einsum("ny,nx->yx", down if weights is None else down * weights[part, None], across)
     return density.astype(np.float32)
 
 

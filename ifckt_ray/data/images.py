@@ -116,8 +116,9 @@ def fingerprint(image: Image.Image) -> str:
 
 
 def cap_factor(image: Image.Image, max_size: int, scale: float = 1) -> float:
-    """Return the factor, at most `scale`, that brings the longer side within `max_size`."""
-    return min(scale, max_size / max(image.size))
+    """Return the factor that shrinks the longer side to `max_size`, and then resizes it by `scale` within that."""
+    room = max_size / max(image.size)
+    return min(scale * min(1, room), room)
 
 
 def resized_size(image: Image.Image, factor: float) -> tuple[int, int]:

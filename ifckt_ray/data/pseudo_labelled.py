@@ -9,6 +9,8 @@ import numpy as np
 from ifckt_ray.data.density import regridded
 from ifckt_ray.data.shards import Images
 from ifckt_ray.runs.arrays import Arrays, read_arrays
+from ifckt_ray.runs.results import Verdict
+from ifckt_ray.runs.scales import Scales
 from ifckt_ray.utils import Location, UserError
 
 
@@ -22,28 +24,37 @@ class PseudoLabelledImages(Images):
 
     def density(self, index: int) -> np.ndarray:
         """Return the people in each cell of a grid that covers the whole image."""
-        return _stored(self.file)[map_name(self, index)]
+        return _stored(self.file)[map_name(self, index)][0]
 
-    def people(self, index: int) -> float:
-        """Return the teachers' count of an image, within its region."""
+    def lookalikes(self, index: int) -> np.ndarray:
+        """Return the same, and add the scenery that a counter took for people. There, a model has most to learn."""
+        return _stored(self.file)[map_name(self, index)].sum(0)
+
+    def within_region(self, index: int) -> np.ndarray:
+        """Return the teachers' map of an image, with nobody outside its region."""
         density, region = self.density(index), self.region(index)
         if region is None:
-            return float(density.sum())
+            return density
         mask = np.asarray(region.mask(self.image(index).size)) / 255
-        return float((density * regridded(mask, density.shape)).sum() * density.size / mask.size)
+        return density * regridded(mask, density.shape) * density.size / mask.size
 
 
 class PseudoLabels(NamedTuple):
-    scale: float
-    """The factor by which the target's frames are enlarged to be counted."""
+    scales: Scales
+    """The sizes at which the target's cameras are counted."""
     trained: PseudoLabelledImages
     """The frames that stage II learns from."""
     scored: PseudoLabelledImages
     """The frames on which a model is compared with the teachers."""
+    verdict: Verdict
 
     def uncertainty(self) -> np.ndarray:
-        """Return how far the teachers disagree on each of the `trained` frames."""
+        """Return how far the counters disagree on each of the `trained` frames."""
         return _stored(self.trained.file)["uncertainty"]
+
+    def seen(self) -> np.ndarray:
+        """Return, for each of the `trained` frames, whether the teachers can see the people of its camera."""
+        return _stored(self.trained.file)["seen"]
 
 
 def map_name(images: Images, index: int) -> str:

@@ -194,8 +194,12 @@ class LabelledImages(Images):
     def scene(self, index: int) -> str | None:
         return self._cell(index, "scene") or None
 
+    def has_points(self, index: int) -> bool:
+        """Return whether the label says where the people are. A count of nobody does."""
+        return self._cell(index, "points") is not None or not self.count(index)
+
     def points(self, index: int) -> np.ndarray:
-        return np.array(self._cell(index, "points"), dtype=np.float64).reshape(-1, 2)
+        return np.array(self._cell(index, "points") or [], dtype=np.float64).reshape(-1, 2)
 
 
 class _Excerpt(io.BytesIO):

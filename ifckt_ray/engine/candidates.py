@@ -110,7 +110,8 @@ def _count_validation(job: Job) -> list[tuple[float, int]]:
     counter, counts = Counter(TorchEngine(read_model(job.candidate.model).network)), []
     with progress() as show:
         for index in range(len(images)):
-            counts.append((counter.count(images.image(index), images.region(index)), images.count(index)))
+            predicted = counter.count(images.image(index), images.region(index), images.cameras[index])
+            counts.append((predicted, images.count(index)))
             show(
                 Update(f"{job.candidate.root.name}, scoring on target_validation", len(counts), len(images), minor=True)
             )

@@ -9,6 +9,7 @@ from ifckt_ray.engine.stage_cache import cached_stages, find_stage, stage_file
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.runs.checkpoints import Checkpoints, write_state
 from ifckt_ray.runs.formats import STAGE
+from ifckt_ray.runs.scales import Scales
 from ifckt_ray.runs.tensorboard import write_events
 from ifckt_ray.utils import Update
 
@@ -25,7 +26,7 @@ class CheckpointManager:
         if (saved := self._files.newest(worker.warn)) is not None:
             state.load_state_dict(saved)
             if job.cfg.taught:  # on other hardware, a near tie could give another
-                state.set_scale(saved["scale"])
+                state.network.set_scales(Scales(**{"max_size": job.cfg.data.max_size} | saved["scales"]))
             self._metrics.rows = [row for row in job.folder.metrics() if row["step"] <= state.step]
             self._saved_rows = len(self._metrics.rows)
             worker.show(Update("resuming after step", state.step, state.step))

@@ -12,7 +12,8 @@ from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import RunResult, Score
 
-CONFIDENCE = 0.95
+CONFIDENCE, LABEL_FREE_CONFIDENCE = 0.95, 0.75
+"""If the teachers can hardly tell two models apart, choosing wrongly costs little. Passing over a gain costs more."""
 LARGE_DIFFERENCE = 1.5
 """The user is told if one model counts this many times the other's people, and one more."""
 
@@ -27,7 +28,8 @@ class Choice(NamedTuple):
     def fields(self) -> dict[str, Any]:
         """Return the fields of a `Result` that describe this choice."""
         winner = self.winner and ("adapted" if self.winner.cfg.adapts else "unadapted")
-        return self._asdict() | {"winner": winner, "unadapted_wins": winner == "unadapted"}
+        reason = f"{self.reason} {self.winner.candidate.result().warning() if self.winner else ''}".strip()
+        return self._asdict() | {"winner": winner, "unadapted_wins": winner == "unadapted", "reason": reason}
 
 
 def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
@@ -39,7 +41,10 @@ def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
     first, second = (job.usable_score() if job else None for job in (adapted, unadapted))
     if adapted and unadapted and first and second:
         labelled, lead = first.target_mae is not None, second.value - first.value
-        noise = 0 if labelled and not adapted.trained_frames else _noise(adapted, unadapted)
+        if not labelled and (verdict := adapted.verdict()) and not verdict.can_judge:
+            return Choice(unadapted, first, second, "The teachers cannot judge here, so the unadapted model is kept.")
+        confidence = CONFIDENCE if labelled else LABEL_FREE_CONFIDENCE
+        noise = 0 if labelled and not adapted.trained_frames else _noise(adapted, unadapted, confidence)
         wins = lead >= (-noise if labelled else noise)
         verdicts = {
             (True, True): "Adapting scores better",
@@ -56,6 +61,8 @@ def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
         elif noise == math.inf:
             reason += " One frame is too few to compare them on. Give more frames."
         return Choice(adapted if wins else unadapted, first, second, reason + _large_difference(first, second))
+    if first and adapted and adapted.data.source is None:
+        return Choice(adapted, first, None, "Without a source, there is no unadapted model to compare it with.")
     if first:
         alone = f"The unadapted model failed. {_failure(unadapted)}" if unadapted else "No unadapted model was trained."
         return Choice(adapted, first, None, f"Nothing shows whether adapting helped. {alone}")
@@ -63,13 +70,13 @@ def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
     return Choice(unadapted if second else None, None, second, reason)
 
 
-def _noise(adapted: Job, unadapted: Job) -> float:
-    """Return the lead that chance exceeds once in twenty times: a paired t-test over the scored target images."""
+def _noise(adapted: Job, unadapted: Job, confidence: float) -> float:
+    """Return the lead that chance stays below with this confidence: a paired t-test over the scored target images."""
     first, second = (_frame_scores(job.candidate.evidence()) for job in (adapted, unadapted))
     if not (first and second):
         return 0  # version 1 of the format has only the score
     leads = np.subtract(second, first)
-    return float(stats.t.ppf(CONFIDENCE, len(leads) - 1) * stats.sem(leads)) if len(leads) > 1 else math.inf
+    return float(stats.t.ppf(confidence, len(leads) - 1) * stats.sem(leads)) if len(leads) > 1 else math.inf
 
 
 def _frame_scores(evidence: Evidence | None) -> list[float]:

@@ -14,6 +14,7 @@ from ifckt_ray.runs.calibration import Camera
 
 MAX_VALIDATION_IMAGES = 500
 FRAMES_PER_HELD, MIN_HELD, MAX_HELD = 5, 4, 500
+MAX_STRETCHES = 4
 MAX_REPEATS = 8
 """A small camera's frames are used this many times at most. Beyond that, its share would teach only those frames."""
 
@@ -29,7 +30,7 @@ class TargetSplit(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingData:
-    source: LabelledImages
+    source: LabelledImages | None
     source_mean: float
     """The source's mean count, which the constant baseline predicts for every image."""
     target: Images
@@ -43,6 +44,7 @@ class TrainingData:
 
     def split_source(self, val_share: float) -> tuple[LabelledImages, LabelledImages]:
         """Split the source into the images to train on and the validation slice."""
+        assert self.source is not None
         images = len(self.source)
         held = min(max(1, round(val_share * images)), images - 1, MAX_VALIDATION_IMAGES)
         order = fixed_order(images)
@@ -99,18 +101,33 @@ def split_target(cameras: np.ndarray) -> TargetSplit:
     _, numbers, sizes = np.unique(cameras[order], return_inverse=True, return_counts=True)
     groups = np.split(order[np.argsort(numbers, kind="stable")], np.cumsum(sizes)[:-1])
     most = max(1, MAX_HELD // len(groups))
-    held = [min(most, len(group) // FRAMES_PER_HELD) for group in groups]
-    if sum(held) < MIN_HELD:
-        held = [0] * len(groups)
-    rest = [group[number:] for group, number in zip(groups, held, strict=True)]
+    shares = [min(most, len(group) // FRAMES_PER_HELD) for group in groups]
+    if sum(shares) < MIN_HELD:
+        shares = [0] * len(groups)
+    held, rest = zip(*map(_held_back, groups, shares), strict=True)
     longest = max(map(len, rest))
     return TargetSplit(
         every=_in_turns(groups),
-        held=_in_turns([group[:number] for group, number in zip(groups, held, strict=True)]),
+        held=_in_turns(held),
         trained=_in_turns([np.tile(group, MAX_REPEATS)[:longest] for group in rest]),
     )
 
 
-def _in_turns(groups: list[np.ndarray]) -> np.ndarray:
+def _held_back(frames: np.ndarray, number: int) -> tuple[np.ndarray, np.ndarray]:
+    """Split one camera's frames, and keep their order. The held ones are a few stretches, spread over the footage.
+
+    A frame's neighbour shows nearly the same scene, so the frames next to a stretch are used for nothing.
+    """
+    stretches = min(max(1, number // MIN_HELD), MAX_STRETCHES)
+    ranks, held, near = frames.argsort().argsort(), np.zeros(len(frames), bool), np.zeros(len(frames), bool)
+    for stretch in range(stretches):
+        length = (number + stretch) // stretches
+        start, margin = round((stretch + 0.5) * len(frames) / stretches - length / 2), length // 4
+        held |= (ranks >= start) & (ranks < start + length)
+        near |= (ranks >= start - margin) & (ranks < start + length + margin)
+    return frames[held], frames[~near]
+
+
+def _in_turns(groups: Sequence[np.ndarray]) -> np.ndarray:
     turns = np.concatenate([np.arange(len(group)) for group in groups])
     return np.concatenate(groups)[np.argsort(turns, kind="stable")]

@@ -28,10 +28,10 @@ def fit_gain(network: Network, job: Job, worker: Worker) -> list[tuple[float, in
 
     def measure(row: Arrays) -> tuple[float, int, float]:
         """The gain follows the count of the whole frame, so that no region changes it."""
-        predicted, true = count_labelled(counter, row)
-        return predicted, true, counter.count(row["image"]) if "region" in row else predicted
+        (predicted, true), camera = count_labelled(counter, frames, row), frames.cameras[row["index"].item()]
+        return predicted, true, counter.count(row["image"], None, camera) if "region" in row else predicted
 
-    counts = worker.map_images("fitting the total to the labels", WholeImages(frames, job.cfg.data.max_size), measure)
+    counts = worker.map_images("fitting the total to the labels", WholeImages(frames), measure)
     gain, wholes = shrunk_ratio([count[:2] for count in counts]), [count[2] for count in counts]
     network.spec = network.spec.model_copy(update={"gain": gain, "gain_span": [min(wholes), max(wholes)]})
     return [(gain * predicted, true) for predicted, true, _ in counts]

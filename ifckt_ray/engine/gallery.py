@@ -40,7 +40,7 @@ def heat_maps(network: Network, job: Job) -> dict[str, Gallery]:
     counter, shown = as_counter(network), job.scored_target()
 
     def drawn(index: int) -> tuple[Image.Image, str]:
-        density = counter.density(image := shown.image(index), shown.region(index))
+        density = counter.density(image := shown.image(index), shown.region(index), shown.cameras[index])
         return overlay(image, density, HEAT_MAP_SIZE), f"{density.sum():.1f} people. "
 
     return {"heat_maps": _gallery(shown, range(min(PICTURES, len(shown))), drawn)}

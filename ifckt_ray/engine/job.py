@@ -10,10 +10,11 @@ from ifckt_ray.data.pseudo_labelled import PseudoLabels
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.engine.data import LabelledFrames, TrainingData
 from ifckt_ray.evaluation.guard import collapse_failure, is_still, still_failure
+from ifckt_ray.evaluation.trust import warning
 from ifckt_ray.runs.arrays import NO_STORE, ArrayStore
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
-from ifckt_ray.runs.results import TEACHERS, RunResult, Score, Scoring
+from ifckt_ray.runs.results import JUDGE, RunResult, Score, Scoring, Verdict
 from ifckt_ray.utils import Location
 
 
@@ -115,7 +116,7 @@ class Job:
             return False
         stale = (result.scoring.images, result.scoring.regions) != (wanted.images, wanted.regions)
         # Once the teachers judge one model, they must judge all that it is compared with.
-        stale |= self.pseudo_labels is not None and result.score.judge != TEACHERS
+        stale |= self.pseudo_labels is not None and result.score.judge != JUDGE
         return stale or self.candidate.evidence() is None
 
     def usable_score(self) -> Score | None:
@@ -133,8 +134,22 @@ class Job:
             return failure
         return collapse_failure(score, true_counts, 1 if still else len(scored), self.cfg.adapts)
 
+    def verdict(self) -> Verdict | None:
+        """Return the teachers' verdict. If they were not needed this time, it is the one that the result holds."""
+        if self.pseudo_labels:
+            return self.pseudo_labels.verdict
+        return self.candidate.result().teachers if self.candidate.finished() else None
+
+    def warning(self, score: Score) -> str:
+        """Return why the counts of this job's model cannot be trusted, or an empty text if they can."""
+        return warning(self.verdict(), score, self.trained_frames > 0)
+
     def result(self, steps: int, seconds: float, score: Score | None, failure: str | None, **more: Any) -> RunResult:
+        verdict, warning = self.verdict(), self.warning(score) if score and not failure else ""
         result = RunResult(
+            reason=warning,
+            trusted=not warning if warning or (verdict and score and not failure) else None,
+            teachers=verdict,
             output=str(self.candidate.root),
             model_path=str(self.candidate.model),
             preset=str(self.cfg.preset),

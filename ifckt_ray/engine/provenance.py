@@ -16,14 +16,16 @@ def provenance(job: Job, score: Score) -> Provenance:
     cfg = job.cfg
     earlier = read_model(Location.of(cfg.init)).provenance if cfg.init else Provenance()
     labelled = job.labelled.train.fingerprints() if job.labelled.train and job.trained_frames else []
+    source = _fingerprints(job.data.source, job.cache.arrays) if job.data.source else []
     return Provenance(
         preset=cfg.preset,
         variant=cfg.method.variant,
         release=__version__,
-        source=job.data.names["source"],
+        source=job.data.names["source"] or None,
         target=job.data.names["target"],
         score=score,
-        trained_on=sorted({*earlier.trained_on, *_fingerprints(job.data.source, job.cache.arrays), *labelled}),
+        warning=job.warning(score) or None,
+        trained_on=sorted({*earlier.trained_on, *source, *labelled}),
         judged_on=earlier.judged_on,
         weights=terms_of_weights(cfg, earlier.weights),
     )

@@ -24,7 +24,8 @@ def publish(job: Job, candidates: Sequence[Job], folder: RunFolder, result: RunR
     network, made, _ = read_model(job.candidate.model)
     if job.labelled.calibrates:
         network.calibrate(_calibration(job, candidates, set(made.trained_on)))
-    made = made.model_copy(update={"judged_on": sorted({*made.judged_on, *job.labelled.validation.fingerprints()})})
+    judged_on = sorted({*made.judged_on, *job.labelled.validation.fingerprints()})
+    made = made.model_copy(update={"judged_on": judged_on, "warning": result.warning() or None})
     result = result.model_copy(update={"calibration": network.spec.calibration})
     folder.copy_model(job.candidate, result, model_bytes(network, made))
 

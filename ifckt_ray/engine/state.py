@@ -10,6 +10,7 @@ from ifckt_ray.config import Config
 from ifckt_ray.model.critics import Critics
 from ifckt_ray.model.devices import training_precision
 from ifckt_ray.model.initial import initial_network
+from ifckt_ray.runs.scales import Scales
 
 SGD_MOMENTUM = 0.9
 BuildCritics = Callable[[Config], dict[str, nn.Module]]
@@ -38,15 +39,12 @@ class TrainState:
         self.objective_state: dict[str, Any] = {}
         """What the current stage's objective keeps: tensors and state dicts, by name."""
 
-    def set_scale(self, scale: float) -> None:
-        self.network.spec = self.network.spec.model_copy(update={"scale": scale})
-
     def state_dict(self) -> dict[str, Any]:
         return {
             "step": self.step,
             "reused_steps": self.reused_steps,
             "seconds": self.seconds,
-            "scale": self.network.spec.scale,
+            "scales": self.network.spec.model_dump(include={*Scales.model_fields}),
             "network": self.network.trained_weights(),
             "critics": self.critics.state_dict(),
             "optimizer": _moments(self.optimizer, self.network),

@@ -12,6 +12,7 @@ from ifckt_ray.data.images import fingerprint
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import open_data, write_data_set
 from ifckt_ray.data.shards import LabelledImages
+from ifckt_ray.evaluation.grid import grid_error, squares_of_map, squares_of_points
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.runs.appearance import Look
 from ifckt_ray.runs.calibration import outline
@@ -30,6 +31,8 @@ class ScoredFrame(NamedTuple):
     region: list[float]
     """The outline of the region in which it was counted."""
     range: tuple[float, float] | None = None
+    grid_error: float | None = None
+    """None if its label is only a count."""
 
     @classmethod
     def of(cls, images: LabelledImages, index: int, image: Image.Image, predicted: float) -> Self:
@@ -79,8 +82,14 @@ def count_frames(
                 left_out.append(name)
             else:
                 camera = scene or _camera(name, split)
-                _, people, ends = counter.estimate(image, images.region(index), camera)
-                frames.append(ScoredFrame.of(images, index, image, people)._replace(camera=camera, range=ends))
+                density, people, ends = counter.estimate(image, images.region(index), camera)
+                frame = ScoredFrame.of(images, index, image, people)._replace(camera=camera, range=ends)
+                if images.has_points(index):
+                    squares = squares_of_points(images.points(index), image.size)
+                    frame = frame._replace(
+                        grid_error=grid_error(squares_of_map(density, image, counter.max_size), squares)
+                    )
+                frames.append(frame)
             show(Update("Counting", index + 1, len(images)))
     return frames, left_out
 

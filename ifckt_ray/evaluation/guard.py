@@ -12,7 +12,7 @@ from PIL import Image
 from ifckt_ray.runs.results import Score
 from ifckt_ray.utils.errors import NEW_SETTINGS
 
-MIN_PEOPLE = 0.1
+MIN_PEOPLE, FEW_PEOPLE = 0.1, 0.5
 MIN_VARIATION = 1e-3
 LONE_IMAGE_SHARE, LONE_IMAGE_PEOPLE = 0.75, 3
 """On a single image, a healthy model can be wrong by this fraction of the count plus this many people."""
@@ -32,9 +32,12 @@ def collapse_failure(score: Score, source_counts: Sequence[int], pictures: int, 
 
     `source_counts` are the validation slice's labels. `pictures` is how many different target images were scored.
     """
+    on_target = None if _teachers_find_nobody(score) else _on_target(score, pictures)
+    if score.source_mae is None or score.source_error is None or score.constant_mae is None:
+        return on_target and f"The model collapsed: {on_target}. {_ACCEPT}, or raise train.warmup_steps {NEW_SETTINGS}."
     if not any(source_counts) and not score.constant_mae:
         return f"The source's labels mark nobody. {_ACCEPT}, or give a source with people in it {NEW_SETTINGS}."
-    on_target, on_source = _on_target(score, pictures), _on_source(score, source_counts)
+    on_source = _on_source(score.source_mae, score.constant_mae, source_counts)
     is_sound = score.source_mae < score.constant_mae or (_finds_nobody(score) and score.source_error < SOUND_SHARE)
     if reason := on_source or (None if is_sound else on_target):
         if not score.constant_mae:
@@ -76,6 +79,11 @@ def _finds_nobody(score: Score) -> bool:
     return score.target_mean_count < MIN_PEOPLE
 
 
+def _teachers_find_nobody(score: Score) -> bool:
+    """A hall may be empty in all the scored frames. A model that says so is right."""
+    return score.teachers_mean_count is not None and score.teachers_mean_count < FEW_PEOPLE
+
+
 def _on_target(score: Score, pictures: int) -> str | None:
     if _finds_nobody(score):
         return f"it finds nobody in the target images ({score.target_mean_count:.2g} people on average)"
@@ -84,13 +92,13 @@ def _on_target(score: Score, pictures: int) -> str | None:
     return None
 
 
-def _on_source(score: Score, counts: Sequence[int]) -> str | None:
+def _on_source(mae: float, constant_mae: float, counts: Sequence[int]) -> str | None:
     """Check that the model beats a constant guess. A constant can win by luck, so fewer images need a larger error."""
     mean = sum(counts) / len(counts)
     by_chance = max(MIN_SHARE * mean, (LONE_IMAGE_SHARE * mean + LONE_IMAGE_PEOPLE) / math.sqrt(len(counts)))
-    if score.source_mae >= max(score.constant_mae, by_chance):
+    if mae >= max(constant_mae, by_chance):
         return (
-            f"its error on the source's validation slice, {score.source_mae:.1f}, is no better than "
-            f"a constant guess's, {score.constant_mae:.1f}"
+            f"its error on the source's validation slice, {mae:.1f}, is no better than "
+            f"a constant guess's, {constant_mae:.1f}"
         )
     return None

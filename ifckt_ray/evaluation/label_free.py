@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ifckt_ray.evaluation.grid import grid_error
 from ifckt_ray.evaluation.labelled import count_errors
-from ifckt_ray.runs.results import Score
+from ifckt_ray.runs.results import JUDGE, Score
 
 
 class TargetCount(NamedTuple):
-    model: float
-    teachers: float
+    """The people in each square of a frame's grid."""
+
+    model: np.ndarray
+    teachers: np.ndarray
     pixels: int
     """The number of pixels within the image's region."""
 
@@ -19,18 +22,26 @@ class TargetCount(NamedTuple):
 def label_free_score(
     source: Sequence[tuple[float, int]], target: Sequence[TargetCount], source_mean: float
 ) -> tuple[Score, list[float]]:
-    """Return the score, and each target image's part of it. `source` holds predicted and true counts."""
-    (predicted, true), (own, taught, pixels) = np.array(source).T, np.array(target).T
-    errors, densities = np.abs(own - taught) / max(taught.mean(), 1), own / pixels
-    source_mae = count_errors(predicted, true).mae
+    """Return the score, and each target image's part of it. `source` holds predicted and true counts, if any.
+
+    A frame's error is the mean of two distances from the teachers: that of the total, and that over the grid.
+    """
+    own, taught = np.array([(one.model.sum(), one.teachers.sum()) for one in target]).T
+    places = np.array([grid_error(one.model, one.teachers) for one in target])
+    errors = (np.abs(own - taught) + places) / 2 / max(taught.mean(), 1)
+    densities = own / [one.pixels for one in target]
     score = Score(
         value=errors.mean(),
         made_of="target_error",
         target_error=errors.mean(),
-        source_error=source_mae / max(true.mean(), 1),
-        source_mae=source_mae,
-        constant_mae=count_errors(np.full_like(true, source_mean), true).mae,
+        judge=JUDGE,
         target_mean_count=own.mean(),
+        teachers_mean_count=taught.mean(),
         target_variation=densities.std() / (densities.mean() or 1),
     )
+    if source:
+        predicted, true = np.array(source).T
+        mae, constant = (count_errors(one, true).mae for one in (predicted, np.full_like(true, source_mean)))
+        on_source = {"source_mae": mae, "source_error": mae / max(float(true.mean()), 1), "constant_mae": constant}
+        score = score.model_copy(update=on_source)
     return score, errors.tolist()

@@ -38,6 +38,8 @@ class Evaluation(BaseModel):
     """With `scenes`, the unweighted mean of the scenes' MAEs."""
     rmse: float
     bias: float
+    grid_error: float | None
+    """The absolute errors of the squares of a 4 x 4 grid, summed, in a mean frame. None unless all have points."""
     mae_interval: tuple[float, float]
     """A 95% bootstrap interval, which allows for frames that follow each other."""
     cameras: dict[str, CameraErrors]
@@ -64,6 +66,7 @@ def summarise(frames: Sequence[ScoredFrame], calibration: Calibration | None, le
     by_scene = _grouped(frames, "scene")
     scenes = {scene: _errors(group).mae for scene, group in by_scene.items()}
     covered = [frame.range[0] <= frame.true <= frame.range[1] for frame in frames if frame.range]
+    grid = [frame.grid_error for frame in frames if frame.grid_error is not None]
     rows = [
         {"path": one.name, "camera": one.camera, "true": one.true, "count": one.predicted}
         | {"error": one.predicted - one.true}
@@ -74,6 +77,7 @@ def summarise(frames: Sequence[ScoredFrame], calibration: Calibration | None, le
         _errors(frames)._asdict()
         | {
             "mae": np.mean(list(scenes.values())),
+            "grid_error": np.mean(grid) if len(grid) == len(frames) else None,
             "mae_interval": _interval(list(by_scene.values())),
             "cameras": {name: _errors(group)._asdict() for name, group in _grouped(frames, "camera").items()},
             "scenes": {scene: mae for scene, mae in scenes.items() if scene} or None,

@@ -2,23 +2,24 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 from typing import BinaryIO
 
 import numpy as np
 from cachetools import TTLCache
 from PIL import Image
 
-from ifckt_ray.config.schema import FPS
+from ifckt_ray.config.schema import FPS, STRIDE
 from ifckt_ray.data.depth import UnknownWhite
 from ifckt_ray.data.images import cap_factor, decode, from_array, resized, upright_rgb
 from ifckt_ray.data.region import Region, RegionFinder
 from ifckt_ray.inference.calibrated import Calibrated
+from ifckt_ray.inference.closer import closer_sizes, looked_closer
 from ifckt_ray.inference.engines import Engine, open_engine
 from ifckt_ray.inference.estimate import Estimate
-from ifckt_ray.inference.grids import density_map
+from ifckt_ray.inference.grids import density_map, regrid
 from ifckt_ray.inference.predict import CountedFrame
 from ifckt_ray.inference.readings import PredictOptions, Readings
 from ifckt_ray.inference.rows import JsonRow, json_row
@@ -38,8 +39,8 @@ REGION_CACHE_SECONDS = 60
 class Counter:
     """Counts people. Get one from `load_counter`."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._spec = engine, engine.spec
+    def __init__(self, engine: Engine, warn: Callable[[str], None] = log.warning) -> None:
+        self._engine, self._spec, self._warn = engine, engine.spec, cache(warn)
         self._remote_regions: TTLCache[Location, Region | None] = TTLCache(1024, REGION_CACHE_SECONDS)
         self._calibrated = Calibrated(engine.spec.calibration)
         self._announced: set[str] = set()
@@ -48,7 +49,7 @@ class Counter:
         """Count the people in a file (local, ``s3://``, open, or as bytes), a PIL image, or an RGB or grey array.
 
         `roi` is a mask, as a file or an array: people are counted only where it is not black. For an image file,
-        the default is the nearest ``roi.png`` above it, as for ``ifckt predict``. A calibrated model knows a fixed
+        the default is the nearest ``roi.png`` above it, as for ``ifckt predict``. A model knows a fixed
         camera by its view, and others by the name `camera`, which is by default that of the file's folder.
         """
         return self.estimate(image, roi, camera).people
@@ -65,11 +66,31 @@ class Counter:
             file = Location.of(image)
             roi, camera = self._region_of(file) if roi is None else roi, camera or file.parent.name
         with enough_memory(f"count an image of {picture.width} x {picture.height} pixels"):
-            picture = resized(picture, cap_factor(picture, self.max_size))
-            within = None if roi is None else _as_region(roi).cells(picture.size)
-            in_tiles = partial(tiled, self._engine.density, spec=self._spec)
-            density = density_map(np.array(picture), self._spec, in_tiles, self._engine.resize)
-            return self._calibrated(density, picture, within, camera)
+            capped = resized(picture, cap_factor(picture, self.max_size))
+            within = None if roi is None else _as_region(roi).cells(capped.size)
+            scale = self._spec.scale_of(picture, camera)
+            density = self._density(capped, scale or self._spec.scale, self.max_size)
+            if scale is None and self._spec.closer_size and capped.size != picture.size:
+                density = self._closer(picture, capped, density, self._spec.closer_size)
+            return self._calibrated(density, capped, within, camera)
+
+    def _density(self, picture: Image.Image, scale: float, max_size: int) -> np.ndarray:
+        spec = self._spec.model_copy(update={"scale": scale, "max_size": max_size})
+        in_tiles = partial(tiled, self._engine.density, spec=spec)
+        return density_map(np.array(picture), spec, in_tiles, _shrunk if scale < 1 else self._engine.resize)
+
+    def _closer(self, picture: Image.Image, capped: Image.Image, density: np.ndarray, largest: int) -> np.ndarray:
+        def density_at(size: int) -> np.ndarray:
+            larger = self._density(resized(picture, cap_factor(picture, size)), 1, size)
+            return regrid(larger, capped.height, capped.width, STRIDE)
+
+        counted = round(min(1, self._spec.scale) * self.max_size)
+        if sizes := closer_sizes(counted, min(max(picture.size), largest)):
+            self._warn(
+                f"This model does not know how large the people are in frames of {picture.width} x {picture.height}, "
+                "so it counts them at several sizes, which is slow. Adapt it to that camera, and it will know."
+            )
+        return looked_closer(density, sizes, density_at)
 
     @property
     def calibration(self) -> Calibration | None:
@@ -123,6 +144,11 @@ class Counter:
 def load_counter(model: PathLike, device: str | None = None) -> Counter:
     """Load a ``model.safetensors``, or a run or search folder, local or on S3. Use a GPU by default, if any."""
     return Counter(open_engine(Location.of(model)).to(device))
+
+
+def _shrunk(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+    """An engine's resizing does not smooth, so it serves only to enlarge."""
+    return np.array(Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR))
 
 
 def _as_picture(image: ImageLike) -> Image.Image:

@@ -18,9 +18,10 @@ from ifckt_ray.inference.engines.pytorch import Density, TorchEngine
 from ifckt_ray.inference.grids import density_map, fitted
 from ifckt_ray.inference.resampling import resize
 from ifckt_ray.model.file import open_model
-from ifckt_ray.runs.calibration import WHOLE_FRAME, Calibration
+from ifckt_ray.runs.calibration import WHOLE_FRAME, Calibration, same_name
 from ifckt_ray.runs.formats import ONNX
 from ifckt_ray.runs.outputs import check_output, mark_of
+from ifckt_ray.runs.scales import Scales
 from ifckt_ray.utils import IfcktError, Location, UserError, log, some_of
 from ifckt_ray.utils.errors import needs_extra
 
@@ -38,18 +39,25 @@ class _SizeCap(nn.Module):
         self.max_size = max_size
 
     def forward(self, image: Tensor) -> Tensor:
-        """Shrink as Pillow does: across and then down, rounding halves up after each. A count can feel one level."""
-        height, width = fitted(image.shape[0], image.shape[1], 1, self.max_size)
-        pixels = image.permute(2, 0, 1)[None].float()
-        for size in ((image.shape[0], width), (height, width)):
-            pixels = (F.interpolate(pixels, size, mode="bilinear", antialias=True) + 0.5).floor()
-        return pixels[0].permute(1, 2, 0).to(torch.uint8)
+        return _shrunk(image, *fitted(image.shape[0], image.shape[1], 1, self.max_size))
+
+
+def _shrunk(image: Tensor, height: int, width: int) -> Tensor:
+    """Shrink as Pillow does: across and then down, rounding halves up after each. A count can feel one level."""
+    pixels = image.permute(2, 0, 1)[None].float()
+    for size in ((image.shape[0], width), (height, width)):
+        pixels = (F.interpolate(pixels, size, mode="bilinear", antialias=True) + 0.5).floor()
+    return pixels[0].permute(1, 2, 0).to(torch.uint8)
+
+
+def _enlarged(image: Tensor, height: int, width: int) -> Tensor:
+    return resize(image[None], height, width)[0]
 
 
 class _Outputs(Density):
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
         spec = self.network.spec
-        density = density_map(image, spec, super().forward, lambda one, *size: resize(one[None], *size)[0], torch)
+        density = density_map(image, spec, super().forward, _shrunk if spec.scale < 1 else _enlarged, torch)
         density = spec.calibration.applied(density) if spec.calibration else density
         return density.sum(), density
 
@@ -59,7 +67,10 @@ def export(model: Location, file: Location, replace: bool = False, camera: str |
     if not file.name.lower().endswith(".onnx"):
         raise UserError(f"{file}: give a name that ends in .onnx.")
     stored = open_model(model)
-    stored.network.calibrate(_of_one_camera(stored.network.spec.calibration, camera))
+    whole = stored.network.spec
+    stored.network.calibrate(_of_one_camera(whole.calibration, camera))
+    one_size = {"scale": _scale_of_one_camera(whole, camera), "cameras": [], "closer_size": None}
+    stored.network.spec = stored.network.spec.model_copy(update=one_size)
     mark = mark_of("export", stored.sha256, *filter(None, [camera]))
     check_output(file, mark, replace, [model])
     with needs_extra("onnx", "Exporting needs ONNX"):
@@ -84,6 +95,17 @@ def export(model: Location, file: Location, replace: bool = False, camera: str |
         raise IfcktError(f"The exported model differs from PyTorch by {worst:.2%}, so {file} was not written.")
     file.write(content)
     return worst
+
+
+def _scale_of_one_camera(scales: Scales, name: str | None) -> float:
+    """Return the scale at which the file counts every image."""
+    if len({one.scale for one in scales.cameras}) < 2:
+        return scales.scale
+    named = [one for one in scales.cameras if one.name == name or same_name(one.name, name)]
+    if not named:
+        names = some_of([one.name for one in scales.cameras], 20)
+        raise UserError(f"--camera: an ONNX file holds the scale of one camera, and these differ. Give one of {names}.")
+    return min(named, key=lambda one: one.name != name).scale
 
 
 def _of_one_camera(calibration: Calibration | None, name: str | None) -> Calibration | None:

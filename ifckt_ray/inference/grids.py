@@ -23,7 +23,7 @@ def density_map(image: Any, spec: CountingSpec, cells: Callable, resize: Callabl
 
 
 def fitted(height: int, width: int, scale: float, max_size: int, multiple: int = 1) -> tuple[int, int]:
-    """Return the size after enlarging by `scale`, or as far as `max_size` allows, to the nearest `multiple`.
+    """Return the size after resizing by `scale`, within `max_size`, to the nearest `multiple`.
 
     The sizes go through integer arithmetic only, so that this exports to ONNX.
     """

@@ -1,18 +1,16 @@
 """The part of a model's spec that is applied around any engine: sizes, tiles and corrections. It needs no torch."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from ifckt_ray.config.schema import STRIDE
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.runs.correction import Correction, Span
+from ifckt_ray.runs.scales import Scales
 
 
-class CountingSpec(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    max_size: int = Field(ge=1)
-    scale: float = Field(1, ge=1, le=8)
-    """Images are enlarged by this factor, or as far as `max_size` allows."""
+class CountingSpec(Scales):
+    closer_size: int | None = Field(None, ge=1)
+    """A frame of an unknown camera that is larger than `max_size` is also counted at larger sizes, up to this."""
     gain: float = Field(1, gt=0)
     """Densities are multiplied by this, so that the total fits the labelled target frames that trained it."""
     gain_span: Span | None = None

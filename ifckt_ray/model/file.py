@@ -33,6 +33,8 @@ class Provenance(BaseModel):
     target: str | None = None
     score: Score | None = None
     """The score at the end of training."""
+    warning: str | None = None
+    """Why its counts cannot be trusted, if they cannot."""
     trained_on: list[str] = []
     """The fingerprints of the images whose labels trained it."""
     judged_on: list[str] = []
@@ -93,6 +95,8 @@ def open_model(given: Location) -> StoredModel:
     file = find_model(given)
     model = read_model(file)
     warn_unless_winner(file)
+    if model.provenance.preset != "smoke" and model.provenance.warning:
+        log.warning(f"{file}: {model.provenance.warning}")
     if model.provenance.preset == "smoke":
         log.warning(f"{file} was made with the smoke preset, which only checks a set-up. Do not rely on its counts.")
     return model

@@ -21,7 +21,7 @@ from ifckt_ray.model.file import read_model
 from ifckt_ray.model.frozen import FrozenEncoder, is_transformer
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
-from ifckt_ray.model.terms import Origin, WeightTerms, weight_terms
+from ifckt_ray.model.terms import Origin, WeightTerms, detector_terms, weight_terms
 from ifckt_ray.runs.checkpoints import UNREADABLE, load_tensors
 from ifckt_ray.utils import Location, UserError, bullets
 
@@ -66,6 +66,8 @@ def architecture(model: Location) -> dict[str, Any]:
 
 def teacher_configs(cfg: Config) -> list[Config]:
     """Return the configs whose warm-ups are the teachers. They share the run's crops, and so its stored features."""
+    if cfg.source is None:
+        return []
     own = {key: DEFAULTS[key] for key in _TEACHERS_OWN}
     own |= {"method.variant": "no-adapt", "method.graphs": False, "init": None}
     own |= {"train.warmup_steps": teacher_steps(cfg), "train.stage1_steps": 0, "train.stage2_steps": 0}
@@ -83,7 +85,9 @@ def terms_of_weights(cfg: Config, of_init: Sequence[WeightTerms]) -> list[Weight
     """Return the terms of the encoders in a run's model, and of its teachers. `init` passes on all of its own."""
     own = of_init or [weight_terms(name, "inside", _origin(name, cfg)) for name in cfg.model.encoder.split("+")]
     teachers = [(name, one) for one in teacher_configs(cfg) if cfg.taught for name in one.model.encoder.split("+")]
-    return list(dict.fromkeys([*own, *(weight_terms(name, "teacher", _origin(name, one)) for name, one in teachers)]))
+    taught = [weight_terms(name, "teacher", _origin(name, one)) for name, one in teachers]
+    detector = [detector_terms(cfg.teacher.detector)] if cfg.taught and cfg.teacher.detector else []
+    return list(dict.fromkeys([*own, *taught, *detector]))
 
 
 def _origin(encoder: str, cfg: Config) -> Origin:

@@ -20,6 +20,7 @@ from ifckt_ray.model.graph import RelationGraph
 from ifckt_ray.model.spec import Spec
 from ifckt_ray.runs.arrays import ArrayStore
 from ifckt_ray.runs.calibration import Calibration
+from ifckt_ray.runs.scales import Scales
 
 
 class Features(NamedTuple):
@@ -92,6 +93,9 @@ class Network(nn.Module):
 
     def calibrate(self, calibration: Calibration | None) -> None:
         self.spec = self.spec.model_copy(update={"calibration": calibration})
+
+    def set_scales(self, scales: Scales) -> None:
+        self.spec = self.spec.model_copy(update={name: getattr(scales, name) for name in Scales.model_fields})
 
     def keep_features_in(self, store: ArrayStore) -> None:
         for part in self.encoder.parts if isinstance(self.encoder, FrozenEncoder) else ():

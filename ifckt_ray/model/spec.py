@@ -61,6 +61,8 @@ class Spec(CountingSpec):
             scales=cfg.method.N,
             rounds=cfg.method.K,
             max_size=cfg.data.max_size,
+            closer_size=cfg.data.largest_size if cfg.data.largest_size > cfg.data.max_size else None,
+            tile=1536 if model.frozen else 1024,
             mean=mean,
             std=std,
             density_scale=cfg.data.density_scale,

@@ -1,5 +1,6 @@
 """The terms under which the encoders' weights were published, as a model file states them."""
 
+import os
 import re
 from typing import Literal
 
@@ -31,6 +32,17 @@ class WeightTerms(BaseModel, frozen=True):
     licence: str | None = None
     """As timm lists it. It is given only if the weights are known to be the published ones."""
     model_card: str | None = None
+
+
+def detector_terms(name: str) -> WeightTerms:
+    if os.path.isdir(name):
+        terms = "They came from the user's own folder, whose terms apply."
+        return WeightTerms(encoder=os.path.basename(name), role="teacher", origin="file", terms=terms)
+    terms, card = (
+        "Their model card gives their licence, and the data that trained them.",
+        f"https://huggingface.co/{name}",
+    )
+    return WeightTerms(encoder=name, role="teacher", origin="published", terms=terms, model_card=card)
 
 
 def weight_terms(encoder: str, role: Role, origin: Origin) -> WeightTerms:

@@ -29,7 +29,7 @@ def next_steps(folder: RunFolder | SearchFolder) -> list[Step]:
     targets = numbered_paths("target", config["target"])
     copies = {key: _own_copy(owner, key, claim) for key in targets}
     if result.preset == "smoke":
-        data = [f"{key}={_as_value(config[key])}" for key in ("source", "target")]
+        data = [f"{key}={_as_value(config[key])}" for key in ("source", "target") if config[key]]
         steps.append(
             _step("Train in full, with the preset that suits your hardware.", "adapt", *data, f"output={stem}-full")
         )

@@ -8,15 +8,18 @@ import hashlib
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import safetensors.numpy
+from pydantic import BaseModel
 from safetensors import SafetensorError
 
 from ifckt_ray.runs.code_version import code_version
 from ifckt_ray.utils import Location
 
 Arrays = dict[str, np.ndarray]
+Record = TypeVar("Record", bound=BaseModel)
 
 _CHECKSUM = "checksum"
 
@@ -65,6 +68,15 @@ def read_arrays(file: Location) -> Arrays | None:
         return None
     stored = arrays.pop(_CHECKSUM, None)
     return arrays if np.array_equal(stored, _checksum(file.name, arrays)) else None  # type: ignore[arg-type]
+
+
+def as_arrays(record: BaseModel) -> Arrays:
+    """Return a record as the bytes of its JSON, so that it can be stored beside other arrays."""
+    return {type(record).__name__: np.frombuffer(record.model_dump_json().encode(), np.uint8)}
+
+
+def from_arrays(kind: type[Record], arrays: Arrays) -> Record:
+    return kind.model_validate_json(arrays[kind.__name__].tobytes())
 
 
 def _checksum(name: str, arrays: Arrays) -> np.ndarray:

@@ -59,7 +59,7 @@ def training_state_1(old: Content) -> Content:
 def training_state_2(old: Content) -> Content:
     """Migrate a state. Up to version 2, stage II labelled crops as it drew them, and ranked other frames."""
     objective = {name: value for name, value in old["objective"].items() if name != "confident"}
-    return {"scale": 1} | old | {"objective": objective, "earlier_recipe": True}
+    return old | {"objective": objective, "scales": {"scale": old.get("scale", 1)}, "earlier_recipe": True}
 
 
 def folder_4(old: Content) -> Content:

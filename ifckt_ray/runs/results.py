@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.runs.formats import RUN_RESULT, SEARCH_RESULT, Format
 
-TEACHERS = "teachers"
+JUDGE = "the teachers' maps"
+DISTRUST = "Do not trust this model's counts."
 
 
 class Scoring(BaseModel):
@@ -34,25 +35,45 @@ class Score(BaseModel):
     """`value` in terms of the fields below: label-free, unless the user gave labelled target frames."""
     target_mae: float | None = None
     """The mean absolute error on those frames, before any calibration."""
-    source_error: float
-    """`source_mae` over the mean true count of the source's validation slice."""
+    target_mean_true: float | None = None
+    """Their mean true count."""
+    source_error: float | None = None
+    """`source_mae` over the mean true count of the source's validation slice. None without a source."""
     target_error: float
-    """How far the counts of held-back target images lie from the teachers', over their mean."""
-    judge: str = TEACHERS
+    """How far held-back target images lie from the teachers' maps, in total and by place, over their mean count."""
+    judge: str = "teachers"
     """Who gave `target_error`. A score from an earlier release may have another judge, and then does not compare."""
-    source_mae: float
-    constant_mae: float
+    source_mae: float | None = None
+    constant_mae: float | None = None
     """The MAE, on the same slice, of always predicting the source's mean count."""
     target_mean_count: float
+    teachers_mean_count: float | None = None
     target_variation: float
     """The standard deviation of the target images' predicted mean densities, over their mean."""
 
     def validated(self, counts: Sequence[tuple[float, int]]) -> Self:
         """Return a copy valued by the (predicted, true) `counts` of `target_validation`; if none, label-free."""
-        if counts:
-            mae = sum(abs(predicted - true) for predicted, true in counts) / len(counts)
-            return self.model_copy(update={"value": mae, "made_of": "target_mae", "target_mae": mae})
-        return self.model_copy(update={"value": self.target_error, "made_of": "target_error", "target_mae": None})
+        if not counts:
+            labelled = {"target_mae": None, "target_mean_true": None}
+            return self.model_copy(update=labelled | {"value": self.target_error, "made_of": "target_error"})
+        mae = sum(abs(predicted - true) for predicted, true in counts) / len(counts)
+        mean = sum(true for _, true in counts) / len(counts)
+        return self.model_copy(
+            update={"value": mae, "made_of": "target_mae", "target_mae": mae, "target_mean_true": mean}
+        )
+
+
+class Verdict(BaseModel):
+    """How far the teachers' labels of a target can be relied on."""
+
+    model_config = ConfigDict(frozen=True)
+
+    doubt: str = ""
+    """Why they support no count of some camera. It is empty if they do."""
+    advice: list[str] = []
+    """What would make them better, such as longer footage."""
+    can_judge: bool = True
+    """Whether they can tell a better model from a worse one."""
 
 
 class Result(BaseModel):
@@ -67,7 +88,10 @@ class Result(BaseModel):
     winner: Literal["adapted", "unadapted"] | None
     """None if there is no usable model."""
     reason: str = ""
-    """Why it won, if there was a choice."""
+    """Why it won, if there was a choice. If it is not `trusted`, also why not, and what to do."""
+    trusted: bool | None = None
+    """False if the evidence supports no count. None without a model, and where an earlier release did not check."""
+    teachers: Verdict | None = None
     target_labels_used: bool
     """Whether the scores come from labelled target frames."""
     scored_on: str = "target_validation"
@@ -81,7 +105,7 @@ class Result(BaseModel):
     """The score of `no-adapt` from the same warm-up; None if that was not trained, or failed."""
     unadapted_wins: bool = False
     scale: float = 1
-    """The factor by which the model enlarges frames, as far as its size cap allows."""
+    """The factor by which the model resizes the frames of the camera that has the most, within its size cap."""
     seconds_per_frame: float | None = None
     """The time that the model took to count one target frame, on the device that trained it."""
 
@@ -95,7 +119,13 @@ class Result(BaseModel):
         """Return a message that says which model is the result, and why."""
         if self.unadapted_wins and self.winner == "adapted":  # only a result of version 1
             return f"Adapting did not help, by {self.evidence()}. The better model is in {self.output}/unadapted."
+        if self.trusted is False:
+            return self.reason
         return f"{self.reason} The {self.winner} model is the result.".strip()
+
+    def warning(self) -> str:
+        """Return the end of `reason`, which says why the model is not `trusted`. It is empty if the model is."""
+        return "".join(self.reason.partition(DISTRUST)[1:])
 
     def moved(self, output: str) -> Self:
         """Return a copy with its paths updated for a folder that was copied or moved to `output`."""
@@ -123,7 +153,7 @@ class RunResult(Result):
 
     def without_choice(self) -> Self:
         """Return a copy without the fields that compare this model with another."""
-        choice = {"reason": "", "adapted_score": None, "unadapted_score": None, "unadapted_wins": False}
+        choice = {"reason": self.warning(), "adapted_score": None, "unadapted_score": None, "unadapted_wins": False}
         return self.model_copy(update=choice | {"calibration": None})
 
 

@@ -54,8 +54,8 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
         folder.clear()
     folder.claim(cfg, experiment, plan.preset_by_hardware)
     training = TrainingData(
-        source=joined(LabelledImages, sources),
-        source_mean=sum(one.split.counted for one in sources) / sum(one.split.labelled for one in sources),
+        source=joined(LabelledImages, sources) if sources else None,
+        source_mean=sum(one.split.counted for one in sources) / max(1, sum(one.split.labelled for one in sources)),
         target=joined(Images, targets),
         contents=contents,
         footage_digest=digest(*(one.split.model_dump(include=_FOOTAGE) for one in targets)),

@@ -1,12 +1,13 @@
 """Turns a config into a plan. Finds every mistake that can be found without writing, before Ray starts."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from ifckt_ray.config import Config
-from ifckt_ray.config.inheriting import FINE_TUNING, inheriting, needs_fine_tuning, teacher_steps
+from ifckt_ray.config.inheriting import FINE_TUNING, inheriting, max_camera_size, needs_fine_tuning, teacher_steps
 from ifckt_ray.config.schema import SETTINGS
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.runs.folder import Folder
@@ -73,11 +74,12 @@ def resolve(cfg: Config, found: dict[str, Any], folder: F, runtime: Runtime, rep
     """Fill in what the config leaves open, and refuse an output folder that holds something else."""
     paths = {key: value for key, value in cfg.flat().items() if SETTINGS[key].affects.path}
     paths |= {"model.weights": cfg.model.weights_file, "init": found.get("init")}
+    paths |= {"teacher.detector": detector} if (detector := cfg.teacher.detector) and os.path.isdir(detector) else {}
     by_hardware = cfg.preset is None
     cfg = cfg.changed({key: _absolute(path) for key, path in paths.items() if path})
     cfg = cfg.changed({"preset": cfg.preset or _choose_preset(cfg, folder, runtime)})
     cfg = _inherited(cfg, folder, replace)
-    cfg = cfg.changed({"teacher.steps": teacher_steps(cfg)})
+    cfg = cfg.changed({"teacher.steps": teacher_steps(cfg), "data.max_camera_size": max_camera_size(cfg)})
     data = {key: found[key] for key in cfg.paths(*DATA_SETS)}
     folder.resumed_claim(cfg, replace)
     check_copy_places(cfg, [key for key in data if isinstance(data[key], RawData)], folder, replace)
@@ -116,12 +118,14 @@ def check_recipes(configs: Sequence[Config]) -> None:
     """Check that each config can train, by building its network. That also downloads the weights, once."""
     import torch
 
+    from ifckt_ray.model.detector import PersonDetector
     from ifckt_ray.model.file import open_model
     from ifckt_ray.model.initial import initial_network, teacher_configs
 
     if init := configs[0].init:
         open_model(Location.of(init))  # for its warnings
     for cfg in configs:
+        _check_without_source(cfg)
         if cfg.runtime == "ray" and cfg.workers > cfg.train.batch_size:
             raise UserError(
                 f"workers: {cfg.workers} workers cannot share a batch of {cfg.train.batch_size}. "
@@ -130,3 +134,15 @@ def check_recipes(configs: Sequence[Config]) -> None:
     for cfg in {(cfg.model, cfg.data.density_scale): cfg for cfg in [*configs, *teacher_configs(configs[0])]}.values():
         with torch.random.fork_rng(devices=[]):
             initial_network(cfg)
+    if detector := configs[0].teacher.detector:
+        PersonDetector(detector, torch.device("cpu"))
+
+
+def _check_without_source(cfg: Config) -> None:
+    """Without labelled photos, the detector's labels are all that a model can learn from."""
+    if cfg.source is not None:
+        return
+    if cfg.method.variant != "ifckt-plus" or not cfg.method.repaired:
+        raise UserError("source: missing. The printed recipe, `no-adapt` and `ifckt` learn from it. Add source=PATH.")
+    if not cfg.teacher.detector and cfg.preset != "smoke":
+        raise UserError("source: missing, and teacher.detector is null, so nothing can teach. Give one of the two.")

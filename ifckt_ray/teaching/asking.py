@@ -1,4 +1,4 @@
-"""Gets the teachers' maps of frames. The runtime spreads the work, and each map is stored as soon as it is made."""
+"""Asks the teachers about frames. The runtime spreads the work, and each answer is stored as soon as it is made."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -9,9 +9,10 @@ import torch
 from ifckt_ray.config import Config
 from ifckt_ray.data.shards import Images
 from ifckt_ray.engine.job import Job
-from ifckt_ray.runs.arrays import ArrayStore
+from ifckt_ray.runs.arrays import Arrays, ArrayStore
 from ifckt_ray.runs.code_version import code_version
-from ifckt_ray.teaching.teacher import CameraFrames, Teacher
+from ifckt_ray.teaching.cameras import TargetCamera
+from ifckt_ray.teaching.teacher import CameraFrames, Sighting, Teacher
 from ifckt_ray.utils import TrainingError, Update, progress
 from ifckt_ray.utils.errors import NEW_SETTINGS
 
@@ -29,7 +30,7 @@ class Workers(Protocol):
 
 
 class Question(NamedTuple):
-    """Asks one teacher for its map of one frame of the target."""
+    """Asks one teacher what it sees in one frame of the target."""
 
     teacher: int
     frame: int
@@ -38,47 +39,56 @@ class Question(NamedTuple):
 
 
 class Asker:
-    def __init__(self, teachers: Sequence[Teacher], job: Job, workers: Workers) -> None:
+    def __init__(self, teachers: Sequence[Teacher], cameras: list[TargetCamera], job: Job, workers: Workers) -> None:
         self.teachers, self._cfg, self._workers = teachers, job.cfg, workers
         store = job.cache.arrays.within(job.data.footage_digest)
-        self._answer, self._trained = _Answerer(teachers, job.data.target, store), False
+        self._answer = _Answerer(teachers, job.data.target, [camera.places for camera in cameras], store)
+        self._trained = False
 
-    def __call__(self, task: str, questions: Sequence[Question]) -> dict[Question, np.ndarray]:
+    def __call__(self, task: str, questions: Sequence[Question]) -> dict[Question, Sighting]:
+        answers, unique = dict[Question, Sighting](), list(dict.fromkeys(questions))
+        if not unique:
+            return answers
         if not self._trained:
             for teacher in self.teachers:
                 teacher.train(self._workers.train)
             self._trained = True
-        maps, unique = {}, list(dict.fromkeys(questions))
         with progress() as show:
-            for density, question in zip(self._workers.map(self._cfg, self._answer, unique), unique, strict=True):
-                if not np.isfinite(density).all():
+            for arrays, question in zip(self._workers.map(self._cfg, self._answer, unique), unique, strict=True):
+                if not all(np.isfinite(array).all() for array in arrays.values()):
                     raise TrainingError(f"A teacher's counts are not finite. Set train.precision=fp32 {NEW_SETTINGS}.")
-                maps[question] = density
-                show(Update(task, len(maps), len(unique)))
-        return maps
+                answers[question] = Sighting(**arrays)
+                show(Update(task, len(answers), len(unique)))
+        return answers
 
 
 def identity(teacher: Teacher) -> object:
-    """Return all that decides a teacher's maps of some footage, with its code."""
+    """Return all that decides what a teacher sees in some footage, with its code."""
     return teacher.key(), code_version(type(teacher).__module__)
 
 
 class _Answerer:
-    """Answers questions in a process that labels frames. It loads a teacher only if one of its maps is not stored."""
+    """Answers questions in a process that labels frames. It loads a teacher only if an answer is not stored."""
 
-    def __init__(self, teachers: Sequence[Teacher], target: Images, store: ArrayStore) -> None:
-        self._teachers, self._target, self._loaded = teachers, target, set[int]()
-        self._stores = [store.within("a teacher's map", identity(teacher)) for teacher in teachers]
+    def __init__(
+        self, teachers: Sequence[Teacher], target: Images, cameras: list[np.ndarray], store: ArrayStore
+    ) -> None:
+        self._teachers, self._target, self._cameras, self._loaded = teachers, target, cameras, set[int]()
+        self._stores = [store.within("a teacher's sighting", identity(teacher)) for teacher in teachers]
+        self._frames: dict[tuple[int, float, int], CameraFrames] = {}
 
-    def __call__(self, question: Question, device: torch.device) -> np.ndarray:
-        teacher, cameras = self._teachers[question.teacher], self._target.cameras
+    def __call__(self, question: Question, device: torch.device) -> Arrays:
+        teacher = self._teachers[question.teacher]
 
-        def compute() -> dict[str, np.ndarray]:
+        def compute() -> Arrays:
             if question.teacher not in self._loaded:
                 teacher.load(device)
                 self._loaded.add(question.teacher)
-            own = np.flatnonzero(cameras == cameras[question.frame])
+            number, own = next((n, places) for n, places in enumerate(self._cameras) if question.frame in places)
             camera = CameraFrames(self._target.subset(own), question.scale, question.max_size)
-            return {"map": teacher.density(camera, int(own.searchsorted(question.frame)))}
+            # A teacher gets the same object for each frame of a camera, so that it can keep what it has worked out.
+            camera = self._frames.setdefault((number, question.scale, question.max_size), camera)
+            sighting = teacher.look(camera, int(own.searchsorted(question.frame)))
+            return {name: array for name, array in sighting._asdict().items() if array is not None}
 
-        return self._stores[question.teacher].get(question[1:], compute)["map"]
+        return self._stores[question.teacher].get(question[1:], compute)

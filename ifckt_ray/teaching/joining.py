@@ -1,8 +1,8 @@
-"""Joins the teachers' maps of a frame into its pseudo-label. ``docs/method.md`` has the formulas and an example.
+"""Joins what the teachers see in a frame into its pseudo-label. ``docs/method.md`` has the formulas and an example.
 
-The default teachers make different mistakes. The first, a transformer, seldom sees a person where there is none, but
-counts a doubtful person as a fraction. The second, a convolutional network, counts such people fully, but also finds
-people in signs and hedges.
+The default teachers make different mistakes. The first counter, a transformer, seldom sees a person where there is
+none, but counts a doubtful person as a fraction. The second counts such people fully, but also finds people in signs
+and hedges. Both take empty seats for a crowd, which time can tell. The detector knows single people, and no crowds.
 
 Shapes: a map is [H, W], in people per cell.
 """
@@ -11,29 +11,80 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter, uniform_filter
+from scipy.ndimage import label, maximum_filter, uniform_filter
+from scipy.spatial import KDTree
 
 from ifckt_ray.config.schema import TeacherSection
 from ifckt_ray.data.density import regridded
+from ifckt_ray.teaching.boxes import at_heads, corners, covered, head_map, heads
+from ifckt_ray.teaching.teacher import Sighting
+
+CERTAIN, POSSIBLE = 0.98, 0.3
+"""A box with the first confidence counts where the counters see nobody. One with the second may be a person."""
+UNSEEN, CROWD = (0.15, 0.35), (1.2, 2.0)
+"""The counters' people for each box: below the first range the boxes are false, and above the second in a crowd."""
+GROUP_WEIGHT = 0.7
+RECALL = (0.8, 0.9)
+"""The shares of a camera's moving people within boxes, between which the detector comes to be trusted to find all."""
 
 
-class Joined(NamedTuple):
-    density: np.ndarray
-    uncertainty: float
-    """How far the teachers disagree, from 0 to 1."""
+class Testimony(NamedTuple):
+    """All that the teachers say of one frame, on one grid."""
+
+    counters: list[np.ndarray]
+    """Their maps, without the scenery. The first is a blend with its closer look, if it took one."""
+    boxes: np.ndarray | None
+    """Those that do not show scenery. None if there is no detector."""
+    still: np.ndarray
+    """How surely each cell stays the same throughout the footage. Zero in a view that is not fixed."""
+    scenery: np.ndarray
+    """The first counter's people that time took away."""
+    fixed: bool
+    timed: bool
+    """Whether the footage holds times far enough from this frame's to tell scenery from people."""
 
 
-def join(maps: Sequence[np.ndarray], enlarged: np.ndarray | None, settings: TeacherSection) -> Joined:
-    """Join one map from each teacher, on the first one's grid. `enlarged` is the first's map of an enlarged frame."""
-    first, *others = on_one_grid(maps)
-    if enlarged is not None:
-        first = blend(first, regridded(enlarged, first.shape), settings)
-    density = whole_people(raised(first, others, settings), settings)
-    return Joined(density.astype(np.float32), disagreement([[first, *others]]))
+def testimony(
+    sightings: Sequence[Sighting], closer: np.ndarray | None, cells: tuple[int, int], settings: TeacherSection
+) -> Testimony:
+    """Bring the sightings to a grid of `cells`, and take the scenery out. `closer` is the first's enlarged view."""
+
+    def shares(field: str) -> list[np.ndarray]:
+        found = (one for sighting in sightings if (one := getattr(sighting, field)) is not None)
+        return [regridded(one, cells) * np.prod(cells) / one.size for one in found]
+
+    hours, minutes, throughout = (shares(f"same_{name}") for name in ("for_hours", "for_minutes", "throughout"))
+    found = [one.boxes for one in sightings if one.boxes is not None]
+    boxes, nothing = np.concatenate(found) if found else None, np.zeros(cells)
+    # The detector vouches for someone who keeps still for minutes. After hours, it has seen a poster or a mannequin.
+    vouched = nothing if boxes is None else covered(sure(boxes, settings), cells)
+    kept = (1 - np.max([nothing, *hours, *(one * (1 - vouched) for one in minutes)], axis=0)).clip(0, 1)
+    maps = [regridded(one.density, cells) for one in sightings if one.density is not None]
+    if closer is not None:
+        maps[0] = blend(maps[0], regridded(closer, cells), settings)
+    return Testimony(
+        counters=[one * kept for one in maps],
+        boxes=None if boxes is None else boxes[at_heads(maximum_filter(kept, 3), boxes) > 0.5],
+        still=np.max([nothing, *throughout], axis=0),
+        scenery=maps[0] * (1 - kept) if maps else nothing,
+        fixed=bool(throughout),
+        timed=bool(hours or minutes),
+    )
 
 
-def on_one_grid(maps: Sequence[np.ndarray]) -> list[np.ndarray]:
-    return [regridded(one, maps[0].shape) for one in maps]
+def join(frames: Sequence[Testimony], settings: TeacherSection) -> list[np.ndarray]:
+    """Return the pseudo-label of each frame of one camera."""
+    if not frames[0].counters:
+        return [detected(frame, settings) for frame in frames]
+    counted = [whole_people(raised(one.counters[0], one.counters[1:], settings), settings) for one in frames]
+    if frames[0].boxes is None:
+        return counted
+    counted = without_fixtures(counted, frames, settings)
+    return [with_boxes(density, frame.boxes, settings) for density, frame in zip(counted, frames, strict=True)]
+
+
+def sure(boxes: np.ndarray | None, settings: TeacherSection) -> np.ndarray:
+    return np.empty((0, 5)) if boxes is None else boxes[boxes[:, 4] >= settings.confidence]
 
 
 def blend(plain: np.ndarray, enlarged: np.ndarray, settings: TeacherSection) -> np.ndarray:
@@ -45,7 +96,7 @@ def blend(plain: np.ndarray, enlarged: np.ndarray, settings: TeacherSection) -> 
 
 
 def raised(first: np.ndarray, others: Sequence[np.ndarray], settings: TeacherSection) -> np.ndarray:
-    """Return the first teacher's map, multiplied up to another's count where that is higher nearby.
+    """Return the first counter's map, multiplied up to another's count where that is higher nearby.
 
     People whom only the others find are left out, and go to no other cell.
     """
@@ -65,14 +116,67 @@ def whole_people(density: np.ndarray, settings: TeacherSection) -> np.ndarray:
     return density * occupied / people.clip(1 / settings.max_completion, 1)
 
 
-def disagreement(frames: Sequence[Sequence[np.ndarray]]) -> float:
-    """Return the distance of the other teachers' maps from the first's, over their sum, for all the frames together."""
+def without_fixtures(maps: list[np.ndarray], frames: Sequence[Testimony], settings: TeacherSection) -> list[np.ndarray]:
+    """Drop what stands still and gets no box, if the detector finds nearly all of this camera's people who move.
+
+    This needs only seconds of footage. It spares whatever is farther away than anyone whom the detector has found.
+    """
+    boxes = [sure(frame.boxes, settings) for frame in frames]
+    moving = [density * (1 - frame.still) for density, frame in zip(maps, frames, strict=True)]
+    boxed = sum(one[covered(own, one.shape)].sum() for one, own in zip(moving, boxes, strict=True))
+    if boxed < len(frames):
+        return maps
+    trust = np.interp(boxed / sum(one.sum() for one in moving), RECALL, (0, 1))
+    farthest, fixtures = min(own[:, 1].min() for own in boxes if len(own)), []
+    for density, frame in zip(maps, frames, strict=True):
+        assert frame.boxes is not None
+        fixture = density * frame.still * ~covered(frame.boxes[frame.boxes[:, 4] > POSSIBLE], density.shape)
+        fixture[: max(0, int(farthest * len(density)) - 1)] = 0
+        fixtures.append(fixture)
+    if sum(one.sum() for one in fixtures) > boxed:  # so many could be an audience, behind a few who walk
+        return maps
+    return [density - trust * fixture for density, fixture in zip(maps, fixtures, strict=True)]
+
+
+def with_boxes(density: np.ndarray, boxes: np.ndarray | None, settings: TeacherSection) -> np.ndarray:
+    """Move the count of each group of touching boxes towards their number, up or down, unless it is a crowd."""
+    boxes, result = sure(boxes, settings), density.copy()
+    groups = label(covered(boxes, density.shape))[0]
+    members = at_heads(groups, boxes)
+    for group in np.unique(members):
+        own, within = boxes[members == group], groups == group
+        counted, certain = density[within].sum(), own[own[:, 4] >= CERTAIN]
+        if counted < UNSEEN[0] * len(own):
+            result += head_map(certain, density.shape)
+            continue
+        weight = np.interp(counted / len(own), (*UNSEEN, *CROWD), (0, 1, 1, 0)) * (1 if len(own) == 1 else GROUP_WEIGHT)
+        people = max(weight * len(own) + (1 - weight) * counted, len(certain))
+        result[within] *= people / counted
+    return result
+
+
+def detected(frame: Testimony, settings: TeacherSection) -> np.ndarray:
+    """Return the label of a frame that no counter has seen.
+
+    A doubtful box is mostly a second box on someone who has one, but in a crowd it is mostly a half-hidden person. So
+    the confidence that a box needs falls with the number of boxes around it.
+    """
+    boxes, cells = frame.boxes, frame.still.shape
+    if boxes is None or not len(boxes):
+        return np.zeros(cells, np.float32)
+    (left, _, right, _), points = corners(boxes, cells), heads(boxes, cells)
+    around = KDTree(points).query_ball_point(points, 2.5 * (right - left).clip(max=4), return_length=True)
+    needed = np.interp(around, (5, 12), (settings.confidence, 0.15))
+    return head_map(boxes, cells, np.interp(boxes[:, 4] - needed, (-0.1, 0.1), (0, 1)))
+
+
+def disagreement(frame: Testimony) -> float:
+    """Return the distance of the other counters' maps from the first's, over their sum, from 0 to 1."""
     distance = people = 0.0
-    for maps in frames:
-        first, *others = (local_mean(one, 1) for one in on_one_grid(maps))
-        for other in others:
-            distance += np.abs(first - other).sum()
-            people += (first + other).sum() + 2  # Add a person to each map, so that empty frames get a low value.
+    for other in frame.counters[1:]:
+        first, other = local_mean(frame.counters[0], 1), local_mean(other, 1)
+        distance += np.abs(first - other).sum()
+        people += (first + other).sum() + 2  # Add a person to each map, so that empty frames get a low value.
     return float(distance / people) if people else 0.0
 
 

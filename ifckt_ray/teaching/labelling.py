@@ -3,47 +3,100 @@
 Its result is stored in the stage cache. A run that finds it there neither trains nor loads a teacher.
 """
 
+import math
+from collections.abc import Sequence
+from functools import cache
+
 import numpy as np
 
-from ifckt_ray.config import Config
+from ifckt_ray.config.schema import FROZEN_STRIDE
 from ifckt_ray.data.pseudo_labelled import PseudoLabelledImages, PseudoLabels, map_name
 from ifckt_ray.engine.job import Job
-from ifckt_ray.runs.arrays import Arrays
-from ifckt_ray.teaching import TEACHERS
+from ifckt_ray.runs.arrays import Arrays, as_arrays, from_arrays, read_arrays
+from ifckt_ray.runs.results import Verdict
+from ifckt_ray.runs.scales import Scales
+from ifckt_ray.teaching import TEACHERS, trust
 from ifckt_ray.teaching.asking import Asker, Question, Workers, identity
-from ifckt_ray.teaching.joining import Joined, join
-from ifckt_ray.teaching.scale import choose_scale
+from ifckt_ray.teaching.cameras import TargetCamera, target_cameras
+from ifckt_ray.teaching.joining import Testimony, disagreement, join, testimony
+from ifckt_ray.teaching.scale import choose_scales
+from ifckt_ray.teaching.teacher import CameraFrames
+
+MIN_FRAMES = 12
+LARGE_FRAME = 1.5
+"""A frame with over this many times the area of a square of `data.max_size` stands for several frames."""
 
 
 def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels:
     """Label the frames on which models are scored and, `for_training`, those that stage II learns from."""
     cfg, target = job.cfg, job.data.target
     teachers = [teacher for kind in TEACHERS for teacher in kind.of(job)]
-    ask = Asker(teachers, job, workers)
-    store = job.cache.labels.within([*map(identity, teachers)], job.data.footage_digest, target.rows, cfg.data.max_size)
-    scale = store.get("scale", lambda: {"scale": np.array([choose_scale(ask, job)], float)})["scale"].item()
+    cameras = cache(lambda: target_cameras(target))
+    ask = cache(lambda: Asker(teachers, cameras(), job, workers))
+    sizes = cfg.data.max_size, cfg.data.largest_size
+    store = job.cache.labels.within([*map(identity, teachers)], job.data.footage_digest, target.rows, sizes)
+    scales = from_arrays(Scales, store.get("scales", lambda: as_arrays(choose_scales(ask(), cameras(), cfg.data))))
 
-    trained = job.data.trained_frames(cfg.data.views, cfg.teacher.frames if for_training else 0)
+    trained = job.data.trained_frames(cfg.data.views, _frames_to_label(scales, job) if for_training else 0)
     scored = job.data.scored_frames(cfg.score.images)
 
     def compute() -> Arrays:
-        joined = _labels(ask, np.union1d(trained, scored).tolist(), scale, cfg)
-        maps = {map_name(target, frame): one.density for frame, one in joined.items()}
-        return maps | {"uncertainty": np.array([joined[frame].uncertainty for frame in trained], float)}
+        said = _testimonies(ask(), cameras(), np.union1d(trained, scored), scales, job)
+        labels, findings, seen = {}, {}, {}
+        for camera, frames in said:
+            own = join([*frames.values()], cfg.teacher)
+            findings[camera.name] = trust.findings([*frames.values()], own, cfg.teacher)
+            labels |= dict(zip(frames, own, strict=True))
+            seen |= dict.fromkeys(frames, not set(findings[camera.name]) & set(trust.UNSEEING))
+        by_frame = {frame: one for _, frames in said for frame, one in frames.items()}
+        verdict = Verdict(
+            doubt=" ".join(trust.sentences(findings, trust.DOUBTS)),
+            advice=trust.sentences(findings, [kind for kind in trust.Finding if kind not in trust.DOUBTS]),
+            can_judge=np.mean([seen[frame] for frame in scored]) >= 0.5,
+        )
+        ranking = {
+            "uncertainty": np.array([disagreement(by_frame[frame]) for frame in trained], float),
+            "seen": np.array([seen[frame] for frame in trained], bool),
+        }
+        maps = {map_name(target, frame): (label, by_frame[frame].scenery) for frame, label in labels.items()}
+        return {name: np.array(pair, np.float32) for name, pair in maps.items()} | ranking | as_arrays(verdict)
 
-    file = store.file((scale, cfg.teacher, trained.tolist(), scored.tolist()), compute)
-    frames = PseudoLabelledImages(**vars(target), file=file)
-    return PseudoLabels(scale, frames.subset(trained), frames.subset(scored))
+    file = store.file((scales, cfg.teacher, trained.tolist(), scored.tolist()), compute)
+    frames, verdict = PseudoLabelledImages(**vars(target), file=file), from_arrays(Verdict, read_arrays(file) or {})
+    return PseudoLabels(scales, frames.subset(trained), frames.subset(scored), verdict)
 
 
-def _labels(ask: Asker, frames: list[int], scale: float, cfg: Config) -> dict[int, Joined]:
-    teachers, max_size, factor = range(len(ask.teachers)), cfg.data.max_size, cfg.teacher.enlargement
-    plain = {frame: [Question(teacher, frame, scale, max_size) for teacher in teachers] for frame in frames}
-    # Unless the camera's scale enlarges the frames already, the first teacher also sees them enlarged.
-    looks_closer = scale == 1 and factor > 1
-    closer = {frame: Question(0, frame, factor, round(factor * max_size)) for frame in frames if looks_closer}
-    maps = ask("labelling the target", [*(one for each in plain.values() for one in each), *closer.values()])
-    return {
-        frame: join([maps[one] for one in plain[frame]], maps[closer[frame]] if closer else None, cfg.teacher)
-        for frame in frames
-    }
+def _frames_to_label(scales: Scales, job: Job) -> int:
+    """A 4K frame holds as many crops as ten small ones, and takes as long to label. So fewer of those are needed."""
+    usual, areas = job.cfg.data.max_size, []
+    for camera in scales.cameras:
+        size = camera.size or (usual, usual)
+        areas.append(math.prod(size) * (camera.scale * min(1, scales.max_size / max(size))) ** 2)
+    wanted = job.cfg.teacher.frames
+    return min(wanted, max(MIN_FRAMES, round(wanted * LARGE_FRAME * usual**2 / np.mean(areas))))
+
+
+def _testimonies(
+    ask: Asker, cameras: Sequence[TargetCamera], frames: np.ndarray, scales: Scales, job: Job
+) -> list[tuple[TargetCamera, dict[int, Testimony]]]:
+    """Ask every teacher about these frames. Return what they say, by camera and by frame."""
+    cfg, target, factor = job.cfg, job.data.target, job.cfg.teacher.enlargement
+    own = [(camera, places.tolist()) for camera in cameras if len(places := np.intersect1d(camera.places, frames))]
+    plain, closer, cells = {}, {}, {}
+    for frame in (frame for _, places in own for frame in places):
+        image = target.image(frame)
+        scale = scales.scale_of(image, target.cameras[frame]) or scales.scale
+        width, height = CameraFrames(target, scale, scales.max_size).size(image)
+        cells[frame] = height // FROZEN_STRIDE, width // FROZEN_STRIDE
+        plain[frame] = [Question(teacher, frame, scale, scales.max_size) for teacher in range(len(ask.teachers))]
+        # Unless the camera's scale enlarges the frames already, the first counter also sees them enlarged.
+        side = round(scale * min(max(image.size), scales.max_size))
+        if scale <= 1 < factor and side <= cfg.data.max_size and not ask.teachers[0].gives_boxes:
+            closer[frame] = Question(0, frame, max(1, factor * side / max(image.size)), round(factor * side))
+    seen = ask("labelling the target", [*(one for each in plain.values() for one in each), *closer.values()])
+
+    def of(frame: int) -> Testimony:
+        enlarged = seen[closer[frame]].density if frame in closer else None
+        return testimony([seen[question] for question in plain[frame]], enlarged, cells[frame], cfg.teacher)
+
+    return [(camera, {frame: of(frame) for frame in places}) for camera, places in own]

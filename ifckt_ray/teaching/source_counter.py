@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 import torch
 
 from ifckt_ray.config import StageId
@@ -19,7 +18,7 @@ from ifckt_ray.inference.tiling import tiled
 from ifckt_ray.model.initial import teacher_configs
 from ifckt_ray.runs.checkpoints import Checkpoints
 from ifckt_ray.runs.folder import RunFolder
-from ifckt_ray.teaching.teacher import CameraFrames, Teacher
+from ifckt_ray.teaching.teacher import CameraFrames, Sighting, Teacher
 from ifckt_ray.utils import TrainingError, log
 
 TILE = 2048
@@ -61,5 +60,6 @@ class SourceCounter(Teacher):
         network.load_trained({name: self._weights[name] for name in network.trained_weights()})
         self._engine = TorchEngine(network.eval())
 
-    def density(self, camera: CameraFrames, frame: int) -> np.ndarray:
-        return tiled(self._engine.density, camera.pixels(frame), self._engine.spec.model_copy(update={"tile": TILE}))
+    def look(self, camera: CameraFrames, frame: int) -> Sighting:
+        spec = self._engine.spec.model_copy(update={"tile": TILE})
+        return Sighting(density=tiled(self._engine.density, camera.pixels(frame), spec))

@@ -20,7 +20,7 @@ def plan_search(cfg: Config, space: SpaceLike = None, replace: bool = False) -> 
         PlannedStage(name=stage.title, steps=steps[stage], times=_times(stage, searched, cfg), searched=keys[stage])
         for stage in StageId
     ]
-    if cfg.score.unadapted and cfg.adapts:
+    if cfg.has_baseline:
         first = searched.first_steps(cfg)
         after_warm_up = len(first[StageId.ALIGNMENT]) + len(first[StageId.ENHANCEMENT])
         stages.append(PlannedStage(name="unadapted", steps=after_warm_up, times=1, searched=[]))

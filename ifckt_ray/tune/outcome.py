@@ -93,7 +93,9 @@ def conclude(store: TrialStore, train: Train) -> SearchResult:
     )
     (folder.root / RESULT).write(result.to_json())
     write_report(folder)
-    if baseline and best is None:
+    if result.trusted is False:
+        log.warning(result.verdict())
+    elif baseline and best is None:
         log.warning(f"No trial beat the unadapted model. {result.verdict()}")
     elif baseline and not result.unadapted_score:
         log.warning(result.verdict())

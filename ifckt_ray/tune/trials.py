@@ -77,7 +77,7 @@ class TrialStore:
     def baseline(self) -> Job | None:
         """Return the unadapted model's job, if any. It has the config's own values, and the first trial's steps."""
         cfg = self.base.cfg
-        if not cfg.score.unadapted or not self.base.cfg.adapts:
+        if not cfg.has_baseline:
             return None
         steps = {STEP_KEYS[stage]: len(steps) for stage, steps in self.space.first_steps(cfg).items()}
         return replace(self._base_of(0), cfg=cfg.changed(steps)).baseline(self.folder.unadapted)

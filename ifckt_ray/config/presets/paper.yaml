@@ -14,6 +14,7 @@ data:
   views: null
   crop: 384  # assumed: about a quarter of a 1024 x 768 image
   max_size: 2048  # assumed
+  max_camera_size: 2048
   zoom: 1
   jitter: 0
   sigma: 15  # assumed

@@ -2,6 +2,8 @@
 cpus_per_worker: 1
 teacher:
   encoders: [test_vit, test_resnet]
+  detector: null
+  min_agreement: 0
   frames: 4
 model:
   encoder: test_vit+test_resnet
@@ -12,6 +14,7 @@ data:
   views: 24
   crop: 64
   max_size: 256
+  max_camera_size: 256
 train:
   batch_size: 4
   warmup_steps: 4

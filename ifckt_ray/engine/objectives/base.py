@@ -16,6 +16,7 @@ from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.objectives.losses import DISTANCES, Weights
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.model.network import Network
+from ifckt_ray.runs.scales import Scales
 
 Batch = dict[str, Tensor]
 Terms = dict[str, Tensor]
@@ -72,8 +73,13 @@ class Objective(nn.Module, ABC):
     def batches(self) -> Batches:
         """Return the function from a step's number to this worker's share of its batch."""
         size, target = self.cfg.train.batch_size, self.target_crops() if self.reads_target else None
-        source = Crops(self.job.split_source()[0], self.cfg.data, self.network.spec.stride, None, self.job.crop_store)
-        return Batches(source, target, self.cfg.seed, size, self.worker.share(size))
+        return Batches(self.source_crops(), target, self.cfg.seed, size, self.worker.share(size))
+
+    def source_crops(self) -> Crops:
+        """Without a source, the frames that the teachers have labelled stand in for it."""
+        if self.job.data.source is None:
+            return self._camera_crops(Crops, self.job.ranked_target())
+        return Crops(self.job.split_source()[0], self.cfg.data, self.network.spec.stride, None, self.job.crop_store)
 
     def target_crops(self) -> Crops:
         return self._camera_crops(Crops, self.job.trained_target())
@@ -81,7 +87,8 @@ class Objective(nn.Module, ABC):
     def _camera_crops(self, kind: type[C], images: Images) -> C:
         """In our recipe, crops look as the frames will when they are counted. Blurred crops teach another total."""
         spec = self.network.spec
-        return kind(images, self.cfg.data, spec.stride, spec.scale if self.cfg.taught else None, self.job.crop_store)
+        scales = Scales(max_size=spec.max_size, scale=spec.scale, cameras=spec.cameras) if self.cfg.taught else None
+        return kind(images, self.cfg.data, spec.stride, scales, self.job.crop_store)
 
     def decode(self, features: Tensor, step: int) -> Tensor:
         """Return the densities of this worker's crops, or of several sets of them, with channel dropout.

@@ -27,7 +27,8 @@ class Enhancement(Alignment):
         super().__init__(state, job, worker, recipe)
         self.d_spe = state.critics.pseudo
         confident = self.saved_tensor("confident", self.rank_target)
-        self.confident, self.uncertain = _mean_over(confident), _mean_over(~confident)
+        usable = self.usable().to(confident.device)
+        self.confident, self.uncertain = _mean_over(confident) * usable, _mean_over(~confident) * usable
 
     @abstractmethod
     def pseudo_labels(self, batch: Batch) -> Tensor:
@@ -36,6 +37,10 @@ class Enhancement(Alignment):
     @abstractmethod
     def uncertainties(self) -> Sequence[float]:
         """Return the uncertainty R of each target image."""
+
+    def usable(self) -> Tensor:
+        """Return a mask of the target images whose pseudo-labels are used at all."""
+        return torch.ones(len(self.job.ranked_target()), dtype=torch.bool)
 
     def rank_target(self) -> Tensor:
         """Return a mask of the confident target images. All workers get the same mask."""
@@ -97,6 +102,11 @@ class Distillation(Enhancement):
     def uncertainties(self) -> Sequence[float]:
         assert self.job.pseudo_labels is not None
         return list(self.job.pseudo_labels.uncertainty())
+
+    def usable(self) -> Tensor:
+        """Where the teachers cannot see, their empty maps would only fight the user's labels."""
+        assert self.job.pseudo_labels is not None
+        return torch.tensor(self.job.pseudo_labels.seen()) if self.job.labelled.train else super().usable()
 
 
 def most_confident(uncertainty: Sequence[float], share: float) -> Tensor:

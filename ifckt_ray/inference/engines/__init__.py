@@ -33,7 +33,7 @@ class Engine(Protocol):
         """Return the people in each cell of `spec.stride` pixels of a tile, which is RGB, uint8, [height, width, 3]."""
 
     def resize(self, pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-        """Resize an image as the model expects. This is called only if `spec.scale` is not 1, or the stride not 8."""
+        """Resize an image as the model expects. This is called only if a scale is above 1, or the stride not 8."""
 
 
 def open_engine(model: Location) -> Engine:
