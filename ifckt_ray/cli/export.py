@@ -11,7 +11,7 @@ from ifckt_ray.utils import Location
 def command(
     model: Model,
     out: Annotated[str, Argument(metavar="OUT.onnx", help="Local or s3://")],
-    camera: Annotated[str | None, Option(metavar="NAME", help="Whose calibration to use, if there are several")] = None,
+    camera: Annotated[str | None, Option(metavar="NAME", help="Whose scale and calibration to use")] = None,
     replace: Replace = False,
 ) -> None:
     """Write a model as ONNX, for images of any size, and check it against PyTorch."""

@@ -141,7 +141,7 @@ class Images:
         return replace(self, rows=self.rows[indices], cameras=self.cameras[indices])
 
     def joined(self, *others: Self) -> Self:
-        """Return these images followed by the others'. Cameras of different sets stay apart."""
+        """Return these images followed by the others'. Cameras of the same name are the same camera."""
         parts = self, *others
         firsts = accumulate((len(part.files) for part in parts), initial=0)
         return replace(
@@ -150,7 +150,7 @@ class Images:
             rows=np.concatenate([part.rows + np.array([first, 0]) for part, first in zip(parts, firsts, strict=False)]),
             has_regions=any(part.has_regions for part in parts),
             deep=any(part.deep for part in parts),
-            cameras=np.concatenate([self.cameras, *(one.cameras + f" of set {n}" for n, one in enumerate(others, 2))]),
+            cameras=np.concatenate([part.cameras for part in parts]),
         )
 
     def name(self, index: int) -> str:

@@ -68,7 +68,9 @@ class TrainingData:
 
     @cached_property
     def _camera_numbers(self) -> np.ndarray:
-        return np.unique(self.target.cameras, return_inverse=True)[1]
+        """Cameras are numbered in the order of their frames, so that renaming a data set changes nothing."""
+        _, firsts, numbers = np.unique(self.target.cameras, return_index=True, return_inverse=True)
+        return firsts.argsort().argsort()[numbers]
 
 
 class LabelledFrames(NamedTuple):

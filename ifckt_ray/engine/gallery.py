@@ -48,9 +48,9 @@ def heat_maps(network: Network, job: Job) -> dict[str, Gallery]:
 
 def seconds_per_frame(network: Network, job: Job) -> float:
     """Time the count of one target frame, without stored features."""
-    counter, image = as_counter(network, store=NO_STORE), job.scored_target().image(0)
-    started = time.perf_counter()
-    counter.count(image)
+    counter, frames = as_counter(network, store=NO_STORE), job.scored_target()
+    image, started = frames.image(0), time.perf_counter()
+    counter.count(image, camera=frames.cameras[0])
     return round(time.perf_counter() - started, 3)
 
 

@@ -142,7 +142,8 @@ class Job:
 
     def warning(self, score: Score) -> str:
         """Return why the counts of this job's model cannot be trusted, or an empty text if they can."""
-        return warning(self.verdict(), score, self.trained_frames > 0)
+        unlabelled = [camera.name for camera in self.labelled.unlabelled_cameras]
+        return warning(self.verdict(), score, self.trained_frames > 0, unlabelled)
 
     def result(self, steps: int, seconds: float, score: Score | None, failure: str | None, **more: Any) -> RunResult:
         verdict, warning = self.verdict(), self.warning(score) if score and not failure else ""

@@ -18,14 +18,15 @@ LEVELS = (LEVEL, 0.8)
 
 def publish(job: Job, candidates: Sequence[Job], folder: RunFolder, result: RunResult) -> None:
     """Copy `job`'s model, which won among `candidates`, to `folder`. The copy knows the frames that chose it."""
-    if job.labelled.validation is None:
+    network, made, _ = read_model(job.candidate.model)
+    validation, warning = job.labelled.validation, result.warning() or None
+    if validation is None and warning == made.warning:
         folder.copy_model(job.candidate, result)
         return
-    network, made, _ = read_model(job.candidate.model)
     if job.labelled.calibrates:
         network.calibrate(_calibration(job, candidates, set(made.trained_on)))
-    judged_on = sorted({*made.judged_on, *job.labelled.validation.fingerprints()})
-    made = made.model_copy(update={"judged_on": judged_on, "warning": result.warning() or None})
+    judged_on = sorted({*made.judged_on, *(validation.fingerprints() if validation else ())})
+    made = made.model_copy(update={"judged_on": judged_on, "warning": warning})
     result = result.model_copy(update={"calibration": network.spec.calibration})
     folder.copy_model(job.candidate, result, model_bytes(network, made))
 

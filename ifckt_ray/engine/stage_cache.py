@@ -9,7 +9,6 @@ from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.stages import settings_until, steps_of
 from ifckt_ray.engine.job import Job
 from ifckt_ray.model.encoder import has_layer_norm, published_name
-from ifckt_ray.runs.arrays import digest
 from ifckt_ray.runs.checkpoints import read_state
 from ifckt_ray.runs.claim import role_of
 from ifckt_ray.runs.formats import STAGE
@@ -33,7 +32,8 @@ def stage_file(stage: StageId, job: Job) -> Location:
     contents = {name: digest for name, digest in job.data.contents.items() if role_of(name) not in unread}
     contents |= job.data.grouping() if reads_target else {}
     if source is None:  # the teachers' labels stand in for it
-        contents["labels"] = digest(job.cfg.teacher, job.cfg.data)
+        assert job.pseudo_labels is not None
+        contents["labels"] = job.pseudo_labels.trained.file.name
     if (source and source.deep) or (reads_target and job.data.target.deep):  # 0.1.0 decoded these files differently
         contents["deep images"] = "scaled by their range"
     key = json.dumps(

@@ -61,7 +61,7 @@ def is_still(score: Score, images: Iterable[Image.Image]) -> bool:
 
 def still_failure(score: Score, frames: int) -> str | None:
     """Return why adapting to a target that shows one picture has failed. Labels can judge it all the same."""
-    if score.target_mae is not None or (frames == 1 and not _finds_nobody(score)):
+    if score.target_mae is not None or _teachers_find_nobody(score) or (frames == 1 and not _finds_nobody(score)):
         return None
     cause = "The target has only one frame" if frames == 1 else "The target's frames all show the same picture"
     empty = ", and the scene seems empty: the model finds nobody" if _finds_nobody(score) else ""

@@ -95,7 +95,7 @@ def open_model(given: Location) -> StoredModel:
     file = find_model(given)
     model = read_model(file)
     warn_unless_winner(file)
-    if model.provenance.preset != "smoke" and model.provenance.warning:
+    if model.provenance.warning:
         log.warning(f"{file}: {model.provenance.warning}")
     if model.provenance.preset == "smoke":
         log.warning(f"{file} was made with the smoke preset, which only checks a set-up. Do not rely on its counts.")

@@ -70,6 +70,8 @@ class Verdict(BaseModel):
 
     doubt: str = ""
     """Why they support no count of some camera. It is empty if they do."""
+    doubted: list[str] = []
+    """The names of those cameras."""
     advice: list[str] = []
     """What would make them better, such as longer footage."""
     can_judge: bool = True

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ifckt_ray.data.shards import Images, LabelledImages
+from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.engine.data import TrainingData
 from ifckt_ray.engine.job import Cache, Job
 from ifckt_ray.runs import claim as keys
@@ -13,7 +13,7 @@ from ifckt_ray.runs.folder import STAGES, RunFolder, SearchFolder
 from ifckt_ray.runs.lease import lease
 from ifckt_ray.runtime.continuing import name_of
 from ifckt_ray.runtime.inherited_inputs import weights_digest
-from ifckt_ray.runtime.labelled_frames import labelled_frames
+from ifckt_ray.runtime.labelled_frames import labelled_frames, named_target
 from ifckt_ray.runtime.preflight import Plan
 from ifckt_ray.runtime.run_data import RunData, joined
 from ifckt_ray.utils import Location, UserError, would_replace
@@ -47,7 +47,8 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
     changed = resumed.changed_contents(experiment) if resumed else []
     if changed and not plan.replace:
         raise would_replace(f"{folder.root} holds a different {folder.kind}.", changed)
-    labelled = labelled_frames(cfg, labels, data.validation() if cfg.target_validation else None, targets)
+    target = named_target(cfg, targets)
+    labelled = labelled_frames(cfg, labels, data.validation() if cfg.target_validation else None, target)
     if plan.replace and (changed or not resumed):
         if weights and weights.real() in map(Location.real, folder.files_in_the_way()):
             raise UserError(f"{weights} is what this {folder.kind} starts from. Copy it out of {folder.root} first.")
@@ -56,7 +57,7 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
     training = TrainingData(
         source=joined(LabelledImages, sources) if sources else None,
         source_mean=sum(one.split.counted for one in sources) / max(1, sum(one.split.labelled for one in sources)),
-        target=joined(Images, targets),
+        target=target,
         contents=contents,
         footage_digest=digest(*(one.split.model_dump(include=_FOOTAGE) for one in targets)),
         regions_digest="+".join(filter(None, (one.split.regions_sha256[:16] for one in targets))),

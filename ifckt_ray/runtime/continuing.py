@@ -5,6 +5,7 @@ from typing import Any
 
 from ifckt_ray.config import Config, ConfigLike, load_config
 from ifckt_ray.config.documents import flatten, read_document
+from ifckt_ray.config.inheriting import max_camera_size
 from ifckt_ray.config.loading import REQUIRED
 from ifckt_ray.config.schema import SETTINGS, numbered_paths
 from ifckt_ray.runs.claim import Claim
@@ -26,6 +27,7 @@ def open_config(given: ConfigLike, assignments: Sequence[str] = (), changes: Map
         cfg = load_config(given, assignments, REQUIRED, changes)
         if place.name == CONFIG and (place.parent / CLAIM).is_file():
             check_inputs(open_folder(place.parent), cfg, changed)
+            return _with_size_limit(cfg, changed)
         return cfg
     settings = _settings(folder := open_folder(place), changed)
     cfg = load_config(settings, assignments, REQUIRED, changes)
@@ -35,7 +37,13 @@ def open_config(given: ConfigLike, assignments: Sequence[str] = (), changes: Map
             f"For {cfg.preset}, leave that folder out, and give source= and target=."
         )
     check_inputs(folder, cfg, changed)
-    return cfg
+    return _with_size_limit(cfg, changed)
+
+
+def _with_size_limit(cfg: Config, changed: set[str]) -> Config:
+    """A `data.max_size` that the user gives now limits every frame, whatever limit the earlier run had."""
+    limits = "data.max_size" in changed and "data.max_camera_size" not in changed
+    return cfg.changed({"data.max_camera_size": cfg.data.max_size}) if limits else cfg
 
 
 def _settings(folder: RunFolder | SearchFolder, changed: set[str]) -> dict[str, Any]:
@@ -47,6 +55,9 @@ def _settings(folder: RunFolder | SearchFolder, changed: set[str]) -> dict[str, 
         settings |= _best_values(folder)
     if "target" in changed:
         settings |= dict.fromkeys(_OF_ONE_CAMERA)
+    usual = Config(preset=settings["preset"])
+    if claim.experiment["data.max_size"] == usual.data.max_size:  # so a run of an earlier release set no limit
+        settings.setdefault("data.max_camera_size", max_camera_size(usual))
     if settings["gpus_per_worker"] in (0, 1):  # the hardware chose that, and may be other hardware now
         del settings["gpus_per_worker"]
     for role in ("source",) if "data.fps" in changed else ("source", "target"):

@@ -6,13 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ifckt_ray.data.looks import looks_by_folder
 from ifckt_ray.data.shards import Images, LabelledImages
-from ifckt_ray.runs.appearance import MAX_VIEWS, MIN_FRAMES, SAME_VIEW, Appearance, Look
+from ifckt_ray.runs.appearance import MIN_FRAMES, SAME_VIEW, Appearance, Look
 from ifckt_ray.runs.calibration import Camera, same_name
-from ifckt_ray.utils.prefetch import parallel_map
 
-MOST_LOOKS = 400
-"""The target's frames that are looked at, in all. Each camera has at least `MIN_FRAMES`."""
 SAME_PICTURE = 0.95
 
 
@@ -54,12 +52,5 @@ def _may_be(looks: Sequence[Look], own: Appearance, camera: Appearance, likeness
     return min(len(looks), len(camera.views)) < MIN_FRAMES or any(map(camera.has_style, looks))
 
 
-def _looks(images: Images) -> dict[str, list[Look]]:
-    """Look at some frames of each camera, spread evenly over its time."""
-    names, numbers = np.unique(images.cameras, return_inverse=True)
-    most, looks = min(MAX_VIEWS, max(MIN_FRAMES, MOST_LOOKS // len(names))), {}
-    for number, name in enumerate(names):
-        places = np.flatnonzero(numbers == number)
-        chosen = places[np.linspace(0, len(places) - 1, min(most, len(places))).astype(int)]
-        looks[name] = list(parallel_map(lambda place: Look.of(images.image(place)), chosen.tolist()))
-    return looks
+def _looks(images: Images) -> dict[str, Sequence[Look]]:
+    return {name: folder.looks for name, folder in looks_by_folder(images).items()}

@@ -12,14 +12,14 @@ from ifckt_ray.engine.data import LabelledFrames
 from ifckt_ray.runs.calibration import UNNAMED
 from ifckt_ray.runtime.continuing import name_of
 from ifckt_ray.runtime.labelled_cameras import TargetCameras
-from ifckt_ray.runtime.run_data import Shards, Some, joined
+from ifckt_ray.runtime.run_data import Shards, joined
 from ifckt_ray.utils import UserError, log, number_of, some_of
 
 TRAIN, VAL = "the train frames of target_labels", "the val frames of target_labels"
 
 
 def labelled_frames(
-    cfg: Config, labels: dict[str, Shards], validation: Shards | None, targets: Sequence[Shards]
+    cfg: Config, labels: dict[str, Shards], validation: Shards | None, target: Images
 ) -> LabelledFrames:
     """`labels` holds the labelled splits of `target_labels`, and `validation` is `target_validation`."""
     if not (labels or validation):
@@ -30,7 +30,7 @@ def labelled_frames(
             "target_labels: its train frames train in stage II, and this config has none. "
             "Set method.variant=ifckt-plus, and train.stage2_steps above 0."
         )
-    cameras = TargetCameras(_named_target(cfg, targets))
+    cameras = TargetCameras(target)
     given = {TRAIN: labels.get("train"), VAL: labels.get("val"), "target_validation": validation}
     parts = {name: _of_the_target(name, shards, cameras) for name, shards in given.items() if shards}
     parts = {name: frames for name, frames in parts.items() if len(frames)}
@@ -46,7 +46,7 @@ def labelled_frames(
             f"{cfg.target_labels} has no labelled val frames of the target, so the error is not known, "
             "and counts get no range."
         )
-    frames = _together([parts[name] for name in judges or [TRAIN]])
+    frames = LabelledImages.joined(*(parts[name] for name in judges or [TRAIN]))
     digest = "+".join(_digest(shards, parts[name]) for name in judges or [TRAIN] if (shards := given[name]))
     frames, unlabelled = cameras.named(_held_out(frames, train) if labels and judges else frames)
     scored_on = " and ".join(judges) or "the frames that trained it"
@@ -57,21 +57,17 @@ def labelled_frames(
     return LabelledFrames(train, parts.get(TRAIN), frames, digest, scored_on, bool(labels and judges), unlabelled)
 
 
-def _named_target(cfg: Config, targets: Sequence[Shards]) -> Images:
-    """Join the target's data sets. Of several, one whose frames lie in no folder is named as the set is."""
-    parts = [Images.of(shards.root, shards.split) for shards in targets]
-    names = [name_of(path) if len(parts) > 1 else UNNAMED for path in cfg.paths("target").values()]
-    return _together(
-        [
-            replace(part, cameras=np.where(part.cameras == UNNAMED, name, part.cameras))
-            for part, name in zip(parts, names, strict=True)
-        ]
-    )
+def named_target(cfg: Config, targets: Sequence[Shards]) -> Images:
+    """Join the target's data sets. Of several, one whose frames lie in no folder is named as the set is.
 
-
-def _together(parts: Sequence[Some]) -> Some:
-    """Join sets of frames. Cameras of the same name are the same camera."""
-    return replace(parts[0].joined(*parts[1:]), cameras=np.concatenate([part.cameras for part in parts]))
+    Cameras of different sets stay apart: a name that is taken gets the number of its set.
+    """
+    whole, cameras = joined(Images, targets), list[str]()
+    for number, (shards, path) in enumerate(zip(targets, cfg.paths("target").values(), strict=True), 1):
+        own, taken = Images.of(shards.root, shards.split).cameras, {*cameras}
+        own = np.where(own == UNNAMED, name_of(path), own) if len(targets) > 1 else own
+        cameras += [f"{name} of set {number}" if name in taken else name for name in own]
+    return replace(whole, cameras=np.array(cameras, object))
 
 
 def _of_the_target(part: str, shards: Shards, cameras: TargetCameras) -> LabelledImages:

@@ -78,8 +78,10 @@ def resolve(cfg: Config, found: dict[str, Any], folder: F, runtime: Runtime, rep
     by_hardware = cfg.preset is None
     cfg = cfg.changed({key: _absolute(path) for key, path in paths.items() if path})
     cfg = cfg.changed({"preset": cfg.preset or _choose_preset(cfg, folder, runtime)})
+    # This comes first, since a size that is inherited would look like one that the user chose.
+    cfg = cfg.changed({"data.max_camera_size": max_camera_size(cfg)})
     cfg = _inherited(cfg, folder, replace)
-    cfg = cfg.changed({"teacher.steps": teacher_steps(cfg), "data.max_camera_size": max_camera_size(cfg)})
+    cfg = cfg.changed({"teacher.steps": teacher_steps(cfg)})
     data = {key: found[key] for key in cfg.paths(*DATA_SETS)}
     folder.resumed_claim(cfg, replace)
     check_copy_places(cfg, [key for key in data if isinstance(data[key], RawData)], folder, replace)
@@ -144,5 +146,5 @@ def _check_without_source(cfg: Config) -> None:
         return
     if cfg.method.variant != "ifckt-plus" or not cfg.method.repaired:
         raise UserError("source: missing. The printed recipe, `no-adapt` and `ifckt` learn from it. Add source=PATH.")
-    if not cfg.teacher.detector and cfg.preset != "smoke":
+    if not cfg.teacher.detector and not (cfg.preset == "smoke" and cfg.teacher.scenery):
         raise UserError("source: missing, and teacher.detector is null, so nothing can teach. Give one of the two.")

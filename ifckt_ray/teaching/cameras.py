@@ -4,12 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ifckt_ray.data.looks import looks_by_folder
 from ifckt_ray.data.shards import Images
-from ifckt_ray.runs.appearance import MAX_VIEWS, MIN_FRAMES, Appearance, Look
-from ifckt_ray.utils.prefetch import parallel_map
-
-MOST_LOOKS = 400
-"""The frames that are looked at, in all. Each folder has at least `MIN_FRAMES`."""
+from ifckt_ray.runs.appearance import Appearance
 
 
 class TargetCamera(NamedTuple):
@@ -40,17 +37,9 @@ def _same_view(first: TargetCamera, second: TargetCamera) -> bool:
 
 
 def _folders(target: Images) -> list[TargetCamera]:
-    """Describe each folder or video, from some frames that are spread evenly over it."""
-
-    def looked_at(place: int) -> tuple[tuple[int, int], Look]:
-        return (image := target.image(place)).size, Look.of(image)
-
-    names, numbers = np.unique(target.cameras, return_inverse=True)
-    most, folders = min(MAX_VIEWS, max(MIN_FRAMES, MOST_LOOKS // len(names))), []
-    for number, name in enumerate(names):
-        places = np.flatnonzero(numbers == number)
-        chosen = places[np.linspace(0, len(places) - 1, min(most, len(places))).astype(int)]
-        sizes, looks = zip(*parallel_map(looked_at, chosen.tolist()), strict=True)
+    """Describe each folder or video as a camera of its own."""
+    folders = []
+    for name, (sizes, looks) in looks_by_folder(target).items():
         size, longest = sizes[0] if len(set(sizes)) == 1 else None, int(np.median([*map(max, sizes)]))
-        folders.append(TargetCamera(name, places, size, longest, Appearance.of(looks)))
+        folders.append(TargetCamera(name, np.flatnonzero(target.cameras == name), size, longest, Appearance.of(looks)))
     return folders

@@ -34,7 +34,8 @@ def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels
     cameras = cache(lambda: target_cameras(target))
     ask = cache(lambda: Asker(teachers, cameras(), job, workers))
     sizes = cfg.data.max_size, cfg.data.largest_size
-    store = job.cache.labels.within([*map(identity, teachers)], job.data.footage_digest, target.rows, sizes)
+    footage = job.data.footage_digest, target.rows, sorted({*target.cameras})
+    store = job.cache.labels.within([*map(identity, teachers)], *footage, sizes)
     scales = from_arrays(Scales, store.get("scales", lambda: as_arrays(choose_scales(ask(), cameras(), cfg.data))))
 
     trained = job.data.trained_frames(cfg.data.views, _frames_to_label(scales, job) if for_training else 0)
@@ -51,6 +52,7 @@ def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels
         by_frame = {frame: one for _, frames in said for frame, one in frames.items()}
         verdict = Verdict(
             doubt=" ".join(trust.sentences(findings, trust.DOUBTS)),
+            doubted=[name for name, found in findings.items() if set(found) & set(trust.DOUBTS)],
             advice=trust.sentences(findings, [kind for kind in trust.Finding if kind not in trust.DOUBTS]),
             can_judge=np.mean([seen[frame] for frame in scored]) >= 0.5,
         )
@@ -61,7 +63,7 @@ def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels
         maps = {map_name(target, frame): (label, by_frame[frame].scenery) for frame, label in labels.items()}
         return {name: np.array(pair, np.float32) for name, pair in maps.items()} | ranking | as_arrays(verdict)
 
-    file = store.file((scales, cfg.teacher, trained.tolist(), scored.tolist()), compute)
+    file = store.file((scales, cfg.teacher.model_dump_json(), trained.tolist(), scored.tolist()), compute)
     frames, verdict = PseudoLabelledImages(**vars(target), file=file), from_arrays(Verdict, read_arrays(file) or {})
     return PseudoLabels(scales, frames.subset(trained), frames.subset(scored), verdict)
 

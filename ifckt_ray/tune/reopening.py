@@ -2,7 +2,7 @@
 
 from ifckt_ray.engine import candidates
 from ifckt_ray.report import write_interim_report
-from ifckt_ray.runs.results import SearchResult, Trial
+from ifckt_ray.runs.results import SearchResult, Trial, Verdict
 from ifckt_ray.tune.records import Record
 from ifckt_ray.tune.space import as_params
 from ifckt_ray.tune.trials import TrialStore
@@ -32,7 +32,7 @@ def _restore_trials(store: TrialStore, result: SearchResult) -> None:
     best, baseline = store.folder.best, store.baseline()
     deleted = [trial for trial in result.trials if not store.records.holds(trial.number)]
     for trial in deleted:
-        _restore(store, trial)
+        _restore(store, trial, result.teachers)
     if deleted:
         log.info(
             f"The folders of {number_of(len(deleted), 'trial')} are gone. Their scores and the best model are kept."
@@ -44,10 +44,10 @@ def _restore_trials(store: TrialStore, result: SearchResult) -> None:
             candidates.recover(baseline, best.unadapted)
 
 
-def _restore(store: TrialStore, trial: Trial) -> None:
+def _restore(store: TrialStore, trial: Trial, teachers: Verdict | None) -> None:
     record = Record(params=as_params(trial.values), parent=trial.parent)
     store.records.write(trial.number, record)
     job, best = store.job(trial.number), store.folder.best
     scoring = best.result().scoring if best.finished() else job.scoring
-    result = job.result(trial.steps, trial.seconds, trial.score, trial.failure, stopped=trial.stopped, scoring=scoring)
-    job.candidate.write_result(result)
+    kept = {"stopped": trial.stopped, "scoring": scoring, "teachers": teachers}
+    job.candidate.write_result(job.result(trial.steps, trial.seconds, trial.score, trial.failure, **kept))

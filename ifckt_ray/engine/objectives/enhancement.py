@@ -105,8 +105,17 @@ class Distillation(Enhancement):
 
     def usable(self) -> Tensor:
         """Where the teachers cannot see, their empty maps would only fight the user's labels."""
-        assert self.job.pseudo_labels is not None
-        return torch.tensor(self.job.pseudo_labels.seen()) if self.job.labelled.train else super().usable()
+        labels = self.job.pseudo_labels
+        return torch.tensor(labels.seen()) if labels and self.job.labelled.train else super().usable()
+
+    def source_crops(self) -> Crops:
+        """Nor do such maps stand in for a missing source. If no others are left, the user's labels do."""
+        usable, labelled = np.flatnonzero(self.usable()), self.job.labelled.train
+        if self.job.data.source is not None or labelled is None:
+            return super().source_crops()
+        if len(usable):
+            return self._camera_crops(Crops, self.job.ranked_target().subset(usable))
+        return self._camera_crops(LabelledTargetCrops, labelled)
 
 
 def most_confident(uncertainty: Sequence[float], share: float) -> Tensor:
