@@ -75,11 +75,6 @@ def test_a_score_is_judged_by_the_true_errors():
     assert selection.comparison(trials) == {"first": 5, "picked": 4, "best": 2, "worst": 5, "spearman": 0.5}
 
 
-def test_cells_are_far_from_heads_by_their_distance_in_the_images_own_pixels():
-    assert runs.far_from_heads((1, 4), (160, 40), np.array([[25.0, 20]])).tolist() == [[False, False, True, True]]
-    assert runs.far_from_heads((2, 2), (16, 16), np.zeros((0, 2))).all()
-
-
 def test_the_papers_tables_from_sets_in_their_layouts(tmp_path):
     document = yaml.safe_load(paper_tables.TABLES.read_text())
     for row in document["rows"]:

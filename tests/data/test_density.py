@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 from ifckt_ray.config.schema import Data
 from ifckt_ray.data.augment import View
 from ifckt_ray.data.density import density_map, head_widths
+from ifckt_ray.data.images import cap_factor
 
 sizes = st.tuples(st.integers(1, 300), st.integers(1, 300))
 seeds = st.integers(0, 10**6)
@@ -25,11 +26,18 @@ def test_a_map_sums_to_its_heads_even_on_the_border(size, people, stride, sigma,
     assert density.min() >= 0 and density.sum() == pytest.approx(people, rel=1e-4)
 
 
-@given(sizes, crowds, st.floats(1, 4), st.integers(32, 400), st.booleans(), st.sampled_from([None, 1, 1.6]), seeds)
+def drawn(image, settings, rng, evenly, scale):
+    """Return a crop of a photo or, with a scale, of a camera's frame."""
+    if scale is None:
+        return View.draw(image, settings, rng, evenly)
+    return View.of_camera(image, settings, rng, cap_factor(image, settings.max_size, scale), rng.random((3, 4)))
+
+
+@given(sizes, crowds, st.floats(1, 4), st.integers(32, 400), st.booleans(), st.sampled_from([None, 0.6, 1, 1.6]), seeds)
 def test_a_crop_holds_exactly_the_heads_in_its_box(size, people, zoom, max_size, evenly, scale, seed):
     rng = np.random.default_rng(seed)
     points, image = rng.uniform(-0.1, 1.1, (people, 2)) * size, Image.new("RGB", size)
-    view = View.draw(image, Data(crop=64, zoom=zoom, max_size=max_size), rng, evenly, scale)
+    view = drawn(image, Data(crop=64, zoom=zoom, max_size=max_size), rng, evenly, scale)
     left, top, right, bottom = view.box
     assert 0 <= left < right <= size[0] and 0 <= top < bottom <= size[1]
     density = view.density(points, sigma=8)
@@ -49,7 +57,7 @@ def test_only_even_crops_give_the_top_quarter_a_quarter_of_their_pixels(evenly, 
 def test_crops_at_a_cameras_scale_keep_their_pixels(scale, share):
     rng = np.random.default_rng(0)
     image = Image.fromarray(255 * rng.integers(2, size=(256, 256, 3), dtype=np.uint8))
-    crops = [View.draw(image, Data(crop=64), rng, True, scale).pixels(image) for _ in range(200)]
+    crops = [drawn(image, Data(crop=64, relight=0), rng, True, scale).pixels(image) for _ in range(200)]
     assert np.mean([np.isin(crop, (0, 255)).all() for crop in crops]) == pytest.approx(share, abs=0.01)
 
 

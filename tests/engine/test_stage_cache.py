@@ -57,6 +57,8 @@ CHANGES = {
         "train.stage1_steps": 3,
         "train.lr": 2e-3,
         "train.critic_lr": 2e-3,
+        "data.relight": 0,
+        "data.max_camera_size": 512,
     },
     STAGE_ONE: {"method.gamma3": 5, "method.lambda": 0.3, "method.ranking": False, "train.stage2_steps": 3}
     | {"teacher.frames": 3, "teacher.max_gain": 2},

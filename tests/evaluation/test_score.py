@@ -8,8 +8,14 @@ from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
 from tests.helpers import job_for, picture
 
+
+def frame(model, teachers, pixels):
+    """A frame in which the model and the teachers find people in the same place."""
+    return TargetCount(np.array([model, 0]), np.array([teachers, 0]), pixels)
+
+
 GOOD_SOURCE = [(12, 10), (26, 30)]
-GOOD_TARGET = [TargetCount(model=8, teachers=10, pixels=100), TargetCount(model=36, teachers=30, pixels=100)]
+GOOD_TARGET = [frame(8, 10, 100), frame(36, 30, 100)]
 
 
 def collapse(source, target, adapted=True, source_mean=25):
@@ -25,11 +31,22 @@ def test_the_score_is_the_distance_from_the_teachers_counts():
     assert score.validated([(5, 8)]).value == 3 and score.validated([(5, 8)]).validated([]) == score
 
 
+def test_people_in_the_wrong_place_cost_though_the_total_is_right():
+    score, _ = label_free_score([], [TargetCount(np.array([7, 3]), np.array([3, 7]), 100)], 0)
+    assert score.value == (0 + 8) / 2 / 10 and score.source_mae is None
+
+
+@pytest.mark.parametrize("source", [GOOD_SOURCE, []], ids=["with a source", "without"])
+def test_a_model_may_find_nobody_only_where_the_teachers_do(source):
+    assert collapse(source, [frame(0, 0, 100)] * 2) is None
+    assert "finds nobody" in collapse(source, [frame(0, 7, 100)] * 2)
+
+
 @pytest.mark.parametrize(
     ("source", "target", "reason"),
     [
-        (GOOD_SOURCE, [TargetCount(0, 7, 100)] * 2, "finds nobody"),
-        (GOOD_SOURCE, [TargetCount(5, 7, 100), TargetCount(10, 7, 200)], "same density"),
+        (GOOD_SOURCE, [frame(0, 7, 100)] * 2, "finds nobody"),
+        (GOOD_SOURCE, [frame(5, 7, 100), frame(10, 7, 200)], "same density"),
         ([(25, 10), (25, 30)] * 3, GOOD_TARGET, "constant guess"),
         ([(250, 25)], GOOD_TARGET, "constant guess"),
     ],
@@ -45,13 +62,13 @@ def test_a_constant_that_wins_by_luck_or_on_steady_counts_is_no_collapse(source)
 
 @pytest.mark.parametrize("count", [0, 5])
 def test_an_empty_or_still_scene_is_no_collapse_of_a_sound_unadapted_model(count):
-    target = [TargetCount(count, 7, 100)] * 2
+    target = [frame(count, 7, 100)] * 2
     assert collapse(GOOD_SOURCE, target, adapted=False) is None
     assert collapse([(count, 10), (count, 30)], target, adapted=False)
 
 
 def test_an_empty_scene_is_no_collapse_where_a_constant_wins_by_luck():
-    assert collapse([(110, 100)], [TargetCount(0, 7, 100)] * 2, adapted=False, source_mean=100) is None
+    assert collapse([(110, 100)], [frame(0, 7, 100)] * 2, adapted=False, source_mean=100) is None
 
 
 @pytest.mark.parametrize(("count", "cause"), [((0.3, 0), "labels mark nobody"), ((1, 40), "has one image")])
@@ -75,7 +92,7 @@ def test_a_sound_model_is_never_told_to_train_longer(smoke, tmp_path, seeds, cou
     for number, seed in enumerate(seeds):
         picture(tmp_path / f"target/{number}.png", seed=seed)
     job = job_for(smoke | {"target": tmp_path / "target", "output": tmp_path / "run", "score.guard": True})
-    score, _ = label_free_score(GOOD_SOURCE, [TargetCount(count, 7, 100)] * len(seeds), 25)
+    score, _ = label_free_score(GOOD_SOURCE, [frame(count, 7, 100)] * len(seeds), 25)
     evidence = Evidence(source_counts=GOOD_SOURCE)
     failure = job.collapse(score, evidence)
     assert failure is None if cause is None else cause in failure and "warmup_steps" not in failure

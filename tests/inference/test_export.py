@@ -9,16 +9,18 @@ import pytest
 import torch
 from PIL import Image
 
-from ifckt_ray import load_counter
 from ifckt_ray.data.images import resized
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.engines.pytorch import TorchEngine
 from ifckt_ray.inference.export import _SizeCap
 from ifckt_ray.inference.overlay import overlay
-from ifckt_ray.model.file import open_model
+from ifckt_ray.model.file import open_model, save_model
 from ifckt_ray.model.network import Network
+from ifckt_ray.runs.results import DISTRUST
+from ifckt_ray.runs.scales import Scales
 from ifckt_ray.utils import Location
 from tests.helpers import ROOT, TRAINED, picture
+from tests.toys import blind, taught_by
 
 
 def test_tiles_are_small_and_give_the_whole_images_map(adapt, monkeypatch):
@@ -54,17 +56,27 @@ def test_the_exported_size_cap_gives_nearly_pillows_pixels():
 
 
 @pytest.mark.parametrize(
-    "recipe", [TRAINED | {"model.encoder": "test_convnext"}, {"data.max_size": 320}], ids=["trained", "frozen"]
+    ("recipe", "scale"),
+    [(TRAINED | {"model.encoder": "test_convnext"}, 0.62), ({"data.max_size": 320}, 1.6)],
+    ids=["trained", "frozen"],
 )
 @pytest.mark.long
 def test_onnx_counts_as_pytorch_does_at_any_size_and_by_the_manual(
-    ifckt, adapt, finished, tmp_path, monkeypatch, recipe
+    ifckt, adapt, finished, tmp_path, monkeypatch, recipe, scale
 ):
-    run = adapt({"method.N": 2, "method.K": 1, "model.encoder_strides": [8, 16]} | recipe).output
+    """The model has two cameras and cannot be trusted. The file is for the second camera."""
+    with taught_by(blind):
+        run = adapt({"method.N": 2, "method.K": 1, "model.encoder_strides": [8, 16]} | recipe).output
+    network, provenance, _ = open_model(Location.of(run))
+    (camera,) = network.spec.cameras
+    cameras = [camera.model_copy(update={"name": name, "scale": one}) for name, one in (("a", 2), ("b", scale))]
+    network.set_scales(Scales(max_size=network.spec.max_size, scale=2, cameras=cameras))
     monkeypatch.chdir(tmp_path)
-    outcome = ifckt("export", run, "counter.onnx")
-    assert outcome.status == 0 and "made with the smoke preset" in outcome.err
-    counter, session = load_counter(run), onnxruntime.InferenceSession("counter.onnx")
+    save_model(network, provenance, Location.of("two.safetensors"))
+    outcome = ifckt("export", "two.safetensors", "counter.onnx", "--camera", "b")
+    assert outcome.status == 0 and "made with the smoke preset" in outcome.err and DISTRUST in outcome.err
+    network.set_scales(Scales(max_size=network.spec.max_size, scale=scale))
+    counter, session = Counter(TorchEngine(network)), onnxruntime.InferenceSession("counter.onnx")
     for image in (*(picture(size=size) for size in [(1, 1), (8, 8), (101, 77), (256, 9)]), Image.new("RGB", (64, 48))):
         count, density = session.run(None, {"image": np.asarray(image)})
         assert count == pytest.approx(counter.count(image), rel=1e-3)
@@ -77,6 +89,7 @@ def test_onnx_counts_as_pytorch_does_at_any_size_and_by_the_manual(
 
     facts = session.get_modelmeta().custom_metadata_map
     assert (facts["preset"], facts["source"]) == ("smoke", "day-shards") and {"release", "score", "sha256"} < set(facts)
+    assert float(facts["scale"]) == scale and "`ifckt label`" in facts["warning"]
     assert "--replace" in ifckt("export", finished.output, "counter.onnx").refusal()
     assert not any(node.metadata_props for node in onnx.load("counter.onnx").graph.node)
     assert "ends in .onnx" in ifckt("export", run, f"{run}/model.safetensors").refusal()

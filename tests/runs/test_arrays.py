@@ -70,10 +70,10 @@ def test_zeroed_arrays_do_not_change_a_run(adapt, tmp_path):
 def test_a_changed_constant_gives_new_pseudo_labels(smoke, monkeypatch, tmp_path):
     settings = smoke | {"output": tmp_path}
     before = taught_job(settings).pseudo_labels
-    monkeypatch.setattr(scale, "SCALES", (1, 1.25))
-    monkeypatch.setattr(scale, "TOLERANCE", 1e9)
+    monkeypatch.setattr(scale, "MIN_SCALE", 1.25)
     after = taught_job(settings).pseudo_labels
-    assert (before.scale, after.scale) == (1, 1.25) and before.scored.people(0) != after.scored.people(0)
+    assert (before.scales.scale, after.scales.scale) == (1, 1.25)
+    assert before.scored.density(0).sum() != after.scored.density(0).sum()
 
 
 def test_a_key_follows_the_code_that_a_module_imports_but_not_its_comments(tmp_path, monkeypatch):

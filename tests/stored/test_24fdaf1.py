@@ -10,7 +10,7 @@ import torch
 
 from ifckt_ray import load_counter, run_adaptation, run_search
 from ifckt_ray.runs.checkpoints import load_tensors
-from ifckt_ray.runs.results import Trial
+from ifckt_ray.runs.results import JUDGE, Trial
 from tests.helpers import contents, ingested, job_for, picture, stored_points
 from tests.stored.make import MODELS, ROOT, counts, pictures, settings
 
@@ -70,11 +70,12 @@ def test_finished_runs_are_not_trained_again(in_place, old_counts, steps):
     assert counts(labelled.output) == old_counts["labelled"] and not steps
 
 
-def test_an_unfinished_run_keeps_its_checkpoint_and_goes_on_from_stage_one(stored, old_counts, steps, capsys):
-    """Its stage II had pseudo-labels of crops, so it ends near its old counts, and not on them."""
+def test_an_unfinished_run_keeps_its_checkpoint_and_goes_on_from_the_warm_up(stored, old_counts, steps, capsys):
+    """Its stages I and II had other frames, crops and labels, so it ends near its old counts, and not on them."""
     (checkpoint,) = stored.glob("unfinished/checkpoints/*")
     content, resumed = checkpoint.read_bytes(), counts(run_adaptation(settings(stored, "unfinished")).output)
-    assert resumed == pytest.approx(old_counts["unfinished, at its end"].expected, rel=0.05) and steps == [8, 9, 10, 11]
+    assert resumed == pytest.approx(old_counts["unfinished, at its end"].expected, rel=0.05)
+    assert steps == list(range(4, 12))
     assert (checkpoint.parent / "earlier" / checkpoint.name).read_bytes() == content
     assert "from the last stage that still holds" in capsys.readouterr().err
 
@@ -88,13 +89,15 @@ def test_a_search_keeps_its_winner_and_goes_on_from_its_stages(stored, old_count
     before = json.loads((stored / "search/result.json").read_text())
     assert counts(run_search(settings(stored, "search")).output) == old_counts["search"] and not steps
     result = run_search(settings(stored, "search") | {"search.trials": 3})
-    assert result.trials[:2] == [Trial(**trial) for trial in before["trials"]] and min(steps) >= 4
+    unscored = [one.model_copy(update={"score": None}) for one in result.trials[:2]]
+    assert unscored == [Trial(**trial | {"score": None}) for trial in before["trials"]] and min(steps) >= 4
+    assert {score.judge for score in (result.unadapted_score, *(one.score for one in result.trials))} == {JUDGE}
 
 
 def test_a_labels_folder_trains_from_the_stages_of_a_continued_run_and_adds_nothing_to_them(in_place, steps):
     before = contents(in_place / "run")
     result = run_adaptation(in_place / "labelled", output=in_place / "again")
-    assert (result.trained_frames, result.calibration.frames) == (3, 9) and min(steps) == 8
+    assert (result.trained_frames, result.calibration.frames) == (3, 9) and min(steps) == 4
     assert contents(in_place / "run") == before
 
 
@@ -102,8 +105,9 @@ def test_stages_that_keep_their_keys_still_train_to_the_same_weights(stored):
     """If this fails, training has changed: raise `stage_cache.TRAINING_VERSION`, so that old stages are not reused."""
     old = shutil.move(stored / "unfinished/stages", stored / "old stages")
     run_adaptation(settings(stored, "unfinished") | {"output": stored / "fresh"})
-    files = list(old.glob("*.pt"))
-    assert len(files) == 4  # two teachers, the warm-up and stage I
+    files, (stage_one,) = list(old.glob("warm_up-*.pt")), old.glob("alignment-*.pt")
+    assert len(files) == 3  # two teachers and the counter
+    assert not (stored / "fresh/stages" / stage_one.name).exists(), "it trained on frames that are held back now"
     for file in files:
         new = load_tensors((stored / "fresh/stages" / file.name).read_bytes())
         torch.testing.assert_close(new["network"], load_tensors(file.read_bytes())["network"], rtol=0, atol=2e-4)

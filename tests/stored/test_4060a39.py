@@ -15,6 +15,7 @@ from ifckt_ray.engine.stage_cache import stage_file
 from ifckt_ray.model.file import read_model
 from ifckt_ray.runs.checkpoints import load_tensors
 from ifckt_ray.runs.migrations import BEFORE_TEACHERS
+from ifckt_ray.runs.results import JUDGE
 from ifckt_ray.utils import Location
 from tests.helpers import assignments, contents, ingested, job_for, picture, stored_points
 from tests.stored.make import counts
@@ -128,9 +129,8 @@ def test_a_search_keeps_its_winner_and_goes_on_from_its_warm_up(stored, old_coun
     result = run_search(settings(stored, "search") | {"search.trials": 3})
     assert [trial.values for trial in result.trials[:2]] == [trial["values"] for trial in before["trials"]]
     assert result.trials[2].steps == 8
-    assert {score.judge for score in (result.unadapted_score, *(trial.score for trial in result.trials))} == {
-        "teachers"
-    }
+    scores = result.unadapted_score, *(trial.score for trial in result.trials)
+    assert {score.judge for score in scores} == {JUDGE}
 
 
 def test_a_stage_that_keeps_its_key_still_trains_to_the_same_weights(stored):

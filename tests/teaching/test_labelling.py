@@ -1,8 +1,8 @@
 """The labelling stage, and runs that learn from it."""
 
 import shutil
+from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +16,8 @@ from ifckt_ray.data.synthetic import DUSK, write_scenes
 from ifckt_ray.engine import loop
 from ifckt_ray.engine.stage_cache import stage_file
 from ifckt_ray.runs.checkpoints import Checkpoints
-from ifckt_ray.teaching import TEACHERS, Teacher, labelling
+from ifckt_ray.runs.scales import Scales
+from ifckt_ray.teaching import TEACHERS, labelling
 from ifckt_ray.utils import Location
 from tests.helpers import (
     FROM_SCRATCH,
@@ -29,40 +30,24 @@ from tests.helpers import (
     same_weights,
     taught_job,
 )
-
-
-class Toy(Teacher):
-    """Finds `people(camera, frame)` in the left half of a frame."""
-
-    def __init__(self, people):
-        self.people = people
-
-    @classmethod
-    def of(cls, job):
-        return [cls(people) for people in cls.kinds]
-
-    def key(self):
-        return self.kinds.index(self.people)
-
-    def density(self, camera, frame):
-        return np.tile([1.0, 1, 0, 0], (4, 1)) * self.people(camera, frame) / 8
+from tests.toys import Toy, on_the_left, taught_by
 
 
 @pytest.fixture
-def toys(monkeypatch):
-    """Replaces the teachers."""
+def toys():
+    """Replaces the teachers by some that find `people(camera, frame)` in the left half of a frame."""
 
-    def use(*kinds):
-        monkeypatch.setattr(Toy, "kinds", kinds, raising=False)
-        monkeypatch.setattr(labelling, "TEACHERS", [Toy])
+    def looking(people):
+        return lambda camera, frame: on_the_left(people(camera, frame))
 
-    return use
+    with ExitStack() as stack:
+        yield lambda *kinds: stack.enter_context(taught_by(*map(looking, kinds)))
 
 
 def test_a_teacher_gets_a_cameras_whole_frames_and_their_times_and_no_label(smoke, toys, tmp_path):
     for hour in range(3):
         picture(tmp_path / f"frames/door/2024-05-01_0{hour}-00-00.png", (100, 50), hour)
-    picture(tmp_path / "frames/undated/a.png")
+    picture(tmp_path / "frames/undated/a.png", seed=9)
     film(tmp_path / "frames/hall.mp4", [0, 1000, 2000, 3000])
     seen = set()
 
@@ -80,8 +65,9 @@ def test_a_teacher_gets_a_cameras_whole_frames_and_their_times_and_no_label(smok
 
 def test_a_new_teacher_is_a_class_and_an_entry_in_the_list(adapt, finished, toys, monkeypatch):
     toys(lambda camera, frame: 1e5)
-    monkeypatch.setattr(labelling, "TEACHERS", [*TEACHERS, Toy])
-    assert adapt().score.target_error != finished.score.target_error
+    with monkeypatch.context() as patch:
+        patch.setattr(labelling, "TEACHERS", [*TEACHERS, Toy])
+        assert adapt().score.target_error != finished.score.target_error
 
 
 def test_crops_of_stage_two_carry_their_part_of_the_frames_label(smoke, toys, tmp_path):
@@ -98,7 +84,7 @@ def test_the_teachers_count_within_a_frames_region(smoke, toys, tmp_path):
     picture(tmp_path / "frames/a.png")
     Image.fromarray(np.tile(np.arange(64) >= 24, (48, 1))).save(tmp_path / "frames/roi.png")
     job = taught_job(smoke | {"target": tmp_path / "frames", "output": tmp_path / "run", "teacher.enlargement": 1})
-    assert job.pseudo_labels.scored.people(0) == pytest.approx(20)
+    assert job.pseudo_labels.scored.within_region(0).sum() == pytest.approx(20)
 
 
 def test_stored_labels_need_no_teacher_and_an_interrupted_stage_repeats_no_frame(smoke, toys, tmp_path):
@@ -124,7 +110,7 @@ def test_the_labels_do_not_depend_on_the_callers_random_state(smoke, tmp_path):
     for seed in range(2):
         torch.manual_seed(seed)
         labels.append(taught_job(smoke | FROM_SCRATCH | {"output": tmp_path / str(seed)}).pseudo_labels.scored)
-    assert labels[0].people(0) == labels[1].people(0) > 0
+    assert labels[0].density(0).sum() == labels[1].density(0).sum() > 0
 
 
 def test_a_teacher_that_fails_is_tried_again(adapt, monkeypatch):
@@ -137,7 +123,7 @@ def test_a_teacher_that_fails_is_tried_again(adapt, monkeypatch):
 
 @pytest.mark.long
 def test_adapting_helps_on_the_demos_scenes(tmp_path):
-    """With this seed the scale stays at 1, so the whole gain is stage II's."""
+    """Without a detector the scale stays at 1, so the whole gain is stage II's."""
     settings = demo.RECIPE | demo.write_data(Location.of(tmp_path)) | {"runtime": "local", "output": tmp_path / "run"}
     result, target = run_adaptation(settings | {"seed": 1}), Location.of(settings["target"])
     adapted, unadapted = (evaluate(tmp_path / "run" / name, str(target)) for name in ("adapted", "unadapted"))
@@ -185,17 +171,6 @@ def test_with_init_the_teachers_train_without_a_warm_up(adapt, finished, steps):
     assert steps == [0, 1, 2, 3] * 2
 
 
-def test_a_rebuilt_model_has_the_scale_that_it_trained_with(adapt, monkeypatch):
-    monkeypatch.setattr(labelling, "choose_scale", lambda *given: 1.25)
-    first = adapt(FROM_SCRATCH)
-    count = load_counter(first.output).count(picture())
-    for model in Path(first.output).rglob("model.safetensors"):
-        model.unlink()
-    shutil.rmtree(f"{first.output}/stages/labels")
-    monkeypatch.setattr(labelling, "choose_scale", lambda *given: 1)
-    assert adapt(FROM_SCRATCH).scale == 1.25 and load_counter(first.output).count(picture()) == count
-
-
 def test_a_counters_cached_warm_up_can_serve_as_a_teacher(adapt, tmp_path, steps):
     settings = FROM_SCRATCH | {"model.encoder": "test_vit", "cache": tmp_path / "cache"}
     adapt(settings | {"teacher.encoders": ["test_resnet"]})
@@ -217,7 +192,7 @@ def test_the_score_has_frames_that_train_nothing(smoke, tmp_path):
     job = job_for(smoke | {"target": tmp_path / "frames", "output": tmp_path / "run", "data.views": 600})
     job = replace(job, cfg=job.cfg.changed({"score.images": 99}))
     trained, scored = ({*images.rows[:, 1]} for images in (job.trained_target(), job.scored_target()))
-    assert (len(trained), len(scored)) == (24, 6) and not trained & scored
+    assert (len(trained), len(scored)) == (22, 6) and min(abs(a - b) for a in trained for b in scored) > 1
 
 
 def test_lambda_takes_the_frames_on_which_the_teachers_agree(smoke, toys, tmp_path):
@@ -226,26 +201,17 @@ def test_lambda_takes_the_frames_on_which_the_teachers_agree(smoke, toys, tmp_pa
     assert objective_for(job, StageId.ENHANCEMENT).confident.bool().tolist() == [False, False, True, True]
 
 
-@pytest.mark.parametrize(
-    ("max_size", "second_counts", "scale"),
-    [
-        (999, {1: 2, 1.6: 1.5, 2.5: 1.5}, 2.5),
-        (999, {1: 2, 1.6: 1.5, 2.5: 2}, 1.6),
-        (999, {1: 1.5, 1.6: 2, 2.5: 1}, 1),
-        (320, {1: 2, 1.6: 1.5}, 1.6),
-        (256, {}, 1),
-    ],
-)
-def test_frames_are_enlarged_while_the_teachers_agree_and_the_size_cap_allows(
-    smoke, toys, tmp_path, max_size, second_counts, scale
+@pytest.mark.parametrize(("scale", "asked"), [(1, {1, 2}), (1.6, {1.6})])
+def test_only_frames_that_are_not_enlarged_already_get_an_enlarged_view(
+    smoke, toys, tmp_path, monkeypatch, scale, asked
 ):
-    toys(lambda camera, frame: 100, lambda camera, frame: 100 * second_counts.get(camera.scale, 1))
-    assert taught_job(smoke | {"output": tmp_path, "data.max_size": max_size}).pseudo_labels.scale == scale
+    choose, seen = labelling.choose_scales, set()
 
+    def fixed(*given):
+        (camera,) = choose(*given).cameras
+        return Scales(max_size=320, scale=scale, cameras=[camera.model_copy(update={"scale": scale})])
 
-@pytest.mark.parametrize(("max_size", "scales"), [(192, {1, 2}), (320, {1, 1.6})])
-def test_only_frames_that_are_not_enlarged_already_get_an_enlarged_view(smoke, toys, tmp_path, max_size, scales):
-    asked = set()
-    toys(lambda camera, frame: asked.add(camera.scale) or 1, lambda camera, frame: 1)
-    taught_job(smoke | {"output": tmp_path, "data.max_size": max_size})
-    assert asked == scales
+    monkeypatch.setattr(labelling, "choose_scales", fixed)
+    toys(lambda camera, frame: seen.add(camera.scale) or 1, lambda camera, frame: 1)
+    taught_job(smoke | {"output": tmp_path, "data.max_size": 320})
+    assert seen == asked
