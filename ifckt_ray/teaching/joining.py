@@ -41,7 +41,7 @@ class Testimony(NamedTuple):
     """The first counter's people that time took away."""
     fixed: bool
     timed: bool
-    """Whether the footage holds times far enough from this frame's to tell scenery from people."""
+    """Whether the footage holds this view at a time that is hours away."""
 
 
 def testimony(
@@ -68,7 +68,7 @@ def testimony(
         still=np.max([nothing, *throughout], axis=0),
         scenery=maps[0] * (1 - kept) if maps else nothing,
         fixed=bool(throughout),
-        timed=bool(hours or minutes),
+        timed=bool(hours),
     )
 
 
