@@ -85,9 +85,13 @@ def stored_counter(model: str, work: Path) -> Counter:
     return Counter(TorchEngine(network))
 
 
+def images_to_score(data: str, split: str) -> LabelledImages:
+    """Return the whole test split, or images that are spread evenly over the train split."""
+    return spread(labelled(data, split), MAX_TRAIN_IMAGES) if split == "train" else labelled(data, split)
+
+
 def true_errors(counter: Counter, data: str, split: str) -> dict[str, float]:
-    """Of the whole test split, or of images spread evenly over the train split."""
-    images = spread(labelled(data, split), MAX_TRAIN_IMAGES) if split == "train" else labelled(data, split)
+    images = images_to_score(data, split)
     counts, true, grid = np.zeros((3, len(images)))
     ranges = []
     for index in range(len(images)):
@@ -97,17 +101,24 @@ def true_errors(counter: Counter, data: str, split: str) -> dict[str, float]:
         ranges.append(error_range)
         squares = squares_of_points(images.points(index), image.size)
         grid[index] = grid_error(squares_of_map(density, image, counter.max_size), squares)
-    errors = counts - true
+    measured = errors_of(counts, true, grid)
+    if any(ranges):
+        measured["coverage"], measured["width"] = (round(one, 2) for one in coverage_and_width(ranges, true))
+    return measured
+
+
+def errors_of(counts: np.ndarray, true: np.ndarray, grid: np.ndarray) -> dict[str, float]:
+    """Sum up the frames' counts, true counts and grid errors. `nearly_empty` is the MAE on the emptiest frames."""
+    errors, nearly_empty = counts - true, true <= NEARLY_EMPTY
     measured = {
+        "people": true.mean(),
         "mae": abs(errors).mean(),
         "rmse": np.sqrt((errors**2).mean()),
         "bias": errors.mean(),
         "grid": grid.mean(),
-        "nearly_empty": abs(errors[true <= NEARLY_EMPTY]).mean() if (true <= NEARLY_EMPTY).any() else math.nan,
+        "nearly_empty": abs(errors[nearly_empty]).mean() if nearly_empty.any() else math.nan,
     }
-    if any(ranges):
-        measured["coverage"], measured["width"] = coverage_and_width(ranges, true)
-    return {"images": len(images)} | {name: round(float(value), 2) for name, value in measured.items()}
+    return {"images": len(true)} | {name: round(float(value), 2) for name, value in measured.items()}
 
 
 def coverage_and_width(ranges: Sequence[tuple[float, float] | None], true: np.ndarray) -> tuple[float, float]:

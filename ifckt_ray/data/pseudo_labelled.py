@@ -27,8 +27,8 @@ class PseudoLabelledImages(Images):
         return _stored(self.file)[map_name(self, index)][0]
 
     def lookalikes(self, index: int) -> np.ndarray:
-        """Return the same, and add the scenery that a counter took for people. There, a model has most to learn."""
-        return _stored(self.file)[map_name(self, index)].sum(0)
+        """Return the same for all that looks like people, rightly or not. There, a model has most to learn."""
+        return _stored(self.file)[map_name(self, index)][1]
 
     def within_region(self, index: int) -> np.ndarray:
         """Return the teachers' map of an image, with nobody outside its region."""

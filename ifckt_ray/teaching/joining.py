@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import label, maximum_filter, uniform_filter
-from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from ifckt_ray.config.schema import TeacherSection
 from ifckt_ray.data.density import regridded
@@ -24,6 +24,8 @@ CERTAIN, POSSIBLE = 0.98, 0.3
 UNSEEN, CROWD = (0.15, 0.35), (1.2, 2.0)
 """The counters' people for each box: below the first range the boxes are false, and above the second in a crowd."""
 GROUP_WEIGHT = 0.7
+AROUND, LEAST_CONFIDENCE = (3, 7), 0.1
+"""Without counters, the confidence that a box needs falls to the least as the boxes around it add up to these."""
 RECALL = (0.8, 0.9)
 """The shares of a camera's moving people within boxes, between which the detector comes to be trusted to find all."""
 
@@ -37,8 +39,8 @@ class Testimony(NamedTuple):
     """Those that do not show scenery. None if there is no detector."""
     still: np.ndarray
     """How surely each cell stays the same throughout the footage. Zero in a view that is not fixed."""
-    scenery: np.ndarray
-    """The first counter's people that time took away."""
+    lookalikes: np.ndarray
+    """All that the first teacher takes for people, with the scenery."""
     fixed: bool
     timed: bool
     """Whether the footage holds this view at a time that is hours away."""
@@ -66,7 +68,7 @@ def testimony(
         counters=[one * kept for one in maps],
         boxes=None if boxes is None else boxes[at_heads(maximum_filter(kept, 3), boxes) > 0.5],
         still=np.max([nothing, *throughout], axis=0),
-        scenery=maps[0] * (1 - kept) if maps else nothing,
+        lookalikes=maps[0] if maps else head_map(possible(boxes), cells),
         fixed=bool(throughout),
         timed=bool(hours),
     )
@@ -85,6 +87,10 @@ def join(frames: Sequence[Testimony], settings: TeacherSection) -> list[np.ndarr
 
 def sure(boxes: np.ndarray | None, settings: TeacherSection) -> np.ndarray:
     return np.empty((0, 5)) if boxes is None else boxes[boxes[:, 4] >= settings.confidence]
+
+
+def possible(boxes: np.ndarray | None) -> np.ndarray:
+    return np.empty((0, 5)) if boxes is None else boxes[boxes[:, 4] > POSSIBLE]
 
 
 def blend(plain: np.ndarray, enlarged: np.ndarray, settings: TeacherSection) -> np.ndarray:
@@ -129,8 +135,7 @@ def without_fixtures(maps: list[np.ndarray], frames: Sequence[Testimony], settin
     trust = np.interp(boxed / sum(one.sum() for one in moving), RECALL, (0, 1))
     farthest, fixtures = min(own[:, 1].min() for own in boxes if len(own)), []
     for density, frame in zip(maps, frames, strict=True):
-        assert frame.boxes is not None
-        fixture = density * frame.still * ~covered(frame.boxes[frame.boxes[:, 4] > POSSIBLE], density.shape)
+        fixture = density * frame.still * ~covered(possible(frame.boxes), density.shape)
         fixture[: max(0, int(farthest * len(density)) - 1)] = 0
         fixtures.append(fixture)
     if sum(one.sum() for one in fixtures) > boxed:  # so many could be an audience, behind a few who walk
@@ -165,9 +170,9 @@ def detected(frame: Testimony, settings: TeacherSection) -> np.ndarray:
     if boxes is None or not len(boxes):
         return np.zeros(cells, np.float32)
     (left, _, right, _), points = corners(boxes, cells), heads(boxes, cells)
-    around = KDTree(points).query_ball_point(points, 2.5 * (right - left).clip(max=4), return_length=True)
-    needed = np.interp(around, (5, 12), (settings.confidence, 0.15))
-    return head_map(boxes, cells, np.interp(boxes[:, 4] - needed, (-0.1, 0.1), (0, 1)))
+    near = cdist(points, points) < 2.5 * (right - left).clip(max=4)[:, None]
+    needed = np.interp(near @ boxes[:, 4], AROUND, (settings.confidence, LEAST_CONFIDENCE))
+    return head_map(boxes, cells, np.interp(boxes[:, 4] - needed, (-0.05, 0.1), (0, 1)))
 
 
 def disagreement(frame: Testimony) -> float:

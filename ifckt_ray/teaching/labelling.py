@@ -60,7 +60,7 @@ def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels
             "uncertainty": np.array([disagreement(by_frame[frame]) for frame in trained], float),
             "seen": np.array([seen[frame] for frame in trained], bool),
         }
-        maps = {map_name(target, frame): (label, by_frame[frame].scenery) for frame, label in labels.items()}
+        maps = {map_name(target, frame): (label, by_frame[frame].lookalikes) for frame, label in labels.items()}
         return {name: np.array(pair, np.float32) for name, pair in maps.items()} | ranking | as_arrays(verdict)
 
     file = store.file((scales, cfg.teacher.model_dump_json(), trained.tolist(), scored.tolist()), compute)

@@ -8,7 +8,7 @@ import numpy as np
 from ifckt_ray.config.schema import TeacherSection
 from ifckt_ray.runs.calibration import UNNAMED
 from ifckt_ray.teaching.boxes import head_map
-from ifckt_ray.teaching.joining import POSSIBLE, Testimony, local_mean, sure
+from ifckt_ray.teaching.joining import Testimony, local_mean, possible, sure
 from ifckt_ray.utils import some_of
 
 FEW_PEOPLE = 2
@@ -48,12 +48,12 @@ def findings(frames: Sequence[Testimony], labels: Sequence[np.ndarray], settings
     """Return what must be said about one camera, from the teachers' testimony and their pseudo-labels."""
     found = []
     if sum(label.sum() for label in labels) < FEW_PEOPLE:
-        has_scenery = sum(frame.scenery.sum() for frame in frames) > len(frames)
+        has_scenery = sum(frame.lookalikes.sum() for frame in frames if frame.timed) > len(frames)
         found.append(Finding.ONLY_SCENERY if has_scenery else Finding.NOBODY)
     elif agreement(frames, settings) < settings.min_agreement:
         found.append(Finding.BLIND)
     elif not frames[0].counters:
-        crowded = np.mean([len(_possible(frame)) >= CROWDED_BOXES for frame in frames])
+        crowded = np.mean([len(possible(frame.boxes)) >= CROWDED_BOXES for frame in frames])
         found += [Finding.CROWDED] if crowded > 0.5 else [Finding.SOME_CROWDED] if crowded > 0.1 else []
     if np.mean([frame.fixed and not frame.timed for frame in frames]) > 0.5:
         found.append(Finding.TOO_SHORT)
@@ -67,14 +67,14 @@ def agreement(frames: Sequence[Testimony], settings: TeacherSection) -> float:
     A detector that is alone has only its own doubt to go by: crowds apart, it is sure of most of its boxes.
     """
     if not frames[0].counters:
-        apart = [frame for frame in frames if len(_possible(frame)) < CROWDED_BOXES]
-        possible = sum(len(_possible(frame)) for frame in apart)
-        confidence = sum(_possible(frame)[:, 4].sum() for frame in apart)
-        return float(np.interp(confidence / possible, (0.5, 1), (0, 1))) if possible else 1.0
+        apart = [frame for frame in frames if len(possible(frame.boxes)) < CROWDED_BOXES]
+        boxes = sum(len(possible(frame.boxes)) for frame in apart)
+        confidence = sum(possible(frame.boxes)[:, 4].sum() for frame in apart)
+        return float(np.interp(confidence / boxes, (0.5, 1), (0, 1))) if boxes else 1.0
     by_two, by_any = np.zeros(2), np.zeros(2)
     for frame in frames:
-        boxes = [] if frame.boxes is None else [head_map(sure(frame.boxes, settings), frame.still.shape)]
-        if len(maps := [*frame.counters, *boxes]) < 2:
+        detected = [] if frame.boxes is None else [head_map(sure(frame.boxes, settings), frame.still.shape)]
+        if len(maps := [*frame.counters, *detected]) < 2:
             return 1.0
         for number, share in enumerate((1, 1 - frame.still)):
             second, first = np.sort([local_mean(one * share, 2) for one in maps], axis=0)[-2:]
@@ -88,7 +88,3 @@ def sentences(by_camera: dict[str, list[Finding]], kinds: Sequence[Finding]) -> 
     named = {kind: [name for name, found in by_camera.items() if kind in found] for kind in kinds}
     alone = len(by_camera) == 1 or [*by_camera] == [UNNAMED]
     return [kind.value.format("the target" if alone else some_of(names)) for kind, names in named.items() if names]
-
-
-def _possible(frame: Testimony) -> np.ndarray:
-    return np.empty((0, 5)) if frame.boxes is None else frame.boxes[frame.boxes[:, 4] > POSSIBLE]
