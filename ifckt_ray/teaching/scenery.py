@@ -37,7 +37,7 @@ MATCH = (0.62, 0.78)
 STRICTER = 0.16
 """They are this much higher after half an hour, since a listener may sit as they did."""
 THROUGHOUT = (0.8, 0.92)
-LIGHT = (0.08, 0.15)
+LIGHT = (0.12, 0.2)
 """How unevenly the light on unchanged things differs after `MINUTES` and after `HOURS`. It dates undated footage."""
 _FIRST_CLOCK_TIME = 1e8
 """A smaller time is a video's own seconds, and not a date."""
