@@ -5,6 +5,7 @@ Shapes: boxes are [n, 5], as in a `Sighting`. `cells` is the (rows, columns) of 
 
 import numpy as np
 import torch
+from scipy.ndimage import label
 from torchvision.ops import nms
 
 from ifckt_ray.data.density import density_map
@@ -51,3 +52,9 @@ def covered(boxes: np.ndarray, cells: tuple[int, ...]) -> np.ndarray:
         stop = np.ceil([min(bottom, top + 1.5 * width), right + 0.1 * width]).astype(int)
         mask[start[0] : stop[0], start[1] : stop[1]] = True
     return mask
+
+
+def grouped(boxes: np.ndarray, cells: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Number the groups of boxes that touch. Return each cell's group, which is 0 outside them, and each box's."""
+    groups = label(covered(boxes, cells))[0]
+    return groups, at_heads(groups, boxes)

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import label, maximum_filter, uniform_filter
+from scipy.ndimage import maximum_filter, uniform_filter
 from scipy.spatial.distance import cdist
 
 from ifckt_ray.config.schema import TeacherSection
 from ifckt_ray.data.density import regridded
-from ifckt_ray.teaching.boxes import at_heads, corners, covered, head_map, heads
+from ifckt_ray.teaching.boxes import at_heads, corners, covered, grouped, head_map, heads
 from ifckt_ray.teaching.teacher import Sighting
 
 CERTAIN, POSSIBLE = 0.98, 0.3
@@ -24,6 +24,8 @@ CERTAIN, POSSIBLE = 0.98, 0.3
 UNSEEN, CROWD = (0.15, 0.35), (1.2, 2.0)
 """The counters' people for each box: below the first range the boxes are false, and above the second in a crowd."""
 GROUP_WEIGHT = 0.7
+ONE_PERSON, PRIOR_PEOPLE = (0.25, 1.7), 10
+"""A lone box with a count outside this range holds nobody or several. A few people at 1 steady the others' mean."""
 AROUND, LEAST_CONFIDENCE = (3, 7), 0.1
 """Without counters, the confidence that a box needs falls to the least as the boxes around it add up to these."""
 RECALL = (0.8, 0.9)
@@ -78,9 +80,13 @@ def join(frames: Sequence[Testimony], settings: TeacherSection) -> list[np.ndarr
     """Return the pseudo-label of each frame of one camera."""
     if not frames[0].counters:
         return [detected(frame, settings) for frame in frames]
-    counted = [whole_people(raised(one.counters[0], one.counters[1:], settings), settings) for one in frames]
-    if frames[0].boxes is None:
-        return counted
+    person, counted = one_person(frames, settings), []
+    for frame in frames:
+        first = frame.counters[0]
+        density = raised(first, frame.counters[1:], settings)
+        # Within boxes, the detector completes a doubtful person too, so the other counters get half their say.
+        boxed = covered(sure(frame.boxes, settings), first.shape)
+        counted.append(whole_people(np.where(boxed, (first + density) / 2 / person, density), settings))
     counted = without_fixtures(counted, frames, settings)
     return [with_boxes(density, frame.boxes, settings) for density, frame in zip(counted, frames, strict=True)]
 
@@ -122,6 +128,16 @@ def whole_people(density: np.ndarray, settings: TeacherSection) -> np.ndarray:
     return density * occupied / people.clip(1 / settings.max_completion, 1)
 
 
+def one_person(frames: Sequence[Testimony], settings: TeacherSection) -> float:
+    """Return what the first counter gives, in this camera, to a person whom the detector finds standing alone."""
+    counts = [1.0] * PRIOR_PEOPLE
+    for frame in frames:
+        groups, members = grouped(sure(frame.boxes, settings), frame.still.shape)
+        alone = np.flatnonzero(np.bincount(members) == 1)
+        counts += [frame.counters[0][groups == group].sum() for group in alone]
+    return float(np.mean([count for count in counts if ONE_PERSON[0] < count < ONE_PERSON[1]]))
+
+
 def without_fixtures(maps: list[np.ndarray], frames: Sequence[Testimony], settings: TeacherSection) -> list[np.ndarray]:
     """Drop what stands still and gets no box, if the detector finds nearly all of this camera's people who move.
 
@@ -146,8 +162,7 @@ def without_fixtures(maps: list[np.ndarray], frames: Sequence[Testimony], settin
 def with_boxes(density: np.ndarray, boxes: np.ndarray | None, settings: TeacherSection) -> np.ndarray:
     """Move the count of each group of touching boxes towards their number, up or down, unless it is a crowd."""
     boxes, result = sure(boxes, settings), density.copy()
-    groups = label(covered(boxes, density.shape))[0]
-    members = at_heads(groups, boxes)
+    groups, members = grouped(boxes, density.shape)
     for group in np.unique(members):
         own, within = boxes[members == group], groups == group
         counted, certain = density[within].sum(), own[own[:, 4] >= CERTAIN]
