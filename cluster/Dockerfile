@@ -13,4 +13,5 @@ RUN useradd --create-home --uid 1000 ray
 USER 1000
 WORKDIR /home/ray
 RUN python -c "import timm; [timm.create_model(name, pretrained=True) for name in ('vit_small_patch14_reg4_dinov2.lvd142m', 'resnet18.a1_in1k')]"
+RUN python -c "from huggingface_hub import snapshot_download; snapshot_download('facebook/detr-resnet-50', allow_patterns=['*.json', '*.safetensors'])"
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64

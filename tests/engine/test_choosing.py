@@ -81,7 +81,7 @@ def test_a_run_hands_out_the_winner_and_says_why(ifckt, smoke, finished, no_adap
     assert result.model_path == str(tmp_path / "model.safetensors") and same_weights(result, winner)
     assert load_counter(tmp_path).count(picture()) == load_counter(winner.output).count(picture())
     assert f"{result.adapted_score.value:.3f} against the unadapted model's" in result.reason
-    assert f"Winner: the {kind} model. {result.reason}" in outcome.out
+    assert f"Winner: the {kind} model. {result.reason.removesuffix(result.warning())}".rstrip() in outcome.out
     assert f"The {kind} model won" in (tmp_path / "report.html").read_text()
     assert ("Warning: Adapting did not help" in outcome.err) == (kind == "unadapted")
 

@@ -47,7 +47,8 @@ def test_each_preset_trains_both_stages(adapt, preset):
     """It keeps its network, losses and rates. Only its length and crops are cut."""
     short = {"warmup_steps": 0, "stage1_steps": 1, "stage2_steps": 1, "batch_size": 2}
     small = {"data": {"crop": 32, "max_size": 32}, "model.weights": "random", "score": {"guard": False, "images": 2}}
-    small |= {"teacher": {"steps": 1, "frames": 2, "enlargement": 1}, "data.views": 6 if preset == "cpu" else None}
+    small |= {"teacher": {"steps": 1, "frames": 2, "enlargement": 1, "detector": None}}
+    small |= {"data.views": 6 if preset == "cpu" else None}
     result = adapt({"preset": preset, "train": short, "gpus_per_worker": 0} | small)
     assert [row["stage"] for row in metrics(result) if row["gradient_norm"] > 0] == ["stage I", "stage II"]
     shutil.rmtree(result.output)

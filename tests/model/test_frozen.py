@@ -66,7 +66,7 @@ def test_one_file_can_hold_the_weights_of_every_encoder(tmp_path, monkeypatch):
     vit, resnet = timm.create_model("test_vit"), timm.create_model("test_resnet")
     safetensors.torch.save_file(vit.state_dict() | resnet.state_dict(), tmp_path / "both.safetensors")
     monkeypatch.setattr(initial, "_download", lambda name: pytest.fail(f"downloads {name}"))
-    cfg = CFG.changed({"model.weights": tmp_path / "both.safetensors"})
+    cfg = CFG.changed({"model.weights": tmp_path / "both.safetensors", "source": "photos"})
     for parts in (
         initial_network(cfg).encoder.parts,
         [initial_network(teacher).encoder.parts[0] for teacher in teacher_configs(cfg)],
@@ -78,5 +78,5 @@ def test_one_file_can_hold_the_weights_of_every_encoder(tmp_path, monkeypatch):
 
 def test_a_teacher_that_the_file_does_not_fit_gets_its_published_weights(tmp_path):
     torch.save(timm.create_model("test_resnet").state_dict(), tmp_path / "own.pth")
-    teachers = teacher_configs(CFG.changed({"model.weights": tmp_path / "own.pth"}))
+    teachers = teacher_configs(CFG.changed({"model.weights": tmp_path / "own.pth", "source": "photos"}))
     assert [cfg.model.weights for cfg in teachers] == ["pretrained", str(tmp_path / "own.pth")]

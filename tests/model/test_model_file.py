@@ -1,6 +1,7 @@
 """What a model file says of itself."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,8 @@ def test_it_says_how_it_was_made_and_names_no_path(finished):
         text = file.metadata()["ifckt"]
     made = json.loads(text)["provenance"]
     assert (made["preset"], made["source"], made["target"]) == ("smoke", "day-shards", "dusk-shards")
-    assert made["score"] == finished.score.model_dump() and made["release"] and "/" not in text
+    assert made["score"] == finished.score.model_dump() and made["release"]
+    assert "/" not in re.sub(r'"views": \[.*?\]', "", text)  # those are base64
 
 
 @pytest.mark.parametrize(

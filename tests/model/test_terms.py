@@ -28,7 +28,9 @@ def in_file(model):
 
 
 def test_the_default_encoders_have_their_licence_and_resnet_has_imagenets_caveat():
-    dinov2, resnet, *_ = terms = terms_of_weights(Config(preset="cpu"), [])
+    *terms, detector = terms_of_weights(Config(preset="cpu", source="photos"), [])
+    dinov2, resnet, *_ = terms
+    assert (detector.role, detector.model_card) == ("teacher", "https://huggingface.co/facebook/detr-resnet-50")
     assert stated(terms) == [
         (name, role, "published", "apache-2.0") for role in ("inside", "teacher") for name in (DINOV2, RESNET18)
     ]
@@ -36,14 +38,23 @@ def test_the_default_encoders_have_their_licence_and_resnet_has_imagenets_caveat
     assert dinov2.model_card == f"https://huggingface.co/timm/{DINOV2}"
 
 
+def test_without_a_source_the_detector_is_the_only_teacher():
+    terms = terms_of_weights(Config(preset="cpu"), [])
+    assert [one.encoder for one in terms if one.role == "teacher"] == ["facebook/detr-resnet-50"]
+
+
 def test_another_encoder_has_its_own_licence_and_teachers_that_only_judge_are_not_listed():
-    cfg = Config(preset="cpu").changed({"model.encoder": "convnextv2_atto.fcmae", "method.variant": "no-adapt"})
+    cfg = Config(preset="cpu", source="photos").changed(
+        {"model.encoder": "convnextv2_atto.fcmae", "method.variant": "no-adapt"}
+    )
     assert stated(terms_of_weights(cfg, [])) == [("convnextv2_atto.fcmae", "inside", "published", "cc-by-nc-4.0")]
 
 
 def test_a_users_file_is_stated_only_for_the_encoders_that_it_fits_and_without_its_path(tmp_path):
     torch.save(timm.create_model("test_resnet").state_dict(), tmp_path / "secret.pth")
-    terms = terms_of_weights(Config(preset="smoke").changed({"model.weights": tmp_path / "secret.pth"}), [])
+    terms = terms_of_weights(
+        Config(preset="smoke", source="photos").changed({"model.weights": tmp_path / "secret.pth"}), []
+    )
     assert stated(terms) == [
         one
         for role in ("inside", "teacher")
@@ -56,7 +67,10 @@ def test_a_model_keeps_the_origin_of_its_init_whatever_its_own_config_says(finis
     stated = [(name, role, "random") for role in ("inside", "teacher") for name in ("test_vit", "test_resnet")]
     assert in_file(finished.model_path) == stated
     earlier = read_model(Location.of(finished.model_path)).provenance.weights
-    assert terms_of_weights(Config(preset="smoke").changed({"model.weights": "pretrained"}), earlier)[:4] == earlier
+    assert (
+        terms_of_weights(Config(preset="smoke", source="photos").changed({"model.weights": "pretrained"}), earlier)[:4]
+        == earlier
+    )
 
 
 def test_the_manuals_program_prints_the_terms(finished, capsys):
@@ -68,6 +82,8 @@ def test_the_manuals_program_prints_the_terms(finished, capsys):
 
 
 def test_the_teachers_of_an_init_stay_listed():
-    earlier = terms_of_weights(Config(preset="cpu"), [])
-    assert terms_of_weights(Config(preset="cpu").changed({"method.repaired": False}), earlier) == earlier
-    assert terms_of_weights(Config(preset="cpu"), earlier) == earlier
+    earlier = terms_of_weights(Config(preset="cpu", source="photos"), [])
+    assert (
+        terms_of_weights(Config(preset="cpu", source="photos").changed({"method.repaired": False}), earlier) == earlier
+    )
+    assert terms_of_weights(Config(preset="cpu", source="photos"), earlier) == earlier

@@ -22,7 +22,7 @@ from tests.helpers import assignments, contents, picture, same_weights
 
 TINY_CPU = {"model.weights": "random", "data.crop": 32, "data.max_size": 32, "score.guard": False}
 TINY_CPU |= {"train.warmup_steps": 1, "train.stage1_steps": 0, "train.stage2_steps": 0}
-TINY_CPU |= {"model.encoder": "test_resnet", "teacher.encoders": []}
+TINY_CPU |= {"model.encoder": "test_resnet", "teacher.encoders": [], "teacher.detector": None}
 
 
 def test_adapt_leaves_a_run_folder_and_prints_its_result(ifckt, smoke, tmp_path):

@@ -92,7 +92,8 @@ def test_the_pins_agree():
     for name in ("setup.sh", "Dockerfile"):
         text = (CLUSTER / name).read_text()
         assert re.search(r"pip install .*-c \S*constraints.txt", text)
-        assert all(name in text for name in Config(preset="gpu").teacher.encoders)
+        teacher = Config(preset="gpu").teacher
+        assert all(name in text for name in (*teacher.encoders, teacher.detector))
 
 
 @pytest.fixture
