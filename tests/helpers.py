@@ -76,7 +76,7 @@ def pasted(command):
 
 
 def assignments(settings):
-    return [f"{key}={value}" for key, value in settings.items()]
+    return [f"{key}={'null' if value is None else value}" for key, value in settings.items()]
 
 
 def ingested(raw, destination, replace=False, **options):

@@ -57,8 +57,8 @@ def test_the_exported_size_cap_gives_nearly_pillows_pixels():
 
 @pytest.mark.parametrize(
     ("recipe", "scale"),
-    [(TRAINED | {"model.encoder": "test_convnext"}, 0.62), ({"data.max_size": 320}, 1.6)],
-    ids=["trained", "frozen"],
+    [(TRAINED | {"model.encoder": "test_convnext"}, 0.62), ({"data.max_size": 320, "source": None}, 1.6)],
+    ids=["trained", "frozen, without a source"],
 )
 @pytest.mark.long
 def test_onnx_counts_as_pytorch_does_at_any_size_and_by_the_manual(
@@ -88,7 +88,8 @@ def test_onnx_counts_as_pytorch_does_at_any_size_and_by_the_manual(
     assert names["count"] == pytest.approx(counter.count("frame.jpg"), rel=1e-3)
 
     facts = session.get_modelmeta().custom_metadata_map
-    assert (facts["preset"], facts["source"]) == ("smoke", "day-shards") and {"release", "score", "sha256"} < set(facts)
+    assert facts.get("source") == recipe.get("source", "day-shards")
+    assert facts["preset"] == "smoke" and {"release", "score", "sha256"} < set(facts)
     assert float(facts["scale"]) == scale and "`ifckt label`" in facts["warning"]
     assert "--replace" in ifckt("export", finished.output, "counter.onnx").refusal()
     assert not any(node.metadata_props for node in onnx.load("counter.onnx").graph.node)
