@@ -18,7 +18,8 @@ def closer_sizes(counted: int, longest: int) -> list[int]:
     """Return the longer sides to try after `counted`, up to `longest`. Each is at most twice the one before."""
     if longest < WORTH_A_LOOK * counted:
         return []
-    return [size := min(2 * counted, longest), *closer_sizes(size, longest)]
+    size = min(2 * counted, longest)
+    return [size, *closer_sizes(size, longest)]
 
 
 def looked_closer(density: np.ndarray, sizes: list[int], density_at: Callable[[int], np.ndarray]) -> np.ndarray:

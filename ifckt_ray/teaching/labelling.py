@@ -43,7 +43,7 @@ def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels
 
     def compute() -> Arrays:
         said = _testimonies(ask(), cameras(), np.union1d(trained, scored), scales, job)
-        labels, findings, seen = {}, {}, {}
+        labels, findings, seen = dict[int, np.ndarray](), {}, dict[int, bool]()
         for camera, frames in said:
             own = join([*frames.values()], cfg.teacher)
             findings[camera.name] = trust.findings([*frames.values()], own, cfg.teacher)
@@ -56,7 +56,7 @@ def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels
             advice=trust.sentences(findings, [kind for kind in trust.Finding if kind not in trust.DOUBTS]),
             can_judge=np.mean([seen[frame] for frame in scored]) >= 0.5,
         )
-        ranking = {
+        ranking: Arrays = {
             "uncertainty": np.array([disagreement(by_frame[frame]) for frame in trained], float),
             "seen": np.array([seen[frame] for frame in trained], bool),
         }
