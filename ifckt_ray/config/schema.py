@@ -149,7 +149,7 @@ class TeacherSection(Section):
         "An object detector that finds people: its name on the Hugging Face hub, or its folder. `null` is none",
         fixed=True,
     )
-    confidence: float = _of_labels(0.85, "The detector's confidence from which a box is a person", gt=0, le=1)
+    confidence: float = _of_labels(0.9, "The detector's confidence from which a box is a person", gt=0, le=1)
     scenery: bool = _of_labels(True, "In a fixed view, take what looks the same at times far apart for scenery")
     min_agreement: float = _of_labels(
         0.3, "The share of the people whom two teachers must both find, for the model to be trusted", ge=0, le=1

@@ -25,7 +25,7 @@ Loader = Callable[[Callable[[int], Arrays], range], Iterator[Arrays]]
 """An ordered ``map`` that the runtime provides. It loads rows on threads or on Ray Data."""
 
 _SOURCE, _TARGET, _LABELLED_TARGET = 0, 1, 2
-VIEWS_PER_LABELLED_FRAME = 12
+VIEWS_PER_LABELLED_FRAME = 24
 SOURCE_VIEWS_PER_TARGET_VIEW = 3
 
 
@@ -103,6 +103,9 @@ class Crops:
             return View.draw(image, self.settings, rng, evenly=self.domain != _SOURCE)
         scale = self.scales.scale_of(image, self.images.cameras[index]) or self.scales.scale
         wanted = self.images.lookalikes(index) if isinstance(self.images, PseudoLabelledImages) else None
+        if isinstance(self.images, LabelledImages):
+            across, down = (self.images.points(index) / image.size).T
+            wanted = np.histogram2d(down, across, bins=32, range=[(0, 1), (0, 1)])[0]
         return View.of_camera(image, self.settings, rng, cap_factor(image, self.scales.max_size, scale), wanted)
 
 

@@ -47,6 +47,12 @@ class PseudoLabels(NamedTuple):
     scored: PseudoLabelledImages
     """The frames on which a model is compared with the teachers."""
     verdict: Verdict
+    max_size: int
+    """The `data.max_size` for which the scales were chosen."""
+
+    def scales_within(self, max_size: int) -> Scales:
+        """Return the scales for a job with this `data.max_size`. A search's trial may have its own."""
+        return self.scales if max_size == self.max_size else self.scales.model_copy(update={"max_size": max_size})
 
     def uncertainty(self) -> np.ndarray:
         """Return how far the counters disagree on each of the `trained` frames."""

@@ -26,7 +26,7 @@ class Trainer:
         self.state = TrainState(job.cfg, worker.device, [stage.objective.build_critics for stage in self.stages])
         self.state.network.keep_features_in(job.crop_store)
         if job.pseudo_labels and job.cfg.taught:
-            self.state.network.set_scales(job.pseudo_labels.scales)
+            self.state.network.set_scales(job.pseudo_labels.scales_within(job.cfg.data.max_size))
         self.metrics = MetricsLogger(self.state, job, worker)
         self.checkpoints = CheckpointManager(self.state, self.metrics, job, worker)
 

@@ -9,9 +9,9 @@ WORTH_A_LOOK = 1.4
 """A frame must be this many times larger than it was counted. Less would cost much, and show little."""
 
 
-def finds_more(before: float, after: float) -> bool:
+def finds_more(before: float, after: float, factor: float = MORE) -> bool:
     """Return whether a closer look found clearly more people. Any enlargement adds a few."""
-    return bool(after > MORE * before + 0.5)
+    return bool(after > factor * before + 0.5)
 
 
 def closer_sizes(counted: int, longest: int) -> list[int]:

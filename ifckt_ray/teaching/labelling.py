@@ -48,6 +48,8 @@ def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels
             own = join([*frames.values()], cfg.teacher)
             findings[camera.name] = trust.findings([*frames.values()], own, cfg.teacher)
             labels |= dict(zip(frames, own, strict=True))
+            if taught := [frame for frame in frames if frame in trained]:  # so that the scored frames teach nothing
+                labels |= dict(zip(taught, join([frames[frame] for frame in taught], cfg.teacher), strict=True))
             seen |= dict.fromkeys(frames, not set(findings[camera.name]) & set(trust.UNSEEING))
         by_frame = {frame: one for _, frames in said for frame, one in frames.items()}
         verdict = Verdict(
@@ -65,7 +67,7 @@ def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels
 
     file = store.file((scales, cfg.teacher.model_dump_json(), trained.tolist(), scored.tolist()), compute)
     frames, verdict = PseudoLabelledImages(**vars(target), file=file), from_arrays(Verdict, read_arrays(file) or {})
-    return PseudoLabels(scales, frames.subset(trained), frames.subset(scored), verdict)
+    return PseudoLabels(scales, frames.subset(trained), frames.subset(scored), verdict, cfg.data.max_size)
 
 
 def _frames_to_label(scales: Scales, job: Job) -> int:

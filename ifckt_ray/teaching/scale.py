@@ -4,11 +4,12 @@ Like all of training, this ignores the target's regions, which a user may change
 """
 
 import math
+from statistics import fmean
 
 import numpy as np
 
 from ifckt_ray.config.schema import Data
-from ifckt_ray.inference.closer import finds_more
+from ifckt_ray.inference.closer import MORE, finds_more
 from ifckt_ray.runs.scales import MAX_SCALE, MIN_SCALE, CameraScale, Scales
 from ifckt_ray.teaching.asking import Asker, Question
 from ifckt_ray.teaching.cameras import TargetCamera
@@ -21,6 +22,9 @@ STEP = 1.6
 FRAMES, FRAMES_IN_ALL = 6, 48
 MIN_BOXES, SURE = 4, 0.7
 MAX_ENLARGEMENT = 2.56
+FEW_MORE = 1.05
+NEARLY = 1.2
+"""Sizes that differ by less than this factor count alike."""
 
 
 def choose_scales(ask: Asker, cameras: list[TargetCamera], settings: Data) -> Scales:
@@ -36,8 +40,9 @@ def choose_scales(ask: Asker, cameras: list[TargetCamera], settings: Data) -> Sc
     while larger := {n: side for n in sorted(rising) if (side := _next_side(sides[n], cameras[n], settings))}:
         pairs = {n: [_questions(0, frames[n], cameras[n], one) for one in (sides[n], larger[n])] for n in larger}
         seen = ask("choosing the scale", [question for pair in pairs.values() for one in pair for question in one])
-        counts = {n: [np.mean([_people(seen[q]) for q in one]) for one in pair] for n, pair in pairs.items()}
-        rising = {n for n, (before, after) in counts.items() if finds_more(before, after)}
+        counts = {n: [fmean(_people(seen[q]) for q in one) for one in pair] for n, pair in pairs.items()}
+        # Up to the usual size a closer look is cheap, so there a few more people are reason enough.
+        rising = {n for n in counts if finds_more(*counts[n], FEW_MORE if larger[n] <= settings.max_size else MORE)}
         sides = [larger[n] if n in rising else side for n, side in enumerate(sides)]
 
     max_size = max(settings.max_size, *sides)
@@ -64,7 +69,9 @@ def _by_the_boxes(ask: Asker, cameras: list[TargetCamera], frames: list[list[int
             continue
         shape = min(camera.size) / max(camera.size) if camera.size else 3 / 4
         person = side * np.median(np.sqrt((sure[:, 2:4] - sure[:, :2]).prod(1) * shape))
-        wanted = side * STEP ** round(math.log(PERSON / person, STEP))
+        steps = math.log(PERSON / person, STEP)
+        wanted = side * STEP ** (round(steps) if steps > 0 else math.ceil(steps))  # too large hurts less than too small
+        wanted = camera.longest if 1 / NEARLY < wanted / camera.longest < NEARLY else wanted
         # Photos of several sizes are not one view, so what suits a typical one must not make all of them costly.
         most = settings.largest_size if camera.size else settings.max_size
         sides.append(round(min(wanted, MAX_ENLARGEMENT * camera.longest, most)))
@@ -74,7 +81,7 @@ def _by_the_boxes(ask: Asker, cameras: list[TargetCamera], frames: list[list[int
 def _next_side(side: int, camera: TargetCamera, settings: Data) -> int | None:
     """Stop at the frame's own size. Beyond it, a count would go on rising in a crowd that is only a blur."""
     larger = min(round(STEP * side), camera.longest, settings.largest_size)
-    return larger if larger > 1.2 * side else None
+    return larger if larger > NEARLY * side else None
 
 
 def _questions(teacher: int, frames: list[int], camera: TargetCamera, side: int) -> list[Question]:
