@@ -50,7 +50,7 @@ def pseudo_label() -> None:
     (first, second), settings = np.zeros((2, 12, 12)), Config().teacher
     first[[2, 9], [2, 9]], second[[2, 9], [2, 9]] = (0.5, 0.03), (0.9, 2)
     joined = raised(first, [second], settings)
-    maps = {"First teacher, a": first, "Second teacher, b": second, "Raised, r": joined}
+    maps = {"First counter, a": first, "Second counter, b": second, "Raised, r": joined}
     maps["Pseudo-label, y"] = whole_people(joined, settings)
     figure = Figure(figsize=(8, 2.3), layout="constrained")
     for axes, (title, density) in zip(figure.subplots(1, len(maps)), maps.items(), strict=True):

@@ -32,7 +32,7 @@ class Finding(Enum):
     )
     SOME_CROWDED = "Some frames of {} are too crowded for the detector, and their counts are too low. Add source=."
     TOO_SHORT = (
-        "The footage of {} is too short to tell scenery, such as empty seats or mannequins, from people who keep "
+        "The footage of {} is too short, or has no times, to tell scenery such as empty seats from people who keep "
         "still. Record a whole day, at a frame every few minutes, with its empty hours and all its kinds of light. "
         "Keep the time in the files' names."
     )
