@@ -87,8 +87,11 @@ def join(frames: Sequence[Testimony], settings: TeacherSection) -> list[np.ndarr
         # Within boxes, the detector completes a doubtful person too, so the other counters get half their say.
         boxed = covered(sure(frame.boxes, settings), first.shape)
         counted.append(whole_people(np.where(boxed, (first + density) / 2 / person, density), settings))
-    counted = without_fixtures(counted, frames, settings)
-    return [with_boxes(density, frame.boxes, settings) for density, frame in zip(counted, frames, strict=True)]
+    trust = detector_trust(counted, frames, settings)
+    return [
+        with_boxes(density - trust * fixture, sure(frame.boxes, settings), trust)
+        for density, fixture, frame in zip(counted, fixtures(counted, frames, settings), frames, strict=True)
+    ]
 
 
 def sure(boxes: np.ndarray | None, settings: TeacherSection) -> np.ndarray:
@@ -138,38 +141,45 @@ def one_person(frames: Sequence[Testimony], settings: TeacherSection) -> float:
     return float(np.mean([count for count in counts if ONE_PERSON[0] < count < ONE_PERSON[1]]))
 
 
-def without_fixtures(maps: list[np.ndarray], frames: Sequence[Testimony], settings: TeacherSection) -> list[np.ndarray]:
-    """Drop what stands still and gets no box, if the detector finds nearly all of this camera's people who move.
+def detector_trust(maps: Sequence[np.ndarray], frames: Sequence[Testimony], settings: TeacherSection) -> float:
+    """Return 1 if sure boxes hold nearly all of this camera's people who move, and 0 if they miss many."""
+    boxed = moving = 0.0
+    for density, frame in zip(maps, frames, strict=True):
+        people = density * (1 - frame.still)
+        boxed += people[covered(sure(frame.boxes, settings), people.shape)].sum()
+        moving += people.sum()
+    return float(np.interp(boxed / moving, RECALL, (0, 1))) if boxed >= len(frames) else 0.0
 
-    This needs only seconds of footage. It spares whatever is farther away than anyone whom the detector has found.
+
+def fixtures(maps: Sequence[np.ndarray], frames: Sequence[Testimony], settings: TeacherSection) -> list[np.ndarray]:
+    """Return the part of each map that stands still and has no box. Finding it needs only seconds of footage.
+
+    Whatever is farther away than anyone whom the detector has found is left out.
     """
-    boxes = [sure(frame.boxes, settings) for frame in frames]
-    moving = [density * (1 - frame.still) for density, frame in zip(maps, frames, strict=True)]
-    boxed = sum(one[covered(own, one.shape)].sum() for one, own in zip(moving, boxes, strict=True))
-    if boxed < len(frames):
-        return maps
-    trust = np.interp(boxed / sum(one.sum() for one in moving), RECALL, (0, 1))
-    farthest, fixtures = min(own[:, 1].min() for own in boxes if len(own)), []
+    boxes = np.concatenate([sure(frame.boxes, settings) for frame in frames])
+    found = []
     for density, frame in zip(maps, frames, strict=True):
         fixture = density * frame.still * ~covered(possible(frame.boxes), density.shape)
-        fixture[: max(0, int(farthest * len(density)) - 1)] = 0
-        fixtures.append(fixture)
-    if sum(one.sum() for one in fixtures) > boxed:  # so many could be an audience, behind a few who walk
-        return maps
-    return [density - trust * fixture for density, fixture in zip(maps, fixtures, strict=True)]
+        fixture[: max(0, int(boxes[:, 1].min(initial=1) * len(density)) - 1)] = 0
+        found.append(fixture)
+    is_audience = sum(one.sum() for one in found) > len(boxes)  # many who sit, behind a few who walk
+    return [0 * one for one in found] if is_audience else found
 
 
-def with_boxes(density: np.ndarray, boxes: np.ndarray | None, settings: TeacherSection) -> np.ndarray:
-    """Move the count of each group of touching boxes towards their number, up or down, unless it is a crowd."""
-    boxes, result = sure(boxes, settings), density.copy()
-    groups, members = grouped(boxes, density.shape)
+def with_boxes(density: np.ndarray, boxes: np.ndarray, trust: float) -> np.ndarray:
+    """Move the count of each group of touching boxes towards their number, up or down, unless it is a crowd.
+
+    With more `trust` in the detector, a group moves further, and it takes more people to be a crowd.
+    """
+    result, (groups, members) = density.copy(), grouped(boxes, density.shape)
     for group in np.unique(members):
         own, within = boxes[members == group], groups == group
         counted, certain = density[within].sum(), own[own[:, 4] >= CERTAIN]
         if counted < UNSEEN[0] * len(own):
             result += head_map(certain, density.shape)
             continue
-        weight = np.interp(counted / len(own), (*UNSEEN, *CROWD), (0, 1, 1, 0)) * (1 if len(own) == 1 else GROUP_WEIGHT)
+        weight = np.interp(counted / len(own), (*UNSEEN, *np.add(CROWD, trust)), (0, 1, 1, 0))
+        weight *= 1 if len(own) == 1 else GROUP_WEIGHT + trust * (1 - GROUP_WEIGHT)
         people = max(weight * len(own) + (1 - weight) * counted, len(certain))
         result[within] *= people / counted
     return result
@@ -187,7 +197,7 @@ def detected(frame: Testimony, settings: TeacherSection) -> np.ndarray:
     (left, _, right, _), points = corners(boxes, cells), heads(boxes, cells)
     near = cdist(points, points) < 2.5 * (right - left).clip(max=4)[:, None]
     needed = np.interp(near @ boxes[:, 4], AROUND, (settings.confidence, LEAST_CONFIDENCE))
-    return head_map(boxes, cells, np.interp(boxes[:, 4] - needed, (-0.05, 0.1), (0, 1)))
+    return head_map(boxes, cells, np.interp(boxes[:, 4] - needed, (-0.05, 0.05), (0, 1)))
 
 
 def disagreement(frame: Testimony) -> float:

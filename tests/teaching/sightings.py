@@ -15,7 +15,7 @@ def spot(people, row=2, column=2):
     return density
 
 
-def box(row=2, column=2, confidence=0.9):
+def box(row=2, column=2, confidence=0.95):
     """A person whose head is in that cell."""
     return [*np.array([column, row + 0.2, column + 1, row + 2.2]) / 12, confidence]
 

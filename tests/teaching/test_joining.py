@@ -8,7 +8,7 @@ from PIL import Image
 
 from ifckt_ray import Config
 from ifckt_ray.data.augment import View
-from ifckt_ray.teaching.joining import blend, disagreement, join, one_person, raised, whole_people, with_boxes
+from ifckt_ray.teaching.joining import blend, disagreement, join, one_person, raised, sure, whole_people, with_boxes
 from tests.teaching.sightings import LEFT, SETTINGS, box, label, said, spot
 
 
@@ -81,7 +81,12 @@ def test_time_takes_people_away_unless_it_is_short_or_the_detector_vouches(uncha
 )
 def test_a_group_of_boxes_moves_the_count_towards_their_number(counted, boxes, people):
     density = whole_people(spot(counted), SETTINGS)
-    assert with_boxes(density, np.array(boxes), SETTINGS).sum() == pytest.approx(people)
+    assert with_boxes(density, sure(np.array(boxes), SETTINGS), 0).sum() == pytest.approx(people)
+
+
+def test_a_detector_that_finds_everyone_decides_in_groups_too():
+    pair = np.array([box(), box(column=3)])
+    assert [with_boxes(spot(4), pair, trust).sum() for trust in (0, 1)] == pytest.approx([4, 2])
 
 
 def test_people_who_stand_alone_tell_what_the_counter_gives_one_person():
