@@ -12,6 +12,7 @@ from ifckt_ray.data.shards import LabelledImages
 
 WINDOW, STEP = (512, 384), 64
 MOST_PEOPLE, FRAMES = 6, 80
+FOUR_K, STREET, WIDE_FRAMES = (3840, 2160), (1024, 768), {"train": 10, "test": 3}
 LECTURE = ("2017-02-22_08-37", "2017-02-22_09-57")
 
 
@@ -26,6 +27,24 @@ def dimmed(raw: Path, copy: Path) -> Path:
         light = np.asarray(Image.open(file).convert("RGB")) / 255
         pixels = 255 * light**1.5 * (0.45, 0.5, 0.6) + rng.normal(0, 2, light.shape)
         Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8)).save(place, quality=95)
+    return copy
+
+
+def wide(splits: dict[str, LabelledImages], copy: Path) -> Path:
+    """A 4K camera with small people: street pictures at their own size, side by side."""
+    rows: list[tuple[object, ...]] = [("image", "x", "y")]
+    for split, images in splits.items():
+        (copy / split).mkdir(parents=True, exist_ok=True)
+        places = iter(range(len(images)))
+        for number in range(WIDE_FRAMES[split]):
+            frame, name = Image.new("RGB", FOUR_K), f"{split}/{number:03}.jpg"
+            for corner in product(range(0, FOUR_K[0], STREET[0]), range(0, FOUR_K[1], STREET[1])):
+                frame.paste(images.image(index := next(places)), corner)
+                heads = images.points(index) + corner
+                rows += [(name, *head) for head in heads[inside(heads, FOUR_K)].tolist()]
+            frame.save(copy / name, quality=95)
+    with (copy / "points.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
     return copy
 
 

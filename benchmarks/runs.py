@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import typer
 
-from benchmarks.cameras import dimmed, one_lecture, quiet
+from benchmarks.cameras import dimmed, one_lecture, quiet, wide
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
@@ -30,6 +30,7 @@ SETS = {
     "DimMall": "mall",
     "Bus": "bus_station",
     "Quiet": "shanghaitech/part_B_final",
+    "Wide": "shanghaitech/part_B_final",
     "Hall": "lecture_hall",
     "Lecture": "lecture_hall",
     "Shop": "shop_street",
@@ -57,9 +58,9 @@ def shards(data: Path, name: str, work: Path) -> str:
 def _raw(data: Path, name: str, work: Path) -> Path:
     if name == "Lecture":
         return one_lecture(data / SETS[name], work / "raw" / name)
-    if name == "Quiet":
-        streets = shards(data, "B", work)
-        return quiet({split: labelled(streets, split) for split in ("train", "test")}, work / "raw" / name)
+    if name in ("Quiet", "Wide"):
+        streets, make = shards(data, "B", work), quiet if name == "Quiet" else wide
+        return make({split: labelled(streets, split) for split in ("train", "test")}, work / "raw" / name)
     return dimmed(data / SETS[name], work / "raw" / name) if name == "DimMall" else data / SETS[name]
 
 
