@@ -16,6 +16,7 @@ PIXELS = 480_000
 """A detector sees every picture at this area. Twice the area costs twice the time."""
 MIN_CONFIDENCE = 0.05
 _PERSON = ("person", "pedestrian", "people", "human")
+_NEEDED = ("model.safetensors", "config.json", "preprocessor_config.json")
 _FILES = ["*.json", "*.safetensors"]
 
 
@@ -56,8 +57,9 @@ def detector_folder(name: str) -> str:
     if Path(name).is_dir():
         return name
     with suppress(ValueError):  # the name is a path
-        if isinstance(file := try_to_load_from_cache(name, "model.safetensors"), str):
-            return str(Path(file).parent)
+        files = [try_to_load_from_cache(name, file) for file in _NEEDED]
+        if all(isinstance(file, str) for file in files):
+            return str(Path(str(files[0])).parent)
     with _explained(name):
         return snapshot_download(name, allow_patterns=_FILES)
 

@@ -16,6 +16,7 @@ from ifckt_ray.teaching.teacher import CameraFrames, Sighting, Teacher
 
 OVERLAP = 0.2
 """Neighbouring tiles share this part of a tile's own side on each side of their border, so that nobody is cut."""
+_MODEL_FILES = (".safetensors", ".bin", ".json")
 
 
 class Detector(Teacher):
@@ -31,7 +32,7 @@ class Detector(Teacher):
         return [cls(name, PIXELS if job.data.source is None else 4 * PIXELS)] if name else []
 
     def key(self) -> object:
-        files = sorted(Path(detector_folder(self._name)).glob("*.safetensors"))
+        files = sorted(file for file in Path(detector_folder(self._name)).iterdir() if file.suffix in _MODEL_FILES)
         return digest(*(np.fromfile(file, np.uint8) for file in files)), self._tile_area
 
     def load(self, device: torch.device) -> None:
