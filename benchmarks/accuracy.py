@@ -2,7 +2,7 @@
 
     python -m benchmarks.accuracy DATA WORK --pair A-B --recipe default
 
-DATA holds ``shanghaitech/``, ``mall/`` and ``bus_station/``; WORK takes the runs. Recipes that agree on a stage
+DATA holds the folders that `runs.SETS` names; WORK takes the runs. Recipes that agree on a stage
 share it. Each score is added to ``accuracy.csv`` as it arrives, and a row that is there is not measured again.
 """
 

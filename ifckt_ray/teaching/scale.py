@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from ifckt_ray.config.schema import Data
-from ifckt_ray.inference.closer import MORE, finds_more
+from ifckt_ray.inference.closer import finds_more
 from ifckt_ray.runs.scales import MAX_SCALE, MIN_SCALE, CameraScale, Scales
 from ifckt_ray.teaching.asking import Asker, Question
 from ifckt_ray.teaching.cameras import TargetCamera
@@ -22,7 +22,8 @@ STEP = 1.6
 FRAMES, FRAMES_IN_ALL = 6, 48
 MIN_BOXES, SURE = 4, 0.7
 MAX_ENLARGEMENT = 2.56
-FEW_MORE = 1.05
+MORE = 1.05
+"""A larger size must find this many times the people. The mean of several frames can show so small a rise."""
 NEARLY = 1.2
 """Sizes that differ by less than this factor count alike."""
 
@@ -41,8 +42,7 @@ def choose_scales(ask: Asker, cameras: list[TargetCamera], settings: Data) -> Sc
         pairs = {n: [_questions(0, frames[n], cameras[n], one) for one in (sides[n], larger[n])] for n in larger}
         seen = ask("choosing the scale", [question for pair in pairs.values() for one in pair for question in one])
         counts = {n: [fmean(_people(seen[q]) for q in one) for one in pair] for n, pair in pairs.items()}
-        # Up to the usual size a closer look is cheap, so there a few more people are reason enough.
-        rising = {n for n in counts if finds_more(*counts[n], FEW_MORE if larger[n] <= settings.max_size else MORE)}
+        rising = {n for n, (before, after) in counts.items() if finds_more(before, after, MORE)}
         sides = [larger[n] if n in rising else side for n, side in enumerate(sides)]
 
     max_size = max(settings.max_size, *sides)

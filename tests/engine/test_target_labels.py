@@ -89,7 +89,7 @@ def test_a_frame_keeps_its_crops_when_more_are_labelled(smoke, labels, tmp_path)
         every = LabelledTargetCrops(images, job.cfg.data)
         return {every(number)["images"].tobytes() for number in range(every.views)}
 
-    assert len(few := crops(job.labelled.train.subset([1]))) == 12 and few < crops(job.labelled.train)
+    assert len(few := crops(job.labelled.train.subset([1]))) == 24 and few < crops(job.labelled.train)
 
 
 def test_a_lost_candidate_comes_back_without_the_calibration(with_labels, steps, tmp_path):
