@@ -37,8 +37,8 @@ def choose_scales(ask: Asker, cameras: list[TargetCamera], settings: Data) -> Sc
     frames = [np.unique(one.places[np.linspace(0, len(one.places) - 1, each).astype(int)]).tolist() for one in cameras]
     cameras, frames = cameras[:FRAMES_IN_ALL], frames[:FRAMES_IN_ALL]
     sides = _by_the_boxes(ask, cameras, frames, settings)
-    rising = set(range(len(cameras)))
-    while larger := {n: side for n in sorted(rising) if (side := _next_side(sides[n], cameras[n], settings))}:
+    rising, measured = set(range(len(cameras))), any(teacher.gives_boxes for teacher in ask.teachers)
+    while larger := {n: side for n in sorted(rising) if (side := _next_side(sides[n], cameras[n], settings, measured))}:
         pairs = {n: [_questions(0, frames[n], cameras[n], one) for one in (sides[n], larger[n])] for n in larger}
         seen = ask("choosing the scale", [question for pair in pairs.values() for one in pair for question in one])
         counts = {n: [fmean(_people(seen[q]) for q in one) for one in pair] for n, pair in pairs.items()}
@@ -78,8 +78,13 @@ def _by_the_boxes(ask: Asker, cameras: list[TargetCamera], frames: list[list[int
     return sides
 
 
-def _next_side(side: int, camera: TargetCamera, settings: Data) -> int | None:
-    """Stop at the frame's own size. Beyond it, a count would go on rising in a crowd that is only a blur."""
+def _next_side(side: int, camera: TargetCamera, settings: Data, measured: bool) -> int | None:
+    """Stop at the frame's own size. Beyond it, a count would go on rising in a crowd that is only a blur.
+
+    If no detector has `measured` the people, one step beyond it is tried, where that fits the usual size.
+    """
+    if not measured and side == camera.longest and STEP * side <= settings.max_size:
+        return round(STEP * side)
     larger = min(round(STEP * side), camera.longest, settings.largest_size)
     return larger if larger > NEARLY * side else None
 

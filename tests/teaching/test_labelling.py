@@ -125,7 +125,7 @@ def test_a_teacher_that_fails_is_tried_again(adapt, monkeypatch):
 def test_adapting_helps_on_the_demos_scenes(tmp_path):
     """Without a detector the scale stays at 1, so the whole gain is stage II's."""
     settings = demo.RECIPE | demo.write_data(Location.of(tmp_path)) | {"runtime": "local", "output": tmp_path / "run"}
-    result, target = run_adaptation(settings | {"seed": 1}), Location.of(settings["target"])
+    result, target = run_adaptation(settings), Location.of(settings["target"])
     adapted, unadapted = (evaluate(tmp_path / "run" / name, str(target)) for name in ("adapted", "unadapted"))
     assert result.winner == "adapted" and adapted.mae < 0.7 * unadapted.mae
 
