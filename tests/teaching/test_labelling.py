@@ -54,7 +54,8 @@ def test_a_teacher_gets_a_cameras_whole_frames_and_their_times_and_no_label(smok
     def look(camera, frame):
         assert not hasattr(camera.frames, "points")
         times = [camera.time(one) for one in range(len(camera))]
-        seen.add((camera.pixels(frame).shape, *(time if time is None else time - times[0] for time in times)))
+        if camera.scale == 1:
+            seen.add((camera.pixels(frame).shape, *(time if time is None else time - times[0] for time in times)))
         return 1
 
     toys(look)
@@ -201,6 +202,14 @@ def test_lambda_takes_the_frames_on_which_the_teachers_agree(smoke, toys, tmp_pa
     assert objective_for(job, StageId.ENHANCEMENT).confident.bool().tolist() == [False, False, True, True]
 
 
+@pytest.mark.parametrize(("closer", "max_size", "scale"), [(15, 320, 1.6), (10, 320, 1), (15, 256, 1)])
+def test_without_a_detector_frames_are_enlarged_if_that_finds_more_people(
+    smoke, toys, tmp_path, closer, max_size, scale
+):
+    toys(lambda camera, frame: 10 if camera.scale == 1 else closer)
+    assert taught_job(smoke | {"output": tmp_path, "data.max_size": max_size}).pseudo_labels.scales.scale == scale
+
+
 @pytest.mark.parametrize(("scale", "asked"), [(1, {1, 2}), (1.6, {1.6})])
 def test_only_frames_that_are_not_enlarged_already_get_an_enlarged_view(
     smoke, toys, tmp_path, monkeypatch, scale, asked
@@ -209,9 +218,10 @@ def test_only_frames_that_are_not_enlarged_already_get_an_enlarged_view(
 
     def fixed(*given):
         (camera,) = choose(*given).cameras
+        seen.clear()
         return Scales(max_size=320, scale=scale, cameras=[camera.model_copy(update={"scale": scale})])
 
     monkeypatch.setattr(labelling, "choose_scales", fixed)
     toys(lambda camera, frame: seen.add(camera.scale) or 1, lambda camera, frame: 1)
-    taught_job(smoke | {"output": tmp_path, "data.max_size": 320})
+    taught_job(smoke | {"output": tmp_path})
     assert seen == asked
