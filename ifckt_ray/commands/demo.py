@@ -29,6 +29,7 @@ RECIPE = {
     "data.views": None,
     "data.zoom": 1.3,
     "data.max_size": 320,
+    "data.max_camera_size": 320,
     "data.jitter": 0.3,
     "data.sigma": 4,
     "train.batch_size": 8,
