@@ -14,7 +14,8 @@ from torch import Tensor, nn
 
 from ifckt_ray.data.synthetic import DAY, scene
 from ifckt_ray.inference.counter import Counter
-from ifckt_ray.inference.engines.pytorch import Density, TorchEngine
+from ifckt_ray.inference.engines.density import Density
+from ifckt_ray.inference.engines.pytorch import TorchEngine
 from ifckt_ray.inference.grids import density_map, fitted
 from ifckt_ray.inference.resampling import resize
 from ifckt_ray.model.file import open_model
@@ -57,7 +58,8 @@ def _enlarged(image: Tensor, height: int, width: int) -> Tensor:
 class _Outputs(Density):
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
         spec = self.network.spec
-        density = density_map(image, spec, super().forward, _shrunk if spec.scale < 1 else _enlarged, torch)
+        cells, resized = super().forward, _shrunk if spec.scale < 1 else _enlarged
+        density = density_map(image, spec, lambda one: cells(one[None])[0], resized, torch)
         density = spec.calibration.applied(density) if spec.calibration else density
         return density.sum(), density
 
