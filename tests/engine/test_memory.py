@@ -7,7 +7,7 @@ from torch._subclasses import FakeTensorMode
 from ifckt_ray import Config, UserError
 from ifckt_ray.config import StageId
 from ifckt_ray.engine import memory, state
-from ifckt_ray.inference.engines.pytorch import Density
+from ifckt_ray.inference.engines.density import Density
 from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
 from ifckt_ray.runs.folder import RunFolder
@@ -91,7 +91,7 @@ def test_counting_stays_on_the_gpu_and_never_rounds_to_tf32(recipe):
         on_gpu = {
             f"network.{name}": torch.empty(one.shape, dtype=one.dtype, device="cuda") for name, one in tensors.items()
         }
-        image = torch.empty(70, 90, 3, dtype=torch.uint8, device="cuda")
+        image = torch.empty(1, 70, 90, 3, dtype=torch.uint8, device="cuda")
         density = torch.func.functional_call(Density(network), on_gpu, image)
     assert density.device.type == "cuda" and seen == [["ieee", "ieee"]]
     assert [one.fp32_precision for one in backends] == before

@@ -118,6 +118,6 @@ def test_predict_goes_on_after_an_image_that_is_too_large_to_decode(ifckt, finis
 
 
 def test_training_that_counts_an_image_gives_its_own_advice(adapt, monkeypatch):
-    monkeypatch.setattr("ifckt_ray.inference.engines.pytorch.Density.forward", too_large)
+    monkeypatch.setattr("ifckt_ray.inference.engines.density.Density.forward", too_large)
     with pytest.raises(IfcktError, match="A worker ran out of memory"):
         adapt()
