@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ifckt_ray.config.schema import Config
+from ifckt_ray.config.teaching import teaching_config
 
 FINE_TUNING = {"train.warmup_lr": 3e-4, "train.lr": 2e-4, "train.clip_norm": 100, "data.views": None, "data.zoom": 1.3}
 FINE_TUNING |= {"train.critic_lr": 1e-4}
@@ -24,6 +25,7 @@ def inheriting(cfg: Config, values: Mapping[str, Any]) -> Config:
 
 def teacher_steps(cfg: Config) -> int:
     """Teachers never start from `init`, so a warm-up that was shortened for that is not enough for them."""
+    cfg = teaching_config(cfg)
     own = 0 if cfg.init else cfg.train.warmup_steps
     return cfg.teacher.steps or own or Config(preset=cfg.preset).train.warmup_steps or Config().train.warmup_steps
 

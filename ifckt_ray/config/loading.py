@@ -105,7 +105,7 @@ def _known(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _value(key: str, text: str) -> Any:
     """Parse a command-line value. Only lists and ``null`` are YAML; the rest stays text, so any path is safe."""
-    if isinstance(DEFAULTS.get(key), list):
+    if isinstance(DEFAULTS.get(key), list) or (key == "teacher.settings" and text != "null"):
         return parse(text if text.startswith("[") else f"[{text}]", key)
     if (
         key in ("source", "target", "reuse")

@@ -29,7 +29,7 @@ FROZEN_STRIDE = 16
 FPS = 1.0
 DINOV2, RESNET18, DETR = "vit_small_patch14_reg4_dinov2.lvd142m", "resnet18.a1_in1k", "facebook/detr-resnet-50"
 
-Preset = Literal["paper", "gpu", "cpu", "smoke"]
+Preset = Literal["paper", "gpu", "cpu", "edge", "smoke"]
 PathText = Annotated[str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v)]
 OptionalPath = Annotated[PathText | None, AfterValidator(lambda path: path or None)]
 Paths = Annotated[PathText | tuple[PathText, ...] | None, AfterValidator(lambda paths: _simplest(paths))]
@@ -96,6 +96,9 @@ class Model(Section):
         also="backbone arch",
     )
     frozen: bool = setting(True, WARM_UP, "Train only the layers after the encoder")
+    light: bool = setting(
+        False, WARM_UP, "If the encoder trains, build for speed: narrow layers after it, and one resizing of a frame"
+    )
     encoder_strides: EncoderStrides = setting(
         (8, 16), WARM_UP, "Which of a convolutional encoder's feature maps are read; deeper layers are dropped"
     )
@@ -106,7 +109,9 @@ class Model(Section):
         fixed=True,
     )
     freeze_early: bool = setting(True, WARM_UP, "If the encoder trains, freeze its pretrained layers up to stride 4")
-    train_batch_norm: bool = setting(False, WARM_UP, "Update the batch-norm statistics of an encoder that trains")
+    train_batch_norm: bool = setting(
+        False, WARM_UP, "Update the batch-norm statistics of an encoder that trains, until the last fifth of stage II"
+    )
     width: Width = setting(
         64, WARM_UP, "Channels of the decoupled features and of the graphs; if frozen, these have a quarter"
     )
@@ -130,6 +135,12 @@ def _of_labels(default: Any, text: str, **limits: Any) -> Any:
 
 
 class TeacherSection(Section):
+    settings: tuple[str, ...] | None = setting(
+        None,
+        ADAPTING_I,
+        "The teachers' own preset, and keys of `model`, `data` and `train`, as `KEY=VALUE`. By default, the run's",
+        fixed=True,
+    )
     encoders: tuple[EncoderName, ...] = setting(
         (DINOV2, RESNET18),
         ADAPTING_I,
@@ -189,10 +200,17 @@ class Data(Section):
         ge=32,
         fixed=True,
     )
-    zoom: float = setting(2.5, WARM_UP, "Crops are enlarged or shrunk by up to this factor", ge=1, le=8)
+    rescale: float = setting(
+        1, ADAPTING_I, "Each camera is counted at this multiple of the teachers' scale; less is faster", ge=0.1, le=2
+    )
+    zoom: float = setting(2.5, WARM_UP, "Source crops are enlarged or shrunk by up to this factor", ge=1, le=8)
+    camera_zoom: float = setting(1, ADAPTING_I, "The same for a camera's crops, around its scale", ge=1, le=8)
     jitter: float = setting(0.2, WARM_UP, "Range of brightness, contrast and saturation changes", ge=0, lt=1)
     relight: float = setting(
         0.5, ADAPTING_I, "Share of a camera's crops that are shown in another light, with the same label", ge=0, le=1
+    )
+    degrade: float = setting(
+        0, ADAPTING_I, "Share of them that are shown in poor light: dark, shaded, grey, blurred or noisy", ge=0, le=1
     )
     sigma: Factor = setting(8.0, WARM_UP, "Width of a head's Gaussian, in pixels; narrower in crowds", gt=0)
     density_scale: Factor = setting(10.0, WARM_UP, "The network predicts densities times this", gt=0)

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from ifckt_ray.config.schema import STRIDE, Data
+from ifckt_ray.data.degrading import degraded
 from ifckt_ray.data.density import between_edges, density_map, head_widths
 from ifckt_ray.data.images import cap_factor
 from ifckt_ray.data.region import Region
@@ -31,6 +32,8 @@ class View:
     """Factors on brightness, contrast and saturation."""
     light: tuple[float, ...] | None = None
     """Factors on red, green and blue, and then a gamma."""
+    degrading: int | None = None
+    """The seed of its poor light, if it has any."""
 
     @classmethod
     def draw(cls, image: Image.Image, settings: Data, rng: np.random.Generator, evenly: bool = False) -> Self:
@@ -51,15 +54,19 @@ class View:
     ) -> Self:
         """Sample a crop of a frame that is resized by `factor`, as it will be when it is counted.
 
-        It has no zoom, and starts on a whole pixel, because resampling blurs. Some crops are drawn near where the map
-        `wanted` is high, since most of a frame may be bare floor. Some are shown in another light.
+        By default it has no zoom, and starts on a whole pixel, because resampling blurs. Some crops are drawn near
+        where the map `wanted` is high, since most of a frame may be bare floor. Some are shown in another light.
         """
+        if settings.camera_zoom > 1:
+            factor *= settings.camera_zoom ** rng.uniform(-1, 1)
         extent, centre = np.minimum(settings.crop / factor, image.size), rng.uniform(0, image.size)
         if wanted is not None and wanted.sum() > 0 and rng.random() < WANTED_SHARE:
             weights = np.sqrt(wanted.clip(0).ravel(), dtype=np.float64)
             cell = np.unravel_index(rng.choice(wanted.size, p=weights / weights.sum()), wanted.shape)
             centre = (np.add(cell, 0.5) / wanted.shape)[::-1] * image.size + extent * rng.uniform(-0.5, 0.5, 2)
         view = cls._at((centre - extent / 2).round(), factor, image, settings, rng)
+        if settings.degrade and rng.random() < settings.degrade:
+            view = replace(view, degrading=int(rng.integers(2**31)))
         if rng.random() >= settings.relight:
             return view
         gains = BRIGHTNESS ** rng.uniform(-1, 1) * TINT ** rng.uniform(-1, 1, 3)
@@ -91,7 +98,9 @@ class View:
             crop = crop.point(levels.round().astype(int).ravel().tolist())
         enhancers = ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color
         for enhancer, factor in zip(enhancers, self.colour, strict=True):
-            crop = enhancer(crop).enhance(factor)
+            crop = crop if factor == 1 else enhancer(crop).enhance(factor)
+        if self.degrading is not None:
+            crop = degraded(crop, np.random.default_rng(self.degrading))
         canvas = Image.new("RGB", (self.side, self.side), PADDING)
         canvas.paste(crop)
         return np.asarray(canvas)

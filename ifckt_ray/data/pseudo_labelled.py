@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ifckt_ray.config.schema import Data
 from ifckt_ray.data.density import regridded
 from ifckt_ray.data.shards import Images
 from ifckt_ray.runs.arrays import Arrays, read_arrays
@@ -50,9 +51,10 @@ class PseudoLabels(NamedTuple):
     max_size: int
     """The `data.max_size` for which the scales were chosen."""
 
-    def scales_within(self, max_size: int) -> Scales:
-        """Return the scales for a job with this `data.max_size`. A search's trial may have its own."""
-        return self.scales if max_size == self.max_size else self.scales.model_copy(update={"max_size": max_size})
+    def scales_for(self, settings: Data) -> Scales:
+        """Return the scales at which a job counts. A search's trial may have its own `data.max_size`."""
+        max_size = self.scales.max_size if settings.max_size == self.max_size else settings.max_size
+        return self.scales.model_copy(update={"max_size": max_size}).times(settings.rescale)
 
     def uncertainty(self) -> np.ndarray:
         """Return how far the counters disagree on each of the `trained` frames."""

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.stages import steps_of
+from ifckt_ray.config.teaching import teaching_config
 from ifckt_ray.data.pseudo_labelled import PseudoLabels
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.engine.data import LabelledFrames, TrainingData
 from ifckt_ray.evaluation.guard import collapse_failure, is_still, still_failure
 from ifckt_ray.evaluation.trust import warning
 from ifckt_ray.runs.arrays import NO_STORE, ArrayStore
+from ifckt_ray.runs.claim import STARTING_WEIGHTS, TEACHERS_WEIGHTS, weight_digests
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import JUDGE, RunResult, Score, Scoring, Verdict
@@ -106,6 +108,13 @@ class Job:
             steps = claim.experiment["train.stage2_steps"]
         cfg = self.cfg.changed({"method.variant": "no-adapt", "train.stage2_steps": steps, "output": str(folder.root)})
         return replace(self, cfg=cfg, folder=folder, candidate=folder)
+
+    def of_teachers(self) -> "Job":
+        """Return the job under which the teachers train and label. It is this one, unless they have own settings."""
+        if (cfg := teaching_config(self.cfg)) is self.cfg:
+            return self
+        data = {key: one for key, one in self.data.contents.items() if key not in (STARTING_WEIGHTS, TEACHERS_WEIGHTS)}
+        return replace(self, cfg=cfg, data=replace(self.data, contents=data | weight_digests(cfg)))
 
     def needs_workers(self) -> bool:
         """Return whether the model must be trained, or scored again (other images or regions, or lost evidence)."""

@@ -26,7 +26,7 @@ class Trainer:
         self.state = TrainState(job.cfg, worker.device, [stage.objective.build_critics for stage in self.stages])
         self.state.network.keep_features_in(job.crop_store)
         if job.pseudo_labels and job.cfg.taught:
-            self.state.network.set_scales(job.pseudo_labels.scales_within(job.cfg.data.max_size))
+            self.state.network.set_scales(job.pseudo_labels.scales_for(job.cfg.data))
         self.metrics = MetricsLogger(self.state, job, worker)
         self.checkpoints = CheckpointManager(self.state, self.metrics, job, worker)
 
@@ -58,6 +58,8 @@ class Trainer:
             return {name: weight * term for name, term in forward(part, state.step).items()}
 
         for batch in self.metrics.timed(worker.batches(batches, range(state.step, stage.steps.stop))):
+            if stage.settles(state.step):
+                state.network.encoder.eval()
             *earlier, last = parts(batch, batches.slots, crops)
             for part in earlier:
                 with worker.accumulating(forward):

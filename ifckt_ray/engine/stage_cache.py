@@ -17,6 +17,8 @@ from ifckt_ray.utils import Location
 
 TRAINING_VERSION = 1
 """Part of every key. Raise it when the warm-up or stage I changes, so that older stages are not reused."""
+_ADDED_LATER = BEFORE_TEACHERS | {"model.light": False, "teacher.settings": None}
+_ADDED_LATER |= {"data.rescale": 1, "data.camera_zoom": 1, "data.degrade": 0}
 
 
 def cached_stages(job: Job) -> list[StageId]:
@@ -53,7 +55,7 @@ def _settings(stage: StageId, cfg: Config) -> dict[str, Any]:
     if model.weights != "random":
         settings["model.encoder"] = "+".join(map(published_name, model.encoder.split("+")))
     # A key that was added later is left out while it has its earlier meaning, so that older stages are still found.
-    settings = {key: value for key, value in settings.items() if (key, value) not in BEFORE_TEACHERS.items()}
+    settings = {key: value for key, value in settings.items() if (key, value) not in _ADDED_LATER.items()}
     normalises = not model.frozen and has_layer_norm(model.encoder, model.encoder_strides)
     return settings | ({"normalise_maps": True} if normalises else {})
 

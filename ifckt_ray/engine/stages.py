@@ -9,6 +9,7 @@ from ifckt_ray.engine.objectives import Objective, Recipe, SourceOnly, recipe_of
 
 RAMP = 0.05
 """The share of a stage over which the cosine schedule's rate rises from zero."""
+SETTLING = 0.2
 
 
 class Stage(NamedTuple):
@@ -19,6 +20,10 @@ class Stage(NamedTuple):
     recipe: Recipe
     peak_rate: float
     cosine: bool
+
+    def settles(self, step: int) -> bool:
+        """Return whether batch norm's statistics are fixed by now, so that the weights come to fit those that count."""
+        return self.id == StageId.ENHANCEMENT and step >= self.steps.stop - SETTLING * len(self.steps)
 
     def rate(self, step: int) -> float:
         if not self.cosine:

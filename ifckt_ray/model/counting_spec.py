@@ -11,6 +11,8 @@ from ifckt_ray.runs.scales import Scales
 class CountingSpec(Scales):
     closer_size: int | None = Field(None, ge=1)
     """A frame of an unknown camera that is larger than `max_size` is also counted at larger sizes, up to this."""
+    light: bool = False
+    """The network is small, and was trained not to mind how a frame is resized. So the fastest way may be taken."""
     gain: float = Field(1, gt=0)
     """Densities are multiplied by this, so that the total fits the labelled target frames that trained it."""
     gain_span: Span | None = None

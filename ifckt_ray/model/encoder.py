@@ -10,6 +10,7 @@ from typing import Any, Self
 import timm
 import torch
 import torch.nn.functional as F
+from timm.models import EfficientNetFeatures, MobileNetV3Features
 from torch import Tensor, nn
 
 from ifckt_ray.config.schema import STRIDE
@@ -26,6 +27,11 @@ class Encoder(nn.Module):
         self.channels: int = sum(self.backbone.feature_info.channels())  # type: ignore[union-attr, operator]
         self.train_batch_norm = False
         self.normalises = normalises
+
+    def drop_deeper_blocks(self) -> None:
+        """timm does this itself for most networks. Its MobileNets and EfficientNets would compute them for nothing."""
+        if isinstance(self.backbone, MobileNetV3Features | EfficientNetFeatures):
+            self.backbone.blocks = self.backbone.blocks[: self.backbone.feature_info.get("stage")[-1]]
 
     def train(self, mode: bool = True) -> Self:
         """Keep the backbone in eval mode, without dropout. Update batch-norm statistics only if `train_batch_norm`."""

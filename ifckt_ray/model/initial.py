@@ -16,6 +16,7 @@ from ifckt_ray.config import Config
 from ifckt_ray.config.inheriting import teacher_steps
 from ifckt_ray.config.loading import DEFAULTS
 from ifckt_ray.config.schema import Model
+from ifckt_ray.config.teaching import teaching_config
 from ifckt_ray.model.encoder import Encoder, offered_strides
 from ifckt_ray.model.file import read_model
 from ifckt_ray.model.frozen import FrozenEncoder, is_transformer
@@ -28,6 +29,7 @@ from ifckt_ray.utils import Location, UserError, bullets
 EARLY_STRIDE = 4
 _FROM_INIT = {
     "frozen": "model.frozen",
+    "light": "model.light",
     "encoder": "model.encoder",
     "encoder_strides": "model.encoder_strides",
     "width": "model.width",
@@ -36,7 +38,7 @@ _FROM_INIT = {
 }
 _TEACHERS_OWN = (
     *("model.encoder_strides", "model.shortcut", "model.train_batch_norm", "method.distance", "train.dropout"),
-    *("train.optimizer", "train.warmup_lr", "train.schedule", "train.clip_norm", "data.density_scale"),
+    *("model.light", "train.optimizer", "train.warmup_lr", "train.schedule", "train.clip_norm", "data.density_scale"),
 )
 """Teachers have the default values of these keys, whatever the counter has."""
 
@@ -68,6 +70,7 @@ def teacher_configs(cfg: Config) -> list[Config]:
     """Return the configs whose warm-ups are the teachers. They share the run's crops, and so its stored features."""
     if cfg.source is None:
         return []
+    cfg = teaching_config(cfg)
     own = {key: DEFAULTS[key] for key in _TEACHERS_OWN}
     own |= {"method.variant": "no-adapt", "method.graphs": False, "init": None}
     own |= {"train.warmup_steps": teacher_steps(cfg), "train.stage1_steps": 0, "train.stage2_steps": 0}
@@ -117,6 +120,10 @@ def _initialise_heads(network: Network) -> None:
             nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
+    if network.spec.light:  # begin near an empty map, so that the first steps do not wreck the pretrained encoder
+        last = network.decoder[-2]  # type: ignore[index]
+        nn.init.normal_(last.weight, std=0.01)
+        nn.init.constant_(last.bias, -3)
     if network.graph is not None and network.spec.shortcut:
         nn.init.zeros_(network.graph.merge.weight)
 

@@ -61,6 +61,13 @@ def _light_decoder(width: int) -> nn.Module:
     )
 
 
+def _fast_decoder(width: int) -> nn.Module:
+    """The decoder of a light network. At stride 8, each 3x3 convolution costs a tenth of a small encoder."""
+    return nn.Sequential(
+        nn.ReLU(), nn.Conv2d(width, width, 3, padding=1), nn.ReLU(inplace=True), nn.Conv2d(width, 1, 1), nn.Softplus()
+    )
+
+
 class Network(nn.Module):
     mean: Tensor
     std: Tensor
@@ -78,7 +85,9 @@ class Network(nn.Module):
             extractor, decoder = _light_extractor, _light_decoder
         else:
             self.encoder = Encoder(spec.encoder, spec.encoder_strides, spec.normalise_maps)
-            extractor, decoder = _extractor, _decoder
+            extractor, decoder = (_light_extractor, _fast_decoder) if spec.light else (_extractor, _decoder)
+            if spec.light:
+                self.encoder.drop_deeper_blocks()
         self.specific = extractor(self.encoder.channels, spec.width)  # G1
         self.invariant = extractor(self.encoder.channels, spec.width)  # G2
         self.decoder = decoder(spec.width)  # D, Eq. 12

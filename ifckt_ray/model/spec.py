@@ -54,6 +54,7 @@ class Spec(CountingSpec):
             encoder=cfg.model.encoder,
             encoder_strides=cfg.model.encoder_strides,
             frozen=model.frozen,
+            light=model.light and not model.frozen,
             normalise_maps=model.frozen or has_layer_norm(cfg.model.encoder, cfg.model.encoder_strides),
             width=cfg.model.width,
             graphs=cfg.method.graphs,

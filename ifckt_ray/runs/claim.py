@@ -1,5 +1,6 @@
 """``run.json``: which experiment an output folder holds, and whether a config is still that experiment."""
 
+import hashlib
 import re
 from typing import Any
 
@@ -9,8 +10,9 @@ from ifckt_ray.config import Config
 from ifckt_ray.config.schema import SETTINGS
 from ifckt_ray.config.stages import first_stage, last_stage, settings_until
 from ifckt_ray.runs.results import Scoring
+from ifckt_ray.utils import Location
 
-STARTING_WEIGHTS, SEARCH_SPACE = "the starting weights", "the search space"
+STARTING_WEIGHTS, TEACHERS_WEIGHTS, SEARCH_SPACE = "the starting weights", "the teachers' weights", "the search space"
 _VALIDATION = "target_validation's images and labels"
 """Only version 1 has this key."""
 
@@ -18,6 +20,18 @@ _VALIDATION = "target_validation's images and labels"
 def content_key(data_set: str, part: str) -> str:
     """Return the key under which claims and cache keys hold the digest of a data set's images or labels."""
     return f"the {data_set}'s {part}"
+
+
+def weights_digest(file: Location) -> str:
+    return hashlib.sha256(file.read()).hexdigest()[:16]
+
+
+def weight_digests(cfg: Config) -> dict[str, str]:
+    """Return the digests of the files that a config's networks start from, under their keys in a claim."""
+    files = {STARTING_WEIGHTS: cfg.init or cfg.model.weights_file}
+    if cfg.init and cfg.teacher.encoders:
+        files[TEACHERS_WEIGHTS] = cfg.model.weights_file
+    return {key: weights_digest(Location.of(path)) for key, path in files.items() if path}
 
 
 def role_of(key: str) -> str | None:

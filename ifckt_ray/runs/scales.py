@@ -1,5 +1,7 @@
 """The size at which a model counts each camera's frames, so that people look about as large in all of them."""
 
+from typing import Self
+
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -29,6 +31,11 @@ class Scales(BaseModel):
     """The scale of a frame that none of `cameras` took."""
     cameras: list[CameraScale] = []
 
+    def times(self, factor: float) -> Self:
+        """Return a copy with every scale multiplied by `factor`."""
+        cameras = [one.model_copy(update={"scale": _allowed(factor * one.scale)}) for one in self.cameras]
+        return self.model_copy(update={"scale": _allowed(factor * self.scale), "cameras": cameras})
+
     def scale_of(self, image: Image.Image, name: str | None) -> float | None:
         """Return the scale of the camera that took a frame, known by its size, its view or its name; else None."""
         alike = [one for one in self.cameras if one.size == image.size]
@@ -43,4 +50,8 @@ class Scales(BaseModel):
             return None
         # Another stream of the same camera has another resolution. Its people must come out at the same size.
         own, given = (min(max(size), self.max_size) for size in (camera.size or image.size, image.size))
-        return round(min(max(camera.scale * own / given, MIN_SCALE), MAX_SCALE), 2)
+        return _allowed(camera.scale * own / given)
+
+
+def _allowed(scale: float) -> float:
+    return round(min(max(scale, MIN_SCALE), MAX_SCALE), 2)

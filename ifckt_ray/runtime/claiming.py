@@ -12,7 +12,6 @@ from ifckt_ray.runs.arrays import digest
 from ifckt_ray.runs.folder import STAGES, RunFolder, SearchFolder
 from ifckt_ray.runs.lease import lease
 from ifckt_ray.runtime.continuing import name_of
-from ifckt_ray.runtime.inherited_inputs import weights_digest
 from ifckt_ray.runtime.labelled_frames import labelled_frames, named_target
 from ifckt_ray.runtime.preflight import Plan
 from ifckt_ray.runtime.run_data import RunData, joined
@@ -39,10 +38,7 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
     trained = [*sources, *targets, *([labels["train"]] if "train" in labels else [])]
     contents = {name: digest for shards in trained for name, digest in shards.digests.items()}
     weights = Location.of(path) if (path := cfg.init or cfg.model.weights_file) else None
-    if weights:
-        contents[keys.STARTING_WEIGHTS] = weights_digest(weights)
-    if cfg.init and cfg.model.weights_file and cfg.teacher.encoders:
-        contents["the teachers' weights"] = weights_digest(Location.of(cfg.model.weights))
+    contents |= keys.weight_digests(cfg)
     experiment = contents | ({keys.SEARCH_SPACE: search_space} if search_space else {})
     changed = resumed.changed_contents(experiment) if resumed else []
     if changed and not plan.replace:

@@ -7,7 +7,8 @@ from ifckt_ray.config import Config, ConfigLike, load_config
 from ifckt_ray.config.documents import flatten, read_document
 from ifckt_ray.config.inheriting import max_camera_size
 from ifckt_ray.config.loading import REQUIRED
-from ifckt_ray.config.schema import SETTINGS, numbered_paths
+from ifckt_ray.config.schema import SETTINGS, Preset, numbered_paths
+from ifckt_ray.config.teaching import taught_by, teaching_config
 from ifckt_ray.runs.claim import Claim
 from ifckt_ray.runs.folder import CLAIM, CONFIG, STAGES, RunFolder, SearchFolder, open_folder, owner_of
 from ifckt_ray.runs.results import best_of
@@ -32,12 +33,25 @@ def open_config(given: ConfigLike, assignments: Sequence[str] = (), changes: Map
     settings = _settings(folder := open_folder(place), changed)
     cfg = load_config(settings, assignments, REQUIRED, changes)
     if cfg.preset != settings["preset"]:
-        raise UserError(
-            f"preset: {given} has the settings and stages of {settings['preset']}. "
-            f"For {cfg.preset}, leave that folder out, and give source= and target=."
-        )
+        cfg = load_config(_for_preset(cfg.preset, load_config(settings), place), assignments, REQUIRED, changes)
     check_inputs(folder, cfg, changed)
     return _with_size_limit(cfg, changed)
+
+
+def _for_preset(preset: Preset | None, earlier: Config, place: Location) -> dict[str, Any]:
+    """Return the settings with which another preset keeps the teachers of an earlier run, and their labels."""
+    teachers = teaching_config(earlier)
+    own = [key for key in SETTINGS if key.startswith(("score.", "search.")) and key != "score.images"]
+    if preset == teachers.preset:
+        settings = teachers.given()
+    elif Config(preset=preset).teacher.settings is not None:
+        settings = taught_by(teachers)
+    else:
+        raise UserError(
+            f"preset: {place} has the settings and stages of {earlier.preset}. "
+            f"For {preset}, leave that folder out, and give source= and target=."
+        )
+    return {key: value for key, value in settings.items() if key not in own}
 
 
 def _with_size_limit(cfg: Config, changed: set[str]) -> Config:

@@ -1,13 +1,12 @@
 """Checks that the files which a config takes from an earlier run are still those that the run trained on."""
 
-import hashlib
 import shlex
 from collections.abc import Collection, Iterator
 
 from ifckt_ray.config import Config
 from ifckt_ray.config.schema import numbered_paths
 from ifckt_ray.data.manifest import Manifest
-from ifckt_ray.runs.claim import STARTING_WEIGHTS, Claim
+from ifckt_ray.runs.claim import STARTING_WEIGHTS, Claim, weights_digest
 from ifckt_ray.runs.folder import CLAIM, Folder
 from ifckt_ray.runtime.run_data import Shards
 from ifckt_ray.utils import Location, UserError, bullets
@@ -52,10 +51,6 @@ def holds_trained_data(place: Location, claim: Claim, key: str) -> bool:
 def is_copy_of_a_run(place: Location) -> bool:
     """Return whether a path is named as a run's copy of its source or target is."""
     return place.parent.name == "data" and place.name.partition("-")[0] in ("source", "target")
-
-
-def weights_digest(file: Location) -> str:
-    return hashlib.sha256(file.read()).hexdigest()[:16]
 
 
 def _argument(key: str, place: Location) -> str:

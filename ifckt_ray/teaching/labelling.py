@@ -29,6 +29,7 @@ LARGE_FRAME = 1.5
 
 def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels:
     """Label the frames on which models are scored and, `for_training`, those that stage II learns from."""
+    job = job.of_teachers()
     cfg, target = job.cfg, job.data.target
     teachers = [teacher for kind in TEACHERS for teacher in kind.of(job)]
     cameras = cache(lambda: target_cameras(target))

@@ -1,0 +1,33 @@
+# A small network for a few fixed cameras. All of it trains, on the frames that the cpu preset's teachers label.
+method:
+  graphs: false  # they would take longer than the encoder, in every frame that is counted
+model:
+  encoder: mobilenetv4_conv_small.e2400_r224_in1k
+  frozen: false
+  light: true
+  freeze_early: false
+  train_batch_norm: true
+  width: 32
+  critic_widths: [8]
+teacher:
+  settings: [preset=cpu]
+data:
+  views: null
+  crop: 160
+  crops_per_image: 2
+  rescale: 0.5
+  camera_zoom: 1.2
+  relight: 0.7
+  degrade: 0.3
+  zoom: 1.6
+train:
+  batch_size: 8
+  warmup_steps: 0
+  stage1_steps: 0
+  stage2_steps: 1500
+  lr: 2e-3
+  dropout: 0
+  log_every: 50
+  checkpoint_every: 500
+score:
+  unadapted: false
