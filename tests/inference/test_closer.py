@@ -14,7 +14,7 @@ from ifckt_ray.runs.scales import CameraScale
 class ShortSighted:
     """An engine for which a white square is a person, if it has at least nine pixels."""
 
-    resize = None
+    resize, batch_size = None, 1
 
     def __init__(self, **spec):
         self.spec, self.widths = CountingSpec(max_size=128, **spec), []

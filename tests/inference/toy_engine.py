@@ -11,12 +11,12 @@ TILES = []
 
 
 class ToyEngine:
-    seen = ()
+    seen, batch_size = (), 1
 
     def __init__(self, file):
         self.spec, self.sha256 = CountingSpec.model_validate_json(file.read()), mark_of("toy", file.read())
 
-    def to(self, device, warn=None):
+    def to(self, device, warn=None, threads=None):
         return self
 
     def density(self, pixels):

@@ -26,11 +26,24 @@ class Engine(Protocol):
     seen: Collection[str]
     """The fingerprints of the images whose labels trained, chose or calibrated the model."""
 
-    def to(self, device: str | None, warn: Callable[[str], None] = log.warning) -> Self:
-        """Move to the named device, or raise `UserError`. Without a name, choose the fastest device that works."""
+    @property
+    def batch_size(self) -> int:
+        """How many tiles are best counted in one call of `densities`: 1 on a CPU, and more on a GPU."""
+
+    def to(self, device: str | None, warn: Callable[[str], None] = log.warning, threads: int | None = None) -> Self:
+        """Move to the named device, or raise `UserError`. Without a name, choose the fastest device that works.
+
+        `threads` is how many threads of a CPU work on one tile. By default, there is one for each core.
+        """
 
     def density(self, pixels: np.ndarray) -> np.ndarray:
-        """Return the people in each cell of `spec.stride` pixels of a tile, which is RGB, uint8, [height, width, 3]."""
+        """Return the people in each cell of `spec.stride` pixels of a tile, which is RGB, uint8, [height, width, 3].
+
+        Several threads may call this at once. The pixels may be read-only.
+        """
+
+    def densities(self, batch: np.ndarray) -> np.ndarray:
+        """Return the `density` of each tile in a batch [B, height, width, 3]. It is called only if `batch_size` > 1."""
 
     def resize(self, pixels: np.ndarray, height: int, width: int) -> np.ndarray:
         """Resize an image as the model expects. This is called only if a scale is above 1, or the stride not 8."""

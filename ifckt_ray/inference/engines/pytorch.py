@@ -15,6 +15,8 @@ from ifckt_ray.model.file import open_model
 from ifckt_ray.model.network import Network
 from ifckt_ray.utils import Location, log
 
+GPU_BATCH_SIZE = 8
+
 
 class TorchEngine:
     """An `Engine`. It computes on the device where the network is."""
@@ -23,19 +25,29 @@ class TorchEngine:
         self.spec: CountingSpec = network.spec
         self.sha256, self.seen, self._density = sha256, seen, Density(network)
 
-    def to(self, device: str | None, warn: Callable[[str], None] = log.warning) -> Self:
+    @property
+    def batch_size(self) -> int:
+        return 1 if self._density.network.device.type == "cpu" else GPU_BATCH_SIZE
+
+    def to(self, device: str | None, warn: Callable[[str], None] = log.warning, threads: int | None = None) -> Self:
+        """torch has one number of threads for the whole process, so `threads` applies to all of its work."""
         self._density.to(counting_device(device, warn))
+        if threads:
+            torch.set_num_threads(threads)
         return self
 
-    @torch.inference_mode()
     def density(self, pixels: np.ndarray) -> np.ndarray:
-        return self._density(self._tensor(pixels)[None])[0].cpu().numpy()
+        return self.densities(pixels[None])[0]
+
+    @torch.inference_mode()
+    def densities(self, batch: np.ndarray) -> np.ndarray:
+        return self._density(self._tensor(batch)).cpu().numpy()
 
     def resize(self, pixels: np.ndarray, height: int, width: int) -> np.ndarray:
         return resize(self._tensor(pixels)[None], height, width)[0].cpu().numpy()
 
     def _tensor(self, pixels: np.ndarray) -> Tensor:
-        return torch.from_numpy(pixels).to(self._density.network.device)
+        return torch.tensor(pixels, device=self._density.network.device)  # a copy, as the pixels may be read-only
 
 
 def load(file: Location) -> TorchEngine:
