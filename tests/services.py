@@ -37,6 +37,7 @@ def isolate(home):
     os.environ.update(
         HOME=str(home),
         HF_HUB_OFFLINE="1",
+        ORT_DISABLE_TELEMETRY="1",
         RAY_TMPDIR=str(home),
         RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S="0",
         RAY_worker_niceness="0",  # or the other test process would starve them

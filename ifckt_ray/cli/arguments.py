@@ -17,7 +17,9 @@ def _rate(fps: float) -> float:
 
 
 Data = Annotated[str, Argument(metavar="DATA", help="An ingested data set, a raw folder or a video; local or s3://")]
-Model = Annotated[str, Argument(metavar="MODEL", help="A model.safetensors, or a run or search folder")]
+Model = Annotated[
+    str, Argument(metavar="MODEL", help="A run or search folder, a model.safetensors or, to count, an .onnx file")
+]
 Device = Annotated[
     str | None, Option(metavar="NAME", help="Where to count: cpu, cuda or cuda:N. By default a GPU, if one works")
 ]

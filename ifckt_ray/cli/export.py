@@ -11,7 +11,9 @@ from ifckt_ray.utils import Location
 def command(
     model: Model,
     out: Annotated[str, Argument(metavar="OUT.onnx", help="Local or s3://")],
-    camera: Annotated[str | None, Option(metavar="NAME", help="Whose scale and calibration to use")] = None,
+    camera: Annotated[
+        str | None, Option(metavar="NAME", help="Whose scale and calibration other programs get for every image")
+    ] = None,
     replace: Replace = False,
 ) -> None:
     """Write a model as ONNX, for images of any size, and check it against PyTorch."""

@@ -16,9 +16,9 @@ from ifckt_ray.model.network import Network
 from ifckt_ray.model.spec import Spec
 from ifckt_ray.model.terms import WeightTerms, weight_terms
 from ifckt_ray.runs.formats import MALFORMED, MODEL
-from ifckt_ray.runs.models import find_model, warn_unless_winner
+from ifckt_ray.runs.models import check_not_onnx, find_model, warn_unless_trusted, warn_unless_winner
 from ifckt_ray.runs.results import Score
-from ifckt_ray.utils import Location, UserError, log
+from ifckt_ray.utils import Location, UserError
 
 
 class Provenance(BaseModel):
@@ -65,6 +65,7 @@ def model_bytes(network: Network, provenance: Provenance) -> bytes:
 
 def read_model(file: Location) -> StoredModel:
     """Read a model file, and refuse one that is damaged."""
+    check_not_onnx(file)
     content = file.read()
     try:
         tensors = safetensors.torch.load(content)
@@ -95,10 +96,7 @@ def open_model(given: Location) -> StoredModel:
     file = find_model(given)
     model = read_model(file)
     warn_unless_winner(file)
-    if model.provenance.warning:
-        log.warning(f"{file}: {model.provenance.warning}")
-    if model.provenance.preset == "smoke":
-        log.warning(f"{file} was made with the smoke preset, which only checks a set-up. Do not rely on its counts.")
+    warn_unless_trusted(file, model.provenance.preset, model.provenance.warning)
     return model
 
 

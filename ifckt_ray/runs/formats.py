@@ -59,7 +59,7 @@ class Format:
 
 DATA_SET = Format("data set", (migrations.data_set_1, migrations.unchanged))
 MODEL = Format("model", (migrations.model_1, *[migrations.unchanged] * 2, migrations.scores_4))
-ONNX = Format("ONNX model", (migrations.unchanged,) * 4)
+ONNX = Format("ONNX model", (*[migrations.unchanged] * 3, migrations.onnx_4))
 CHECKPOINT = Format("checkpoint", (migrations.training_state_1, migrations.training_state_2))
 STAGE = Format("shared stage", CHECKPOINT.migrations)
 FOLDER = Format("output folder", (migrations.folder_1, migrations.folder_2, migrations.unchanged, migrations.folder_4))

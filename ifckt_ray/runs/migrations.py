@@ -1,5 +1,6 @@
 """Migrations from each version of a stored format to the next. They run on reading, and do not change the file."""
 
+import json
 from typing import Any
 
 Content = dict[str, Any]
@@ -79,6 +80,13 @@ def scores_4(old: Any) -> Any:
     label_free = old["source_error"] + 4 * old["target_inconsistency"] + old["reverse_error"]
     made_of = "target_mae" if old["made_of"] == "target_mae" else "target_error"
     return old | {"target_error": label_free, "made_of": made_of, "judge": "consistency and reverse validation"}
+
+
+def onnx_4(old: Content) -> Content:
+    """Migrate the metadata of an ONNX file. Up to version 4, its graph can only run whole, so nothing is tiled."""
+    max_size, calibration = int(old["max_size"]), json.loads(old.get("calibration", "null"))
+    counting = {"max_size": max_size, "tile": 8 * max_size, "calibration": calibration}
+    return old | {"counting": json.dumps(counting), "checksum": None}
 
 
 def unchanged(old: Content) -> Content:

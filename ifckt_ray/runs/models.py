@@ -27,6 +27,15 @@ def find_model(given: Location) -> Location:
     raise UserError(f"{given}: no model there. Give a {MODEL}, or the folder of a finished run or search.")
 
 
+def check_not_onnx(file: Location) -> None:
+    """Refuse an exported model where the weights or the run are needed."""
+    if file.name.lower().endswith(".onnx"):
+        raise UserError(
+            f"{file} is an ONNX file, which can only count. Give the run or the model.safetensors that it was "
+            "exported from."
+        )
+
+
 def warn_unless_winner(file: Location) -> None:
     """Warn if the result beside a model file says that it failed, or that the unadapted model beat it."""
     run = RunFolder(file.parent)
@@ -39,3 +48,11 @@ def warn_unless_winner(file: Location) -> None:
                 log.warning(
                     f"{file} scored worse than its unadapted model. To count with that, give {run.unadapted.root}."
                 )
+
+
+def warn_unless_trusted(file: Location, preset: str | None, warning: str | None) -> None:
+    """Warn if a model's own provenance says that its counts cannot be trusted."""
+    if warning:
+        log.warning(f"{file}: {warning}")
+    if preset == "smoke":
+        log.warning(f"{file} was made with the smoke preset, which only checks a set-up. Do not rely on its counts.")

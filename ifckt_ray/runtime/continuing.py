@@ -11,6 +11,7 @@ from ifckt_ray.config.schema import SETTINGS, Preset, numbered_paths
 from ifckt_ray.config.teaching import taught_by, teaching_config
 from ifckt_ray.runs.claim import Claim
 from ifckt_ray.runs.folder import CLAIM, CONFIG, STAGES, RunFolder, SearchFolder, open_folder, owner_of
+from ifckt_ray.runs.models import check_not_onnx
 from ifckt_ray.runs.results import best_of
 from ifckt_ray.runtime.inherited_inputs import check_inputs, holds_trained_data, is_copy_of_a_run
 from ifckt_ray.utils import Location, UserError, log
@@ -23,6 +24,7 @@ def open_config(given: ConfigLike, assignments: Sequence[str] = (), changes: Map
     if isinstance(given, Config | Mapping):
         return load_config(given, assignments, REQUIRED, changes)
     place = Location.of(given).reachable()
+    check_not_onnx(place)
     changed = {*flatten(changes), *(assignment.partition("=")[0] for assignment in assignments)}
     if not (place / CLAIM).is_file():
         cfg = load_config(given, assignments, REQUIRED, changes)

@@ -97,7 +97,7 @@ def test_a_region_takes_its_share_of_the_correction_and_has_no_range(site):
 
 @pytest.mark.long
 def test_an_onnx_file_holds_one_cameras_correction(site, ifckt, tmp_path):
-    assert "one of gate, north" in ifckt("export", site, tmp_path / "m.onnx").refusal()
+    assert "north" in ifckt("export", site, tmp_path / "m.onnx", "--camera", "south").refusal()
     assert ifckt("export", site, tmp_path / "m.onnx", "--camera", "north").status == 0
     facts = {one.key: one.value for one in onnx.load(tmp_path / "m.onnx").metadata_props}
     assert [camera["name"] for camera in json.loads(facts["calibration"])["cameras"]] == ["north"]

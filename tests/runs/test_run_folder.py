@@ -19,6 +19,7 @@ from ifckt_ray.runtime.local import LocalRuntime
 from ifckt_ray.tune.records import Records
 from ifckt_ray.utils import Location
 from tests.helpers import assignments, contents, picture, same_weights
+from tests.inference.toy_onnx import toy_onnx
 
 TINY_CPU = {"model.weights": "random", "data.crop": 32, "data.max_size": 32, "score.guard": False}
 TINY_CPU |= {"train.warmup_steps": 1, "train.stage1_steps": 0, "train.stage2_steps": 0}
@@ -145,6 +146,7 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
             smoke | {"source": scenes / "day", "target": scenes / "dusk", "output": search.root.uri, "search.trials": 1}
         )
         Checkpoints(trial.root).save(1, {})
+        toy_onnx(tmp_path / "a.onnx")
         ifckt("predict", search.root, scenes / "dusk/test", "--csv", tmp_path / "a.csv")
         (trial.root / ".lease-other").write(formats.LEASE.dumps({}))
         Journal(table).add({})
@@ -152,6 +154,7 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
     readers = {
         formats.DATA_SET: lambda: Manifest.find(search.root / "data/source"),
         formats.MODEL: lambda: load_counter(str(trial.model)),
+        formats.ONNX: lambda: load_counter(tmp_path / "a.onnx"),
         formats.CHECKPOINT: lambda: Checkpoints(trial.root).newest(print),
         formats.STAGE: lambda: read_state(Location.of(next(tmp_path.glob("search/stages/*.pt"))), formats.STAGE, print),
         formats.FOLDER: trial.claimed,
@@ -164,7 +167,7 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
         formats.JOURNAL: lambda: Journal(table).after([]),
         formats.MIRROR: lambda: Mirror(remote),
     }
-    assert set(every) - set(readers) == {formats.ONNX}  # which this package never reads
+    assert set(every) == set(readers)
     for kind, read in readers.items():
         with pytest.raises(UserError, match=f"version {kind.version + 1} of the {kind.kind}.*Upgrade"):
             read()

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -12,6 +13,7 @@ from ifckt_ray import load_counter, run_adaptation, run_search
 from ifckt_ray.runs.checkpoints import load_tensors
 from ifckt_ray.runs.results import JUDGE, Trial
 from tests.helpers import contents, ingested, job_for, picture, stored_points
+from tests.inference.tensorrt import refused_by_tensorrt
 from tests.stored.make import MODELS, ROOT, counts, pictures, settings
 
 RELEASE = "24fdaf1"
@@ -37,6 +39,19 @@ def test_calibrated_models_give_their_old_ranges_for_any_count_and_camera(stored
         assert [list(counter.calibration.range(count)) for count in (0, 20, 500)] == ranges
         (row,) = counter.predict(tmp_path / "elsewhere")
         assert (row["low"], row["high"]) == pytest.approx(counter.calibration.range(row["count"]))
+
+
+def test_an_old_onnx_file_gives_its_old_counts_and_ranges_and_says_what_it_lacks(ifckt, stored):
+    file, model = stored / "calibrated.onnx", stored / "calibrated.safetensors"
+    session = onnxruntime.InferenceSession(file)
+    old = [float(session.run(None, {"image": np.asarray(image)})[0]) for image in pictures()]
+    assert counts(file) == pytest.approx(old, rel=1e-4) and old == pytest.approx(counts(model), rel=1e-2)
+    picture(stored / "a.png")
+    (ours,), (theirs,) = (load_counter(one).predict(stored / "a.png") for one in (file, model))
+    assert ours["model"] == theirs["model"]
+    assert (ours["low"], ours["high"]) == pytest.approx((theirs["low"], theirs["high"]), rel=1e-3)
+    assert "Export the model again" in ifckt("evaluate", file, stored / "day").err
+    assert {"Resize with antialias", "Transpose of UINT8"} < set(refused_by_tensorrt(onnx.load(file)))
 
 
 @pytest.mark.long

@@ -123,10 +123,9 @@ def test_a_checkpoint_keeps_the_scales_that_it_trained_with(two, trained, tmp_pa
     assert first == second and len({one.scale for one in first.cameras}) == 2
 
 
-def test_an_export_asks_which_camera_it_is_for(ifckt, trained, tmp_path):
-    for camera in ([], ["--camera", "gate"]):
-        message = ifckt("export", trained.output, tmp_path / "a.onnx", *camera).refusal()
-        assert "--camera" in message and "near" in message and "far" in message
+def test_an_export_for_an_unknown_camera_names_the_known_ones(ifckt, trained, tmp_path):
+    message = ifckt("export", trained.output, tmp_path / "a.onnx", "--camera", "gate").refusal()
+    assert "--camera" in message and "near" in message and "far" in message
 
 
 def test_clips_of_one_view_are_one_camera(smoke, tmp_path):

@@ -13,6 +13,7 @@ from ifckt_ray.utils import Location, log
 
 ENGINES = {
     ".safetensors": "ifckt_ray.inference.engines.pytorch:load",
+    ".onnx": "ifckt_ray.inference.engines.onnx:load",
 }
 """For each suffix of a model file, the function that loads it as an `Engine`. It is imported when it is needed."""
 

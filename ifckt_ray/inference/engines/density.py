@@ -31,7 +31,9 @@ def _has_contrast(pixels: Tensor, spec: Spec) -> Tensor:
     """
 
     def greatest_nearby(channels: Tensor) -> Tensor:
-        by_cell = F.max_pool2d(channels, spec.stride, ceil_mode=True)
+        # These two pools equal one square pool. ONNX Runtime vectorises a pool only if it steps across by 1 or 2.
+        by_strip = F.max_pool2d(channels, (spec.stride, 2), ceil_mode=True)
+        by_cell = F.max_pool2d(by_strip, (1, spec.stride // 2), ceil_mode=True)
         return F.max_pool2d(by_cell, spec.flat_cells, 1, spec.flat_cells // 2)
 
     channels = pixels.permute(0, 3, 1, 2)
@@ -40,4 +42,4 @@ def _has_contrast(pixels: Tensor, spec: Spec) -> Tensor:
 
 def _filled(length: int, stride: int, device: torch.device) -> Tensor:
     """Return the fraction of each cell, along one side, that lies within the image."""
-    return (length - torch.arange(0, length, stride, device=device)).clamp(max=stride) / stride
+    return ((length - torch.arange(0, length, stride, device=device)) / stride).clamp(max=1)
