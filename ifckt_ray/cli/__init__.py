@@ -29,11 +29,13 @@ from ifckt_ray.cli import (
 from ifckt_ray.cli.arguments import config_help
 from ifckt_ray.runs.formats import __version__
 from ifckt_ray.utils import IfcktError, log
+from ifckt_ray.utils.install import missing_packages, require_full_install
 from ifckt_ray.utils.memory import enough_memory
 from ifckt_ray.utils.signals import ending_signals
 from ifckt_ray.utils.urls import check_not_address, scheme_of, without_urls
 
 _TAKE_CAMERAS = ("inputs", "sources")
+_NEED_TORCH = ("demo", "doctor", "adapt", "tune", "calibrate", "export")
 
 
 class _Program(TyperGroup):
@@ -52,14 +54,20 @@ class _Program(TyperGroup):
 
 
 class _Command(TyperCommand):
-    """Refuses a URL in every parameter but those that take cameras, so that no command can quote or store it."""
+    """Refuses a URL in every parameter but those that take cameras, so that no command can quote or store it.
+
+    It also says what to install if the command needs more than the light install has.
+    """
 
     def invoke(self, ctx: Any) -> Any:
         for parameter in self.params:
             given = None if parameter.name in _TAKE_CAMERAS else ctx.params.get(parameter.name)
             for value in given if isinstance(given, list | tuple) else [given]:
                 check_not_address(str(value), parameter.opts[0] if parameter.opts[0].startswith("-") else "")
-        return super().invoke(ctx)
+        if self.name in _NEED_TORCH:
+            require_full_install(f"`ifckt {self.name}`")
+        with missing_packages(f"`ifckt {self.name}`"):
+            return super().invoke(ctx)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import numpy as np
 from ifckt_ray.model.counting_spec import CountingSpec
 from ifckt_ray.runs.models import find_model
 from ifckt_ray.utils import Location, log
+from ifckt_ray.utils.install import missing_packages
 
 ENGINES = {
     ".safetensors": "ifckt_ray.inference.engines.pytorch:load",
@@ -53,4 +54,6 @@ class Engine(Protocol):
 def open_engine(model: Location) -> Engine:
     """Load a model file, or the winner of a run or a search. A file of an unknown suffix is read as safetensors."""
     file = find_model(model)
-    return pkgutil.resolve_name(ENGINES.get(PurePath(file.name).suffix.lower(), ENGINES[".safetensors"]))(file)
+    with missing_packages(str(file), "The light install counts only with the .onnx file that `ifckt export` writes."):
+        load = pkgutil.resolve_name(ENGINES.get(PurePath(file.name).suffix.lower(), ENGINES[".safetensors"]))
+    return load(file)
