@@ -1,6 +1,7 @@
 """What 4060a39 stored still opens, resumes and gives its old counts."""
 
 import json
+import lzma
 import shutil
 from dataclasses import replace
 
@@ -17,7 +18,7 @@ from ifckt_ray.runs.checkpoints import load_tensors
 from ifckt_ray.runs.migrations import BEFORE_TEACHERS
 from ifckt_ray.runs.results import JUDGE
 from ifckt_ray.utils import Location
-from tests.helpers import assignments, contents, ingested, job_for, picture, stored_points
+from tests.helpers import ROOT, assignments, contents, ingested, job_for, picture, stored_points
 from tests.stored.make import counts
 
 RELEASE = "4060a39"
@@ -38,6 +39,12 @@ def test_models_give_their_old_counts(stored, old_counts, capsys):
     for name in old_counts.keys() - {"unfinished, at its end"}:
         assert counts(stored / name) == old_counts[name], name
     assert f"{stored}/run/model.safetensors was made with the smoke preset" in capsys.readouterr().err
+
+
+def test_the_onnx_file_of_its_run_gives_the_old_counts(old_counts, tmp_path):
+    """That release's graph does not apply the size cap, and the file has no digest."""
+    (file := tmp_path / "run.onnx").write_bytes(lzma.decompress((ROOT / "tests/stored/4060a39.onnx.xz").read_bytes()))
+    assert counts(file) == old_counts["run"]
 
 
 def test_a_data_set_opens_whole_and_takes_the_same_images_again(ifckt, stored, tmp_path):
