@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from importlib.util import find_spec
 
-from ifckt_ray.inference.counter import Counter
+from ifckt_ray.inference.counter import counter_for_all_cores
 from ifckt_ray.inference.engines import open_engine
 from ifckt_ray.inference.pictures import Pictures
 from ifckt_ray.inference.predict import FileEvents, Predictor, Task
@@ -34,7 +34,7 @@ def predict(model: Location, given: Sequence[str], options: PredictOptions) -> N
     wanted = [kind for kind in SINKS if not kind.options or any(getattr(options, name) for name in kind.options)]
     with ExitStack() as held:
         sinks = [held.enter_context(kind(readings)) for kind in wanted]
-        events = readings.events(lambda: Counter(engine.to(options.device)), cluster, StopRequest())
+        events = readings.events(lambda: counter_for_all_cores(engine, options.device), cluster, StopRequest())
         for event in held.enter_context(closing(events)):
             for sink in sinks:
                 sink.write(event)

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedIma
 from pillow_heif import register_heif_opener
 
 from ifckt_ray.data.depth import UnknownWhite, check_high_bytes, to_8_bits
+from ifckt_ray.data.picture import Picture
 from ifckt_ray.utils import UserError
 
 MAX_PIXELS = 250_000_000
@@ -115,14 +116,20 @@ def fingerprint(image: Image.Image) -> str:
     return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()[:16]
 
 
-def cap_factor(image: Image.Image, max_size: int, scale: float = 1) -> float:
+def cap_factor(image: Image.Image | Picture, max_size: int, scale: float = 1) -> float:
     """Return the factor that shrinks the longer side to `max_size`, and then resizes it by `scale` within that."""
     room = max_size / max(image.size)
     return min(scale * min(1, room), room)
 
 
-def resized_size(image: Image.Image, factor: float) -> tuple[int, int]:
-    return max(1, round(image.width * factor)), max(1, round(image.height * factor))
+def resized_size(image: Image.Image | Picture, factor: float) -> tuple[int, int]:
+    width, height = image.size
+    return max(1, round(width * factor)), max(1, round(height * factor))
+
+
+def capped_size(image: Image.Image | Picture, max_size: int) -> tuple[int, int]:
+    """Return the size after the longer side is shrunk to `max_size`, if it is longer."""
+    return resized_size(image, cap_factor(image, max_size))
 
 
 def resized(image: Image.Image, factor: float) -> Image.Image:

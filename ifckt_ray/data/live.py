@@ -54,6 +54,7 @@ class Watch:
         self.failures: list[str] = []
         """A message for each camera that was given up. It is complete when `shots` ends."""
         self._given_up: dict[Stream, str] = {}
+        self._efforts = {stream: _Effort() for stream in streams}
 
     def shots(self, is_stopped: Callable[[], bool] = lambda: False) -> Generator[tuple[Stream, Shot], None, None]:
         with closing(self.polls(is_stopped)) as polls:
@@ -81,6 +82,8 @@ class Watch:
     def give_up(self, stream: Stream, failure: str) -> None:
         """Stop watching a camera."""
         with self._changed:
+            if stream in self._given_up:  # two of its frames may fail at once
+                return
             self.failures.append(failure)
             self._given_up[stream] = failure
             self._watched.discard(stream)
@@ -95,6 +98,19 @@ class Watch:
             live = {one: cause for one, cause in self._causes.items() if one not in self._recorded}
             messages = {one: cause and f"{one.path}: {cause}." for one, cause in live.items()} | self._given_up
         return {stream.camera: message for stream, message in messages.items()}
+
+    def cpu_seconds(self) -> float:
+        """Return the CPU time that reading and decoding the live cameras has taken."""
+        return sum(effort.cpu_seconds for effort in self._efforts.values())
+
+    def decoding_load(self) -> tuple[int, float]:
+        """Return the number of live cameras, and the cores that decoding them takes, judged by those that work."""
+        with self._changed:
+            live = [self._efforts[one] for one in self._efforts.keys() - self._recorded - self._given_up.keys()]
+        if not (spans := [span for effort in live if (span := effort.since_first_picture())]):
+            return 0, 0
+        cpu_seconds, seconds = map(sum, zip(*spans, strict=True))
+        return len(live), len(live) * cpu_seconds / max(seconds, _POLL)
 
     def _end(self) -> float:
         """Return when the watch is over. It waits for a camera's first attempt, however short the duration."""
@@ -148,16 +164,17 @@ class Watch:
 
     def _read_live(self, stream: Stream, connection: Connection, schedule: "_Schedule", is_back: bool) -> bool:
         """Offer the frames that are due, until the stream ends. Return whether there was any."""
-        worked = False
-        for image in connection.images(schedule.is_due):
+        worked, effort = False, self._efforts[stream]
+        for picture in connection.pictures(schedule.is_due):
             if stream not in self._watched:
                 break
-            if image is not None:
+            effort.note(has_picture=picture is not None)
+            if picture is not None:
                 if is_back and not worked:
                     log.info(f"{stream.camera}: connected.")
                 worked, self._causes[stream] = True, ""
                 schedule.advance()
-                self._offer(stream, Shot(None, image, datetime.now().astimezone()))
+                self._offer(stream, Shot(None, picture, datetime.now().astimezone()))
         return worked
 
     def _read_recording(self, stream: Stream, connection: Connection) -> None:
@@ -201,6 +218,24 @@ class Watch:
     def _is_watched_after(self, stream: Stream, seconds: float) -> bool:
         with self._changed:
             return not self._changed.wait_for(lambda: stream not in self._watched, seconds)
+
+
+class _Effort:
+    """The CPU time of one camera's thread."""
+
+    def __init__(self) -> None:
+        self.cpu_seconds = 0.0
+        self._first: tuple[float, float] | None = None
+
+    def note(self, has_picture: bool) -> None:
+        """Call this on the camera's thread, after each packet."""
+        self.cpu_seconds = time.thread_time()
+        if has_picture and not self._first:
+            self._first = self.cpu_seconds, time.monotonic()
+
+    def since_first_picture(self) -> tuple[float, float] | None:
+        """Return the CPU time and the time on the clock. They leave out what connecting took."""
+        return self._first and (self.cpu_seconds - self._first[0], time.monotonic() - self._first[1])
 
 
 class _Schedule:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from ifckt_ray.data.decoding import ffmpeg
-from ifckt_ray.data.video import SLACK_SECONDS, Recording
+from ifckt_ray.data.video import SLACK_SECONDS, Recording, Wanted
 
 MAX_SHORTFALL = 10
 """The seconds that a long playback may lack, since recorders start and end at key frames."""
@@ -81,5 +81,7 @@ class Playback(Recording):
                     packet.pts = 0
                 yield packet
 
-    def _timed(self) -> Iterator[tuple[float, Any]]:
-        return takewhile(lambda timed: timed[0] < (self._stated or math.inf), super()._timed())
+    def _timed(self, is_wanted: Wanted) -> Iterator[tuple[float, Any]]:
+        end = self._stated or math.inf  # the first frame after it is wanted too, since it ends the playback
+        timed = super()._timed(lambda seconds: seconds >= end or is_wanted(seconds))
+        return takewhile(lambda pair: pair[0] < end, timed)

@@ -12,11 +12,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from PIL import Image
-
 from ifckt_ray.data.clock import time_in_path
 from ifckt_ray.data.decoding import Decoder, ffmpeg
+from ifckt_ray.data.picture import Picture
 from ifckt_ray.data.playback import Playback, Span, span_of
+from ifckt_ray.data.skimming import Skimmer, Skipped
 from ifckt_ray.data.video import JPEG_SEQUENCES, Recording
 from ifckt_ray.utils import UserError
 from ifckt_ray.utils.urls import SCHEMES, public_url
@@ -143,23 +143,25 @@ class Connection:
             return Playback(self.container, self._stream.path, self._span.seconds)
         return Recording(self.container, self._stream.path)
 
-    def images(self, is_due: Callable[[], bool]) -> Iterator[Image.Image | None]:
-        """Yield each frame that arrives while `is_due` is true, and None for other packets, until the stream ends."""
+    def pictures(self, is_due: Callable[[], bool]) -> Iterator[Picture | None]:
+        """Yield the newest frame while `is_due` is true, and None for other packets, until the stream ends."""
         decoder, pace = Decoder(self.container, self._stream.path), _Pace(self.container.format.name == "hls")
-        last_picture = time.monotonic()
+        decoder.track.codec_context.thread_count = 1  # each camera has a thread already
+        skimmer, last_picture = Skimmer(decoder), time.monotonic()
         for packet in self.container.demux():
             self._messages.clear()
             if time.monotonic() - last_picture > 3 * TIMEOUT:
                 raise Lost(f"it sent no picture for {3 * TIMEOUT:g} seconds")
-            image = None
+            picture = None
             if decoder.takes(packet) and not packet.is_corrupt:  # a camera that hangs up leaves half a picture
-                if self._unstamped and not is_due():  # each of these pictures is decoded by itself
+                if not is_due():  # whether a packet gives a picture shows only when it is decoded
                     last_picture = time.monotonic()
-                elif self._unstamped or pace.admits(packet):
-                    for frame in decoder.decode(packet):
+                if is_due() if self._unstamped else pace.admits(packet):  # a JPEG needs no earlier packet
+                    for frame in skimmer.decode(packet, is_due()):
                         last_picture = time.monotonic()
-                        image = decoder.image(frame) if is_due() and not frame.is_corrupt else image
-            yield image
+                        if is_due() and not (isinstance(frame, Skipped) or frame.is_corrupt or skimmer.is_behind()):
+                            picture = decoder.picture(frame)
+            yield picture
 
 
 class _Pace:

@@ -5,8 +5,11 @@ from typing import Any
 
 RAW_FORMATS = ("h264", "hevc")
 """FFmpeg's formats that are a codec's output alone, without time stamps."""
+_UNSTAMPED = (*RAW_FORMATS, "avi")
 _SOUND_SLACK = 1.0
 """The seconds by which sound and pictures that start together may lie apart."""
+_STEADY_STEP = 1.5
+"""A packet that follows the one before it by more than so many frame periods may follow a lost one."""
 _RARE = 0.05
 """A video has a steady frame rate if no more than this share of its frames follow a pause."""
 
@@ -33,6 +36,10 @@ class FrameTimer:
         self._sound: tuple[float, float] | None = None
         """The first and the latest time stamp of the sound, in seconds."""
         self._pauses: list[tuple[float, float]] = []
+        self._is_steady = False
+        """Whether a key frame has been decoded, and no packet since its own has been out of step."""
+        self._key_pts: int | None = None
+        """The stamp of the latest key frame's packet, unless a later packet has been out of step."""
 
     def see_sound(self, packet: Any) -> None:
         if packet.pts is not None:
@@ -48,6 +55,10 @@ class FrameTimer:
             packet.pts = self._packets
         elif self._format == "avi":
             packet.pts = packet.dts
+        if not self._is_in_step(packet):
+            self._is_steady, self._key_pts = False, None
+        if packet.is_keyframe:
+            self._key_pts = packet.pts
         if packet.dts is not None:
             if packet.dts < self._dts < math.inf:
                 self._first_pts = math.inf
@@ -56,6 +67,13 @@ class FrameTimer:
             self._packet_pts = packet.pts
             if self._first_pts is not None:
                 self._first_pts = min(self._first_pts, packet.pts)
+
+    def foresee(self, packet: Any) -> float | None:
+        """Return the time that the latest packet's frame will have, or None if only decoding can show it."""
+        if not self._is_steady or self._offset is None or packet.is_discard:
+            return None
+        seconds: float = packet.pts * self._unit + self._offset
+        return round(seconds, 3) if seconds > self.seconds else None
 
     def seconds_of(self, frame: Any) -> float:
         """Return the next frame's time. Where time stamps are missing or restart, as in joined files, count on."""
@@ -74,6 +92,7 @@ class FrameTimer:
         if self.seconds - due > 1.5 * self.period:
             self._pauses.append((due, self.seconds))
         self._frames += 1
+        self._is_steady |= self._key_pts is not None and frame.pts == self._key_pts and self._format not in _UNSTAMPED
         self._frame_pts = self._frame_pts if frame.pts is None else frame.pts
         return round(self.seconds, 3) + 0.0
 
@@ -86,6 +105,13 @@ class FrameTimer:
             return [pause for pause in self._pauses[:1] if not pause[0]]
         end, rest = self.seconds + self.period, (self._packet_pts - self._frame_pts) * self._unit
         return self._pauses + [(end, end + rest)] * (rest > 1.5 * self.period)
+
+    def _is_in_step(self, packet: Any) -> bool:
+        if packet.pts is None or packet.is_corrupt:
+            return False
+        if packet.dts is None or self._dts == math.inf:
+            return True
+        return bool(0 < (packet.dts - self._dts) * self._unit <= _STEADY_STEP * self.period)
 
     def _lead(self, frame: Any) -> float:
         """Return the seconds that were recorded before the first frame that can be decoded."""

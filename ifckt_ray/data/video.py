@@ -12,6 +12,8 @@ from PIL import Image
 
 from ifckt_ray.data.clock import start_of_video, time_in_path
 from ifckt_ray.data.decoding import Decoder, ffmpeg
+from ifckt_ray.data.picture import Picture
+from ifckt_ray.data.skimming import Skimmer, Skipped
 from ifckt_ray.data.timing import RAW_FORMATS, FrameTimer
 from ifckt_ray.data.truncation import is_cut, states_its_size
 from ifckt_ray.utils import Location, UserError, log, number_of, some_of
@@ -28,16 +30,22 @@ _NO_FOOTAGE = {"adf", "bin", "ico", "idf", "tty", "xbin"}
 """FFmpeg would draw text files and icons as videos."""
 
 Warn = Callable[[str], None]
+Wanted = Callable[[float], bool]
+"""Says whether the frame at so many seconds is wanted."""
 
 
 class Shot(NamedTuple):
-    """An image from a video, a stream or a photo."""
+    """A picture from a video, a stream or a photo."""
 
     seconds: float | None
     """The time from the start of the video or the stream; None for a photo."""
-    image: Image.Image
+    picture: Picture
     time: datetime | None
     """The clock time, if it is known."""
+
+    @property
+    def image(self) -> Image.Image:
+        return self.picture.image
 
 
 def is_video(name: str) -> bool:
@@ -109,26 +117,39 @@ class Recording:
                 f"and is read as {1 / self._timer.period:g} frames a second. "
                 "To set its rate: ffmpeg -r RATE -i FILE -c copy timed.mkv"
             )
-        for seconds, frame in self._timed():
-            if (interval := math.floor((seconds + 1e-3) * fps)) > taken:
-                taken = interval
-                yield Shot(seconds, decoder.image(frame), start and start + timedelta(seconds=seconds))
+
+        def interval(seconds: float) -> int:
+            return math.floor((seconds + 1e-3) * fps)
+
+        def is_wanted(seconds: float) -> bool:
+            """All frames of an interval are wanted until it has one, since the first may turn out to be damaged."""
+            return interval(seconds) > taken
+
+        for seconds, frame in self._timed(is_wanted):
+            if is_wanted(seconds) and not isinstance(frame, Skipped):
+                taken = interval(seconds)
+                yield Shot(seconds, decoder.picture(frame), start and start + timedelta(seconds=seconds))
         if taken < 0:
             raise UserError(f"{origin}: damaged, encrypted, or not a video: no frame can be decoded")
         if losses := self._losses(min(1, 1 / fps)):
             warn(f"{origin}: {'. It has '.join(losses)}. The rest of the video was read.")
 
-    def decoded(self) -> Iterator[Any]:
+    def decoded(self, is_wanted: Wanted = lambda seconds: True) -> Iterator[Any]:
+        """Yield each frame, or `Skipped` for some that are not wanted. Where anything seems wrong, decode them all."""
+        skimmer = Skimmer(self._decoder)
         for packet in self._packets():
             if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
                 end = ticks + (packet.duration or 0)
                 self._ends[packet.stream.index] = max(end, self._ends.get(packet.stream.index, end))
             if self._decoder.takes(packet):
                 self._timer.see_picture(packet)
-                yield from self._decoder.decode(packet)
+                seconds = None if self._decoder.damaged else self._timer.foresee(packet)
+                if seconds is None:
+                    yield from skimmer.catch_up()
+                yield from skimmer.decode(packet, seconds is None or is_wanted(seconds))
             elif packet.stream.type == "audio":
                 self._timer.see_sound(packet)
-        yield from self._decoder.decode(None)
+        yield from skimmer.finish()
 
     def is_short(self) -> bool:
         """Return whether what has been read falls clearly short of the header's duration."""
@@ -163,8 +184,8 @@ class Recording:
                 self._decoder.damaged += not errors
                 errors += 1
 
-    def _timed(self) -> Iterator[tuple[float, Any]]:
-        return ((self._timer.seconds_of(frame), frame) for frame in self.decoded())
+    def _timed(self, is_wanted: Wanted) -> Iterator[tuple[float, Any]]:
+        return ((self._timer.seconds_of(frame), frame) for frame in self.decoded(is_wanted))
 
     def _losses(self, shortest: float) -> list[str]:
         """Describe the damaged frames, and the stretches without a picture that last `shortest` seconds or more."""

@@ -17,6 +17,7 @@ from ifckt_ray.inference.counter import Counter
 from ifckt_ray.runs.appearance import Look
 from ifckt_ray.runs.calibration import outline
 from ifckt_ray.utils import Location, Update, UserError, log, progress
+from ifckt_ray.utils.threads import map_on_threads
 
 
 class ScoredFrame(NamedTuple):
@@ -74,22 +75,25 @@ def count_frames(
     counter: Counter, images: LabelledImages, split: str, seen: Collection[str]
 ) -> tuple[list[ScoredFrame], list[str]]:
     """Return the counted frames, and the names of those left out because their fingerprints are in `seen`."""
+
+    def scored(index: int) -> ScoredFrame | None:
+        if fingerprint(image := images.image(index)) in seen:
+            return None
+        camera = images.scene(index) or _camera(images.name(index), split)
+        density, people, ends = counter.estimate(image, images.region(index), camera)
+        frame = ScoredFrame.of(images, index, image, people)._replace(camera=camera, range=ends)
+        if not images.has_points(index):
+            return frame
+        squares = squares_of_points(images.points(index), image.size)
+        return frame._replace(grid_error=grid_error(squares_of_map(density, image, counter.max_size), squares))
+
     frames, left_out = [], []
     with progress() as show:
-        for index in range(len(images)):
-            image, name, scene = images.image(index), images.name(index), images.scene(index)
-            if fingerprint(image) in seen:
-                left_out.append(name)
-            else:
-                camera = scene or _camera(name, split)
-                density, people, ends = counter.estimate(image, images.region(index), camera)
-                frame = ScoredFrame.of(images, index, image, people)._replace(camera=camera, range=ends)
-                if images.has_points(index):
-                    squares = squares_of_points(images.points(index), image.size)
-                    frame = frame._replace(
-                        grid_error=grid_error(squares_of_map(density, image, counter.max_size), squares)
-                    )
+        for index, frame in enumerate(map_on_threads(scored, range(len(images)), counter.threads)):
+            if frame:
                 frames.append(frame)
+            else:
+                left_out.append(images.name(index))
             show(Update("Counting", index + 1, len(images)))
     return frames, left_out
 

@@ -1,10 +1,9 @@
 """Applies a model's calibration to a frame, if counted frames vouch for its camera and its region."""
 
 import numpy as np
-from PIL import Image
 
+from ifckt_ray.data.picture import Picture
 from ifckt_ray.inference.estimate import Estimate
-from ifckt_ray.runs.appearance import Look
 from ifckt_ray.runs.calibration import WHOLE_FRAME, Calibration, outline
 from ifckt_ray.runs.correction import Fit
 from ifckt_ray.utils import log
@@ -14,14 +13,12 @@ class Calibrated:
     def __init__(self, calibration: Calibration | None) -> None:
         self._calibration, self._said = calibration, set[str]()
 
-    def __call__(
-        self, density: np.ndarray, image: Image.Image, within: np.ndarray | None, name: str | None
-    ) -> Estimate:
-        """Turn the `density` of a whole `image` into the estimate `within` a region, for the camera `name`."""
+    def __call__(self, density: np.ndarray, picture: Picture, within: np.ndarray | None, name: str | None) -> Estimate:
+        """Turn the `density` of a whole `picture` into the estimate `within` a region, for the camera `name`."""
         inside, calibration = density if within is None else density * within, self._calibration
         if calibration is None or not calibration.cameras:
             return _estimate(inside, calibration)
-        camera = calibration.camera_of(Look.of(image), name)
+        camera = calibration.camera_of(picture.look(), name)
         frames = f"frames of {name}" if name else "frames"
         if camera is None or camera.fit is None:
             self._say(f"Some {frames} are unlike those that calibrated the model. They get no correction and no range.")

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from functools import cache, partial
+from functools import cache, lru_cache
 from typing import BinaryIO
 
 import numpy as np
@@ -13,13 +13,15 @@ from PIL import Image
 
 from ifckt_ray.config.schema import FPS, STRIDE
 from ifckt_ray.data.depth import UnknownWhite
-from ifckt_ray.data.images import cap_factor, decode, from_array, resized, upright_rgb
+from ifckt_ray.data.images import cap_factor, capped_size, decode, from_array, resized, upright_rgb
+from ifckt_ray.data.picture import Picture, Still
 from ifckt_ray.data.region import Region, RegionFinder
+from ifckt_ray.inference.batching import Batcher
 from ifckt_ray.inference.calibrated import Calibrated
 from ifckt_ray.inference.closer import closer_sizes, looked_closer
 from ifckt_ray.inference.engines import Engine, open_engine
 from ifckt_ray.inference.estimate import Estimate
-from ifckt_ray.inference.grids import density_map, regrid
+from ifckt_ray.inference.grids import network_size, regrid
 from ifckt_ray.inference.predict import CountedFrame
 from ifckt_ray.inference.readings import PredictOptions, Readings
 from ifckt_ray.inference.rows import JsonRow, json_row
@@ -28,19 +30,26 @@ from ifckt_ray.inference.zones import ZonesLike
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.utils import Location, PathLike, UserError, log
 from ifckt_ray.utils.memory import enough_memory
+from ifckt_ray.utils.threads import usable_cores
 
 ImageLike = PathLike | bytes | BinaryIO | Image.Image | np.ndarray
 RegionLike = PathLike | np.ndarray | Region | None
 
 REGION_CACHE_SECONDS = 60
 """How long the region of a folder on S3 is cached, since finding it takes many requests."""
+MAX_THREADS = 16
+
+_cells_within = lru_cache(64)(Region.cells)
 
 
 class Counter:
     """Counts people. Get one from `load_counter`."""
 
-    def __init__(self, engine: Engine, warn: Callable[[str], None] = log.warning) -> None:
+    def __init__(self, engine: Engine, warn: Callable[[str], None] = log.warning, threads: int = 1) -> None:
         self._engine, self._spec, self._warn = engine, engine.spec, cache(warn)
+        self._count_tile = Batcher(engine).density if engine.batch_size > 1 else engine.density
+        self.threads = threads if engine.batch_size == 1 else 2 * engine.batch_size  # one batch fills while one runs
+        """How many frames are best counted at once, each on its own thread."""
         self._remote_regions: TTLCache[Location, Region | None] = TTLCache(1024, REGION_CACHE_SECONDS)
         self._calibrated = Calibrated(engine.spec.calibration)
         self._announced: set[str] = set()
@@ -58,37 +67,56 @@ class Counter:
         """Return the people in each cell of 8 x 8 pixels, after the image is resized to fit the model's size cap."""
         return self.estimate(image, roi, camera).density
 
-    def estimate(self, image: ImageLike, roi: RegionLike = None, camera: str | None = None) -> Estimate:
+    def estimate(self, image: ImageLike | Picture, roi: RegionLike = None, camera: str | None = None) -> Estimate:
         """Return an image's density map and count, and the count's error range if the model has one for it."""
         with enough_memory("decode the image"):
-            picture = _as_picture(image)
+            picture = image if isinstance(image, Picture) else Still(_as_image(image))
         if isinstance(image, str | os.PathLike):
             file = Location.of(image)
             roi, camera = self._region_of(file) if roi is None else roi, camera or file.parent.name
-        with enough_memory(f"count an image of {picture.width} x {picture.height} pixels"):
-            capped = resized(picture, cap_factor(picture, self.max_size))
-            within = None if roi is None else _as_region(roi).cells(capped.size)
-            scale = self._spec.scale_of(picture, camera)
+        with enough_memory(f"count an image of {picture.size[0]} x {picture.size[1]} pixels"):
+            picture = picture if self._spec.light else Still(picture.image)
+            within = None if roi is None else _cells_within(_as_region(roi), capped_size(picture, self.max_size))
+            scale = self._spec.scale_by(picture.size, picture.look, camera)
+            capped = self._capped(picture, self.max_size)
             density = self._density(capped, scale or self._spec.scale, self.max_size)
-            if scale is None and self._spec.closer_size and capped.size != picture.size:
-                density = self._closer(picture, capped, density, self._spec.closer_size)
+            if scale is None and self._spec.closer_size and max(picture.size) > self.max_size:
+                density = self._closer(picture, density, self._spec.closer_size)
             return self._calibrated(density, capped, within, camera)
 
-    def _density(self, picture: Image.Image, scale: float, max_size: int) -> np.ndarray:
-        spec = self._spec.model_copy(update={"scale": scale, "max_size": max_size})
-        in_tiles = partial(tiled, self._engine.density, spec=spec)
-        return density_map(np.array(picture), spec, in_tiles, _shrunk if scale < 1 else self._engine.resize)
+    def _capped(self, picture: Picture, max_size: int) -> Picture:
+        """Shrink a picture to the size cap. A light model skips this, and resizes it only once, in `_pixels`."""
+        if self._spec.light or max(picture.size) <= max_size:
+            return picture
+        return Still(resized(picture.image, cap_factor(picture, max_size)))
 
-    def _closer(self, picture: Image.Image, capped: Image.Image, density: np.ndarray, largest: int) -> np.ndarray:
+    def _density(self, capped: Picture, scale: float, max_size: int) -> np.ndarray:
+        """Return the people in each cell of 8 x 8 pixels, at the size cap."""
+        width, height = capped_size(capped, max_size)
+        pixels = self._pixels(capped, *network_size(height, width, self._spec, scale, max_size), scale)
+        cells = tiled(self._count_tile, pixels, self._spec)
+        if (self._spec.stride, scale) != (STRIDE, 1):
+            cells = regrid(cells, height, width, STRIDE)
+        return self._spec.gain_correction.applied(cells)
+
+    def _pixels(self, picture: Picture, height: int, width: int, scale: float) -> np.ndarray:
+        """Resize a picture for the network. Unless the model is light, its count depends on how that is done."""
+        if self._spec.light or picture.size == (width, height):
+            return picture.pixels((width, height))
+        if scale < 1:  # an engine's resizing does not smooth, so it serves only to enlarge
+            return np.asarray(picture.image.resize((width, height), Image.Resampling.BILINEAR))
+        return self._engine.resize(np.asarray(picture.image), height, width)
+
+    def _closer(self, picture: Picture, density: np.ndarray, largest: int) -> np.ndarray:
         def density_at(size: int) -> np.ndarray:
-            larger = self._density(resized(picture, cap_factor(picture, size)), 1, size)
-            return regrid(larger, capped.height, capped.width, STRIDE)
+            width, height = capped_size(picture, self.max_size)
+            return regrid(self._density(self._capped(picture, size), 1, size), height, width, STRIDE)
 
         counted = round(min(1, self._spec.scale) * self.max_size)
         if sizes := closer_sizes(counted, min(max(picture.size), largest)):
             self._warn(
-                f"This model does not know how large the people are in frames of {picture.width} x {picture.height}, "
-                "so it counts them at several sizes, which is slow. Adapt it to that camera, and it will know."
+                "This model does not know how large the people are in frames of {} x {}, so it counts them at several "
+                "sizes, which is slow. Adapt it to that camera, and it will know.".format(*picture.size)
             )
         return looked_closer(density, sizes, density_at)
 
@@ -146,12 +174,17 @@ def load_counter(model: PathLike, device: str | None = None) -> Counter:
     return Counter(open_engine(Location.of(model)).to(device))
 
 
-def _shrunk(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-    """An engine's resizing does not smooth, so it serves only to enlarge."""
-    return np.array(Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR))
+def counter_for_all_cores(engine: Engine, device: str | None) -> Counter:
+    """Return a counter for a command that has its process to itself.
+
+    A large network spreads one frame over the cores. A light one gains little from that, so each core gets a frame.
+    """
+    if not engine.spec.light:
+        return Counter(engine.to(device))
+    return Counter(engine.to(device, threads=1), threads=min(MAX_THREADS, math.ceil(usable_cores())))
 
 
-def _as_picture(image: ImageLike) -> Image.Image:
+def _as_image(image: ImageLike) -> Image.Image:
     if isinstance(image, str | os.PathLike):
         file = Location.of(image)
         return decode(file.read(), str(file))

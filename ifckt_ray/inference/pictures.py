@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from PIL import Image
 
 from ifckt_ray.data.drawing import captioned, encoded
 from ifckt_ray.data.ingest.readers.folder import OVERLAY
+from ifckt_ray.data.picture import Picture
 from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.overlay import overlay, with_zones
 from ifckt_ray.inference.rows import Reading
@@ -39,11 +39,11 @@ class Pictures:
         return [folder / f"{stem}{ending}" for ending, folder in self.folders().items()]
 
     def draw(
-        self, one: Input, image: Image.Image, density: np.ndarray, zones: Sequence[Zone], reading: Reading
+        self, one: Input, picture: Picture, density: np.ndarray, zones: Sequence[Zone], reading: Reading
     ) -> dict[Location, bytes]:
         def content(ending: str) -> bytes:
             if ending == OVERLAY:
-                drawn = with_zones(overlay(image, density), zones, image.size, reading.zones)
+                drawn = with_zones(overlay(picture.image, density), zones, picture.size, reading.zones)
                 return encoded(captioned(drawn, f"{reading.people:.1f} people"), comment=self._mark(one))
             buffer = io.BytesIO()
             for array in (density, np.bytes_(self._mark(one))):  # `np.load` reads the first array of a file

@@ -1,7 +1,8 @@
 """Count the people in one image or video, a frame at a time."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -9,7 +10,8 @@ from PIL import Image
 
 from ifckt_ray.data.clock import iso, time_of_photo
 from ifckt_ray.data.drawing import encoded
-from ifckt_ray.data.images import cap_factor, decode, resized, resized_size
+from ifckt_ray.data.images import capped_size, decode
+from ifckt_ray.data.picture import Picture, Still
 from ifckt_ray.data.region import Region
 from ifckt_ray.data.video import Shot, Warn, shots
 from ifckt_ray.inference.estimate import Estimate
@@ -20,6 +22,7 @@ from ifckt_ray.inference.zones import MARGIN, Size, Zone, Zones
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import Location, UserError
 from ifckt_ray.utils.memory import enough_memory
+from ifckt_ray.utils.threads import map_on_threads
 
 SKETCH_SIZE = 560
 
@@ -27,10 +30,12 @@ SKETCH_SIZE = 560
 class Estimator(Protocol):
     """A `Counter`."""
 
+    threads: int
+
     @property
     def max_size(self) -> int: ...
 
-    def estimate(self, image: Image.Image, roi: Region | None, camera: str) -> Estimate: ...
+    def estimate(self, image: Picture, roi: Region | None, camera: str) -> Estimate: ...
 
 
 class Task(NamedTuple):
@@ -116,7 +121,10 @@ class Predictor:
     """The name of the counter's model in the rows."""
     first_sizes: dict[str, Size] = field(default_factory=dict)
 
-    def __call__(self, counter: Estimator, task: Task) -> FileEvents:
+    def __call__(
+        self, counter: Estimator, task: Task, threads: int = 1, is_stopped: Callable[[], bool] = lambda: False
+    ) -> FileEvents:
+        """Yield a file's frames in order, and then its end. So many `threads` count while this one decodes."""
         one, stamp, failure, warnings = task.input, None, None, list[str]()
         fitted = FittedZones(self.zones, one, warnings.append, self.first_sizes.get(one.camera))
         try:
@@ -124,24 +132,25 @@ class Predictor:
             counted = task.counted if stamp == task.stamp else frozenset()
             is_done = counted and task.whole
             warnings += task.warnings if is_done else ()
-            for shot in () if is_done else self._shots(one, warnings.append):
-                zones = fitted.at(shot.image.size)
-                if shot.seconds not in counted:
-                    yield self.count(counter, one, shot, zones)._replace(stamp=stamp)
+            taken = takewhile(lambda shot: not is_stopped(), self._shots(one, warnings.append))
+            zoned = ((shot, fitted.at(shot.picture.size)) for shot in taken)
+            new = () if is_done else (pair for pair in zoned if pair[0].seconds not in counted)
+            for frame in map_on_threads(lambda pair: self.count(counter, one, *pair), new, threads):
+                yield frame._replace(stamp=stamp)
         except UserError as error:
             failure = str(error) if str(one.file) in str(error) else f"{one.file}: {error}"
         yield FileEnd(one._replace(region=None), stamp, failure, warnings)
 
     def count(self, counter: Estimator, one: Input, shot: Shot, zones: Sequence[Zone]) -> CountedFrame:
-        image, estimate = shot.image, counter.estimate(shot.image, one.region, one.camera)
-        density = estimate.density
-        capped = resized_size(image, cap_factor(image, counter.max_size))
-        by_zone = {zone.name: zone.scaled(image.size, capped).people(density, capped) for zone in zones}
+        picture, estimate = shot.picture, counter.estimate(shot.picture, one.region, one.camera)
+        density, capped = estimate.density, capped_size(picture, counter.max_size)
+        by_zone = {zone.name: zone.scaled(picture.size, capped).people(density, capped) for zone in zones}
         time = iso(shot.time) if shot.time else None
         reading = Reading(estimate.people, shot.seconds, time, by_zone, estimate.range, self.model)
-        files, sketch = self._write_remote(self.pictures.draw(one, image, density, zones, reading)), None
+        files, sketch = self._write_remote(self.pictures.draw(one, picture, density, zones, reading)), None
         if self.sketches:
-            sketch = Sketch(encoded(resized(image, cap_factor(image, SKETCH_SIZE))), image.size, density, zones)
+            small = Image.fromarray(picture.pixels(capped_size(picture, SKETCH_SIZE)))
+            sketch = Sketch(encoded(small), picture.size, density, zones)
         return CountedFrame(one._replace(region=None), reading, None, files, sketch)  # a region is large to send
 
     def fitted(self, files: Sequence[Input]) -> Self:
@@ -150,7 +159,7 @@ class Predictor:
         for one in files:
             if one.camera not in sizes and (zones := self.zones.of(one.camera)):
                 try:
-                    sizes[one.camera] = next(self._shots(one, lambda warning: None)).image.size
+                    sizes[one.camera] = next(self._shots(one, lambda warning: None)).picture.size
                 except UserError:
                     continue  # the file is reported when it is counted
                 for zone in zones:
@@ -169,7 +178,7 @@ class Predictor:
                 yield from shots(one.file, self.fps, warn)
             else:
                 content = one.file.read()
-                yield Shot(None, decode(content, str(one.file)), time_of_photo(content, one.file.uri))
+                yield Shot(None, Still(decode(content, str(one.file))), time_of_photo(content, one.file.uri))
 
     @staticmethod
     def _write_remote(files: dict[Location, bytes]) -> list[tuple[Location, bytes]]:

@@ -1,5 +1,6 @@
 """The one loop of `predict`: it counts the files and then the live streams, and yields each frame's reading."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -11,6 +12,9 @@ from typing import Literal, NamedTuple
 
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.data.live import Watch, check_duration
+from ifckt_ray.data.stream import Stream
+from ifckt_ray.data.video import Shot
+from ifckt_ray.inference.capacity import Capacity
 from ifckt_ray.inference.engines import Engine
 from ifckt_ray.inference.inputs import Input, find_inputs
 from ifckt_ray.inference.pictures import MAP, Pictures
@@ -21,6 +25,10 @@ from ifckt_ray.inference.zones import Zones, ZonesLike
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import Location, UserError, bullets, log, number_of
 from ifckt_ray.utils.signals import StopRequest
+from ifckt_ray.utils.threads import chain_on_threads, map_on_threads
+
+ROWS_AHEAD, PICTURES_AHEAD = 20_000, 100
+"""How many counted frames of a video may wait in memory for the files before it: without pictures, and with them."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,7 @@ class Readings:
 
     def __init__(self, given: Sequence[str], options: PredictOptions, engine: Engine) -> None:
         self.options, self.calibration = options, engine.spec.calibration
+        self._is_light = engine.spec.light
         self.inputs = inputs = find_inputs(given, options.roi)
         zones = Location.of(options.zones) if isinstance(options.zones, str | os.PathLike) else None
         self.sources = list(filter(None, [options.roi, zones, *(one.file for one in inputs.files)]))
@@ -91,8 +100,7 @@ class Readings:
             log.info(f"Counting only within {region.origin}")
         counter = cache(load_counter)
         if tasks := list(map(self._task, self.inputs.files)):
-            here = (event for task in tasks for event in self.predictor(counter(), task))
-            with closing((cluster and cluster(tasks, self.predictor)) or here) as counted:
+            with closing((cluster and cluster(tasks, self.predictor)) or self._here(tasks, counter())) as counted:
                 yield from self._with_stored(tasks, counted)
         if not self._watch:
             return
@@ -112,6 +120,16 @@ class Readings:
             return Task(one)
         done = frozenset(at for at in file.readings if not any(needs(one, at) for needs in self.recount_if))
         return Task(one, file.stamp, done, file.whole and len(done) == len(file.readings), file.warnings)
+
+    def _here(self, tasks: Sequence[Task], counter: Estimator) -> FileEvents:
+        """Count files in this process. The counter's threads take a file each, or share the frames of a few videos."""
+        per_video = math.ceil(counter.threads / max(1, sum(task.input.is_video for task in tasks)))
+
+        def count(task: Task, is_stopped: Callable[[], bool]) -> FileEvents:
+            return self.predictor(counter, task, per_video if task.input.is_video else 1, is_stopped)
+
+        ahead = PICTURES_AHEAD if self.predictor.sketches or self.predictor.pictures.folders() else ROWS_AHEAD
+        return chain_on_threads(count, tasks, min(counter.threads, len(tasks)), ahead)
 
     def _with_stored(self, tasks: Sequence[Task], counted: FileEvents) -> Iterator[Event]:
         """Put each file's stored frames among its new ones, in order, unless the file has changed. Note failures."""
@@ -141,14 +159,27 @@ class Readings:
             place = Location(stream.path)
             one = Input(stream.path, place, place, self.inputs.region, True, stream.camera, f"{stream.stem}/{start}")
             cameras[stream] = one, FittedZones(self.predictor.zones, one, log.warning)
-        with closing(watch.polls(is_stopped)) as polls:
-            for polled in polls:
-                if polled:
-                    (stream, shot), (one, zones) = polled, cameras[polled[0]]
-                    try:
-                        yield self.predictor.count(counter, one, shot, zones.at(shot.image.size))
-                    except UserError as error:
-                        watch.give_up(stream, f"{stream.path}: {str(error).rstrip('.')}.")
+
+        def count(polled: tuple[Stream, Shot] | None) -> CountedFrame | None:
+            if polled:
+                (stream, shot), (one, zones) = polled, cameras[polled[0]]
+                try:
+                    return self.predictor.count(counter, one, shot, zones.at(shot.picture.size))
+                except UserError as error:
+                    watch.give_up(stream, f"{stream.path}: {str(error).rstrip('.')}.")
+            return None
+
+        capacity = Capacity(watch, self.options.fps, self._is_light)
+        with (
+            closing(watch.polls(is_stopped)) as polls,
+            closing(map_on_threads(count, polls, counter.threads)) as frames,
+        ):
+            for frame in frames:
+                if frame:
+                    yield frame
+                    capacity.note_count()
+                capacity.say_if_due()
                 yield Heartbeat(watch.troubles())
+        capacity.say()
         self.failures += watch.failures
         yield Heartbeat(watch.troubles())

@@ -1,14 +1,8 @@
-"""Resize images and regrid densities, in torch."""
-
-from functools import partial
+"""Resize images in torch."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-
-from ifckt_ray.inference import grids
-
-regrid = partial(grids.regrid, xp=torch)
 
 
 def resize(images: Tensor, height: int, width: int) -> Tensor:

@@ -9,6 +9,8 @@ from ifckt_ray.model.counting_spec import CountingSpec
 
 def tiled(density: Callable[[np.ndarray], np.ndarray], image: np.ndarray, spec: CountingSpec) -> np.ndarray:
     down, across = (_spans(length, spec.tile, spec.tile_margin, spec.stride) for length in image.shape[:2])
+    if len(down) == len(across) == 1:
+        return density(image)
     return np.block([[density(image[y, x])[rows, cells] for x, cells in across] for y, rows in down])
 
 

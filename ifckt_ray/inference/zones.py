@@ -50,7 +50,7 @@ class Zone(NamedTuple):
 
     def people(self, density: np.ndarray, size: Size) -> float:
         """Return the people in the zone, from the density map of an image of this size."""
-        return float(np.vdot(density.astype(np.float64), _cells(self, size)))
+        return float((density.astype(np.float64) * _cells(self, size)).sum())  # `dot` would wake BLAS's threads
 
 
 class RelativeZone(Zone):

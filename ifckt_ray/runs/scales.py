@@ -1,5 +1,6 @@
 """The size at which a model counts each camera's frames, so that people look about as large in all of them."""
 
+from collections.abc import Callable
 from typing import Self
 
 from PIL import Image
@@ -38,10 +39,14 @@ class Scales(BaseModel):
 
     def scale_of(self, image: Image.Image, name: str | None) -> float | None:
         """Return the scale of the camera that took a frame, known by its size, its view or its name; else None."""
-        alike = [one for one in self.cameras if one.size == image.size]
+        return self.scale_by(image.size, lambda: Look.of(image), name)
+
+    def scale_by(self, size: tuple[int, int], look: Callable[[], Look], name: str | None) -> float | None:
+        """Return what `scale_of` does for a frame of this size. `look` is called only if the size does not decide."""
+        alike = [one for one in self.cameras if one.size == size]
         if len({one.scale for one in alike}) == 1:
             return alike[0].scale
-        view = Look.of(image).view if self.cameras else ""
+        view = look().view if self.cameras else ""
         similar = sorted(((one.appearance.similarity(view), one) for one in alike or self.cameras), key=lambda p: -p[0])
         seen = [one for similarity, one in similar if similarity >= SAME_VIEW]
         possible = alike or seen or [one for one in self.cameras if one.size is None]
@@ -49,7 +54,7 @@ class Scales(BaseModel):
         if (camera := next(iter([one for one in named if one in seen] or seen or named or alike), None)) is None:
             return None
         # Another stream of the same camera has another resolution. Its people must come out at the same size.
-        own, given = (min(max(size), self.max_size) for size in (camera.size or image.size, image.size))
+        own, given = (min(max(sides), self.max_size) for sides in (camera.size or size, size))
         return _allowed(camera.scale * own / given)
 
 

@@ -10,6 +10,7 @@ import socket
 import ssl
 import subprocess
 import sys
+import threading
 import time
 import traceback
 from contextlib import ExitStack, closing
@@ -26,6 +27,7 @@ from ifckt_ray.data import live, stream
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.ingest import recording
 from ifckt_ray.data.stream import parse_streams
+from ifckt_ray.inference.engines import ENGINES
 from ifckt_ray.utils import Location
 from tests.cameras import LOGIN, TOKEN, HttpCamera, RtspServer, endless
 from tests.data.test_footage import video
@@ -89,6 +91,7 @@ def test_two_cameras_give_rows_pictures_and_a_page_without_their_secrets(ifckt, 
     assert [float(row["count"]) for row in table(tmp_path / "csv")] == [row["count"] for row in rows]
     assert len(list(tmp_path.glob("maps/*/*/*.npy"))) == len(list(tmp_path.glob("overlays/*/*/*.jpg"))) == len(rows)
     assert not has_secret(outcome, contents(tmp_path))
+    assert len(re.findall(r"Counting 2 cameras at --fps 2 needs about [\d.]+ cores", outcome.err)) == 1
 
 
 def test_an_http_camera_that_hangs_up_stalls_and_changes_its_size_is_followed(short_timeout, caplog):
@@ -218,6 +221,27 @@ def test_a_slow_counter_drops_frames_and_stays_current(ifckt, finished, monkeypa
     with HttpCamera(endless) as camera:
         outcome = ifckt("predict", finished.output, camera.url, "--fps", 20, "--duration", 2, "--json")
     assert len(outcome.json()) <= 6 and outcome.json()[-1]["seconds"] > 1.5 and "were dropped" in outcome.err
+
+
+def test_a_light_model_counts_several_cameras_at_once(ifckt, rtsp, tmp_path, monkeypatch):
+    monkeypatch.setitem(ENGINES, ".toy", "tests.inference.toy_engine:ToyEngine")
+    monkeypatch.setattr("ifckt_ray.inference.counter.usable_cores", lambda: 4)
+    (tmp_path / "model.toy").write_text(json.dumps({"max_size": 64, "scale": 0.5, "light": True}))
+    counting, met, estimate = set(), threading.Event(), Counter.estimate
+
+    def with_the_other(counter, picture, roi, camera):
+        counting.add(camera)
+        if len(counting) == 2:
+            met.set()
+        assert met.wait(60)
+        return estimate(counter, picture, roi, camera)
+
+    monkeypatch.setattr(Counter, "estimate", with_the_other)
+    with HttpCamera(endless) as camera, rtsp.publishing("square"):
+        given = f"a={camera.url}", f"b={rtsp.url('square')}"
+        rows = ifckt("predict", tmp_path / "model.toy", *given, "--fps=0.2", "--duration=0.5", "--json").json()
+    assert sorted(row["camera"] for row in rows) == ["a", "b"]
+    assert rows[0]["count"] == pytest.approx(rows[1]["count"], rel=0.05)
 
 
 def test_a_slow_decoder_drops_packets_up_to_a_key_frame(monkeypatch):

@@ -7,7 +7,7 @@ from ifckt_ray import load_counter
 from ifckt_ray.config import StageId
 from ifckt_ray.engine import loop
 from ifckt_ray.engine.loop import Trainer
-from tests.helpers import TRAINED, batches_of, objective_for, picture, taught_job, worker
+from tests.helpers import TRAINED, batches_of, film, objective_for, picture, taught_job, worker
 
 pytestmark = pytest.mark.gpu
 
@@ -43,3 +43,10 @@ def test_a_gpu_counts_what_the_cpu_counts(finished):
 def test_two_workers_over_nccl(adapt, finished):
     result = adapt({"runtime": "ray", "workers": 2, "gpus_per_worker": 1})
     assert result.score.target_mean_count == pytest.approx(finished.score.target_mean_count, rel=0.1)
+
+
+def test_a_gpu_counts_a_video_in_batches_as_the_cpu_does(finished, tmp_path):
+    file = film(tmp_path / "a.mp4", range(0, 40_000, 1000))
+    on_gpu, on_cpu = (load_counter(finished.output, device) for device in ("cuda", "cpu"))
+    counts = [[row["count"] for row in counter.predict(file)] for counter in (on_gpu, on_cpu)]
+    assert on_gpu.threads > 1 and counts[0] == pytest.approx(counts[1], rel=1e-3)

@@ -1,25 +1,25 @@
+import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifckt_ray.inference import grids
-from ifckt_ray.inference.grids import fitted
-from ifckt_ray.inference.resampling import regrid
+from ifckt_ray.data.density import between_edges
+from ifckt_ray.inference.grids import fitted, regrid
 
 
 def test_regrid_shares_cells_by_their_overlap():
-    assert regrid(torch.tensor([[2.0, 4, 8]]), 1, 2).tolist() == [[4, 10]]
-    assert regrid(torch.tensor([[10.0, 20]]), 8, 20, stride=8).tolist() == [pytest.approx([8, 14, 8])]
+    assert regrid(np.array([[2.0, 4, 8]]), 1, 2).tolist() == [[4, 10]]
+    assert regrid(np.array([[10.0, 20]]), 8, 20, stride=8).tolist() == [pytest.approx([8, 14, 8])]
 
 
 @given(st.tuples(*[st.integers(1, 40)] * 4), st.sampled_from([1, 8]))
 def test_regrid_keeps_the_count(sides, stride):
-    density = torch.rand(sides[:2], generator=torch.manual_seed(0))
+    density = np.random.default_rng(0).random(sides[:2], np.float32)
     moved = regrid(density, *sides[2:], stride)
     assert moved.shape == tuple(-(-side // stride) for side in sides[2:])
     assert moved.min() >= 0 and moved.sum() == pytest.approx(density.sum().item(), rel=1e-5)
-    assert grids.regrid(density.numpy(), *sides[2:], stride) == pytest.approx(moved.numpy(), rel=1e-4, abs=1e-4)
+    edges = (np.arange(0, side + stride, stride).clip(max=side) / side for side in sides[2:])
+    assert moved == pytest.approx(between_edges(density, *edges))
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,8 @@ class RawData:
 
         def attempt(item: str | tuple[str, Shot] | UserError) -> Sample | UserError:
             if isinstance(item, tuple):
-                (video, (seconds, frame, clock)), region = item, regions.get(item[0])
+                (video, (seconds, picture, clock)), region = item, regions.get(item[0])
+                frame = picture.image
                 region = region.region(frame.size) if isinstance(region, Outline) else region
                 content, time = encoded(frame, quality=FRAME_QUALITY), timestamp(clock, seconds)
                 return Sample(f"{video}#t={seconds}", content, frame.size, None, region, time=time)

@@ -48,7 +48,7 @@ class Engine(Protocol):
         """Return the `density` of each tile in a batch [B, height, width, 3]. It is called only if `batch_size` > 1."""
 
     def resize(self, pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-        """Resize an image as the model expects. This is called only if a scale is above 1, or the stride not 8."""
+        """Resize an image as the model expects. This is called only to enlarge, and not for a light model."""
 
 
 def open_engine(model: Location) -> Engine:
