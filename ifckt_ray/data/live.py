@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from datetime import datetime
+from typing import NamedTuple
 
 from ifckt_ray.data.decoding import ffmpeg
 from ifckt_ray.data.stream import HUNG_UP, Connection, Lost, Stream, connected
@@ -32,6 +33,15 @@ def check_duration(duration: float | None, streams: Sequence[Stream]) -> None:
         raise UserError(f"The duration must be above 0 seconds, not {duration}.")
     if duration is not None and not streams:
         raise UserError("A duration applies only to live streams, and no rtsp:// or http:// input is given.")
+
+
+class Load(NamedTuple):
+    cameras: int
+    """How many are live."""
+    cores: float
+    """What reading and decoding them takes."""
+    dropped: float
+    """The share of their frames that nobody took."""
 
 
 class Watch:
@@ -103,14 +113,15 @@ class Watch:
         """Return the CPU time that reading and decoding the live cameras has taken."""
         return sum(effort.cpu_seconds for effort in self._efforts.values())
 
-    def decoding_load(self) -> tuple[int, float]:
-        """Return the number of live cameras, and the cores that decoding them takes, judged by those that work."""
+    def load(self) -> Load | None:
+        """Return the load so far, judged by the live cameras that have sent a frame. Return None if none has."""
         with self._changed:
             live = [self._efforts[one] for one in self._efforts.keys() - self._recorded - self._given_up.keys()]
+            dropped = self._dropped.total() / max(1, self._sent.total())
         if not (spans := [span for effort in live if (span := effort.since_first_picture())]):
-            return 0, 0
+            return None
         cpu_seconds, seconds = map(sum, zip(*spans, strict=True))
-        return len(live), len(live) * cpu_seconds / max(seconds, _POLL)
+        return Load(len(live), len(live) * cpu_seconds / max(seconds, _POLL), dropped)
 
     def _end(self) -> float:
         """Return when the watch is over. It waits for a camera's first attempt, however short the duration."""

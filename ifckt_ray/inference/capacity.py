@@ -3,6 +3,9 @@
 import math
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from statistics import median_low
 from typing import NamedTuple
 
 from ifckt_ray.data.live import Watch
@@ -13,6 +16,7 @@ MEASURED_SECONDS = 4.0
 """How long after the first count the need is stated. It spans two of most cameras' key frames."""
 FULL = 0.9
 """The share of the cores above which frames are likely to be dropped."""
+MANY_DROPPED = 0.25
 
 
 class Need(NamedTuple):
@@ -21,7 +25,7 @@ class Need(NamedTuple):
     decoding: float
     """The cores that reading and decoding all cameras takes."""
     count_seconds: float
-    """The CPU time of one count, with its outputs."""
+    """The CPU time of one count."""
 
     @property
     def counting(self) -> float:
@@ -54,39 +58,46 @@ class Need(NamedTuple):
 class Capacity:
     """It only reads clocks while the cameras are counted, so it delays nothing."""
 
-    def __init__(self, watch: Watch, fps: float, is_light: bool) -> None:
-        self._watch, self._fps, self._is_light = watch, fps, is_light
-        self._spent = [self._spent_on_counts()]
-        """The CPU time before the first count, and after each one."""
-        self._due: float | None = None
-        self._is_said = False
+    def __init__(self, watch: Watch, fps: float, threads: int, is_light: bool) -> None:
+        """`threads` is how many frames are counted at once."""
+        self._watch, self._fps, self._threads, self._is_light = watch, fps, threads, is_light
+        self._count_seconds: list[float] = []
+        self._due, self._is_said = math.inf, False
 
-    def note_count(self) -> None:
+    @contextmanager
+    def measuring(self) -> Iterator[None]:
+        """Enclose the counting of one frame, on the thread that does it."""
+        start = self._cpu_seconds()
+        yield
         if not self._is_said:
-            self._spent.append(self._spent_on_counts())
-            self._due = self._due or time.monotonic() + MEASURED_SECONDS
+            self._count_seconds.append(max(1e-6, self._cpu_seconds() - start))
+            self._due = min(self._due, time.monotonic() + MEASURED_SECONDS)
 
     def say_if_due(self) -> None:
-        if self._due and time.monotonic() >= self._due:
+        if time.monotonic() >= self._due:
             self.say()
 
     def say(self) -> None:
         """State the need, unless that is done, or no live camera has been counted."""
-        cameras, decoding = self._watch.decoding_load()
-        if self._is_said or not cameras or not self._due:
+        if self._is_said or not self._count_seconds or not (load := self._watch.load()):
             return
         self._is_said = True
-        spent = self._spent[1:] if len(self._spent) > 2 else self._spent  # the first count also sets things up
-        need, cores = Need(cameras, self._fps, decoding, (spent[-1] - spent[0]) / (len(spent) - 1)), usable_cores()
-        if need.fits(cores):
-            log.info(need.describe(cores))
-        else:
+        typical = median_low(self._count_seconds)  # the first count also sets things up
+        need, cores = Need(load.cameras, self._fps, load.cores, typical), usable_cores()
+        if not need.fits(cores):
             cures = ", or ".join(need.cures(cores, self._is_light, in_torch="torch" in sys.modules))
             log.warning(f"{need.describe(cores)} So frames may be dropped. To keep up, {cures}.")
+        elif load.dropped > MANY_DROPPED and time.monotonic() >= self._due:
+            log.warning(
+                f"{need.describe(cores)} Yet {load.dropped:.0%} of the frames so far were dropped. "
+                "End other programs that keep the machine busy, or give a lower --fps."
+            )
+        else:
+            log.info(need.describe(cores))
 
-    def _spent_on_counts(self) -> float:
-        """An engine has threads of its own, so take the time of the whole process, less that of the cameras."""
-        return time.process_time() - self._watch.cpu_seconds()
+    def _cpu_seconds(self) -> float:
+        """One frame at a time is counted on the engine's own threads, so then take the process without the cameras."""
+        return time.thread_time() if self._threads > 1 else time.process_time() - self._watch.cpu_seconds()
 
 
 def _rounded_down(rate: float) -> float:

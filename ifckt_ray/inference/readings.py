@@ -159,17 +159,18 @@ class Readings:
             place = Location(stream.path)
             one = Input(stream.path, place, place, self.inputs.region, True, stream.camera, f"{stream.stem}/{start}")
             cameras[stream] = one, FittedZones(self.predictor.zones, one, log.warning)
+        capacity = Capacity(watch, self.options.fps, counter.threads, self._is_light)
 
         def count(polled: tuple[Stream, Shot] | None) -> CountedFrame | None:
             if polled:
                 (stream, shot), (one, zones) = polled, cameras[polled[0]]
                 try:
-                    return self.predictor.count(counter, one, shot, zones.at(shot.picture.size))
+                    with capacity.measuring():
+                        return self.predictor.count(counter, one, shot, zones.at(shot.picture.size))
                 except UserError as error:
                     watch.give_up(stream, f"{stream.path}: {str(error).rstrip('.')}.")
             return None
 
-        capacity = Capacity(watch, self.options.fps, self._is_light)
         with (
             closing(watch.polls(is_stopped)) as polls,
             closing(map_on_threads(count, polls, counter.threads)) as frames,
@@ -177,7 +178,6 @@ class Readings:
             for frame in frames:
                 if frame:
                     yield frame
-                    capacity.note_count()
                 capacity.say_if_due()
                 yield Heartbeat(watch.troubles())
         capacity.say()
