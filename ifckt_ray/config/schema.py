@@ -86,6 +86,9 @@ class Method(Section):
     graphs: bool = setting(True, GRAPH, "Use the relation graphs. The bridge and the ranking need them")
     bridge: bool = setting(True, ADAPTING_I, "Use the two bridge losses")
     ranking: bool = setting(True, ADAPTING_II, "Rank the target in stage II; if false, all of it is confident")
+    keep_aligning: bool = setting(
+        True, ADAPTING_II, "Stage I's losses stay on in stage II; if false, stage II reads only the target"
+    )
 
 
 class Model(Section):
@@ -324,6 +327,11 @@ class Config(Section):
     def taught(self) -> bool:
         """Whether the teachers choose the counter's scale and its pseudo-labels. Otherwise they only judge it."""
         return self.adapts and self.method.repaired
+
+    @property
+    def distils(self) -> bool:
+        """Whether a light network learns the target's cameras from larger teachers. It need not count other scenes."""
+        return self.taught and self.model.light and self.teacher.settings is not None
 
     @property
     def has_baseline(self) -> bool:

@@ -138,7 +138,7 @@ class Batches:
     target, `target_density` is their map. `target_labels` add `labelled_images` and `labelled_density`.
     """
 
-    source: Crops
+    source: Crops | None
     target: Crops | None
     seed: int
     batch_size: int

@@ -8,6 +8,7 @@ from scipy import stats
 
 from ifckt_ray.engine.candidates import holds_model
 from ifckt_ray.engine.job import Job
+from ifckt_ray.evaluation.trust import gap_to_teachers
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import RunResult, Score
@@ -61,6 +62,8 @@ def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
         elif noise == math.inf:
             reason += " One frame is too few to compare them on. Give more frames."
         return Choice(adapted if wins else unadapted, first, second, reason + _large_difference(first, second))
+    if first and adapted and adapted.cfg.distils and not unadapted:
+        return Choice(adapted, first, None, gap_to_teachers(first))
     if first and adapted and adapted.data.source is None:
         return Choice(adapted, first, None, "Without a source, there is no unadapted model to compare it with.")
     if first:

@@ -59,12 +59,13 @@ class MetricsLogger:
                 f"Training diverged in {self._stage}, by step {self._state.step}: {', '.join(broken)} not finite. "
                 f"The last good checkpoint is kept. Lower train.lr or train.warmup_lr {NEW_SETTINGS}."
             )
-        self.note = f"density loss {means['density']:.3g}" if "density" in means else ""
+        shown = next((name for name in ("density", "pseudo_label") if name in means), None)
+        self.note = f"{shown.replace('_', '-')} loss {means[shown]:.3g}" if shown else ""
         row = {"step": self._state.step, "stage": self._stage, "seconds": self.seconds(), **means, **self._speed()}
         self.write([*self.rows, row])
 
     def _speed(self) -> dict[str, float]:
-        """Return, since the last row: the source crops a second of all workers, and this one's wait and peak memory."""
+        """Return, since the last row: the crops a second of each domain, of all workers, and this one's wait and peak memory."""
         device, elapsed = self._worker.device, max(time.monotonic() - self._since, 1e-6)
         speed = {"crops_per_second": self._steps * self._batch_size / elapsed, "data_wait": self._waited / elapsed}
         if device.type == "cuda":

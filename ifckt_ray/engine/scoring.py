@@ -46,10 +46,10 @@ def score_model(network: Network, job: Job, worker: Worker) -> tuple[Score, Evid
         image, region, index = Image.fromarray(row["image"]), row.get("region"), row["index"].item()
         own = squares_of_map(counter.density(image, region, scored.cameras[index]), image, counter.max_size)
         pixels = image.width * image.height if region is None else int(region.sum())
-        return TargetCount(own, regridded(scored.within_region(index), (GRID, GRID)), pixels)
+        return TargetCount(own, regridded(scored.within_region(index), (GRID, GRID)), pixels, scored.cameras[index])
 
     source = []
-    if job.data.source is not None:
+    if job.data.source is not None and not job.cfg.distils:
         held, plain = job.split_source()[1], as_counter(network, Scales(max_size=max_size))
         count = partial(count_labelled, plain, held)
         source = worker.map_images("scoring on the source", WholeImages(held, max_size), count)

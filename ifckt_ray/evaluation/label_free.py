@@ -7,6 +7,7 @@ import numpy as np
 
 from ifckt_ray.evaluation.grid import grid_error
 from ifckt_ray.evaluation.labelled import count_errors
+from ifckt_ray.evaluation.trust import lagging_cameras
 from ifckt_ray.runs.results import JUDGE, Score
 
 
@@ -17,6 +18,7 @@ class TargetCount(NamedTuple):
     teachers: np.ndarray
     pixels: int
     """The number of pixels within the image's region."""
+    camera: str = ""
 
 
 def label_free_score(
@@ -37,6 +39,8 @@ def label_free_score(
         judge=JUDGE,
         target_mean_count=own.mean(),
         teachers_mean_count=taught.mean(),
+        teachers_mae=np.abs(own - taught).mean(),
+        lagging=lagging_cameras(own, taught, [one.camera for one in target]),
         target_variation=densities.std() / (densities.mean() or 1),
     )
     if source:

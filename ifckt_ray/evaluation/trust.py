@@ -1,12 +1,50 @@
 """Decides whether a model's counts can be trusted. Labelled frames of the target outweigh what the teachers say."""
 
+import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from ifckt_ray.runs.results import DISTRUST, Score, Verdict
+from ifckt_ray.utils import some_of
 
 MAX_ERROR_SHARE, MAX_ERROR_PEOPLE = 0.5, 1
 """A model that is wrong by more than this share of the true count, and this many people more, cannot count."""
+MAX_GAP_SHARE, MAX_GAP_PEOPLE = 0.1, 1
+"""A small network keeps up with its teachers if it is within this share of their count, and this many people more."""
+MIN_FRAMES = 4
 _CURE = "Mark the heads in a few frames with `ifckt label`, and adapt again with target_labels."
+
+
+def lagging_cameras(own: np.ndarray, taught: np.ndarray, cameras: Sequence[str]) -> tuple[str, ...]:
+    """Compare a model's counts with the teachers', by camera. Cameras with few frames are judged together."""
+    names, numbers, sizes = np.unique(cameras, return_inverse=True, return_counts=True)
+    groups = np.where(sizes[numbers] < MIN_FRAMES, -1, numbers)
+    lags = [not _is_near(np.abs(own - taught)[groups == one].mean(), taught[groups == one].mean()) for one in groups]
+    return tuple(np.unique(names[numbers][lags]).tolist())
+
+
+def _is_near(gap: float, people: float) -> bool:
+    return bool(gap <= MAX_GAP_SHARE * people + MAX_GAP_PEOPLE)
+
+
+def gap_to_teachers(score: Score) -> str:
+    return (
+        f"On frames from times that it did not train on, it is {score.teachers_mae:.1f} people from its teachers, "
+        f"who count {score.teachers_mean_count:.1f} on average."
+    )
+
+
+def lag_warning(score: Score, trained_on_labels: bool, larger_preset: str) -> str:
+    """Return why a small network cannot stand in for its teachers, or an empty text. Labels may overrule them."""
+    error = math.inf if score.target_mae is None else score.target_mae
+    if not score.lagging or trained_on_labels or _is_near(error, score.target_mean_true or 0):
+        return ""
+    where = "" if score.lagging == (".",) else f" on {some_of(score.lagging)}"
+    return (
+        f"{DISTRUST} This small network cannot keep up with its teachers{where}. It suits a few fixed cameras, and not "
+        f"unrelated photos or dense crowds. Adapt this run again with preset={larger_preset}."
+    )
 
 
 def warning(teachers: Verdict | None, score: Score, trained_on_labels: bool, unlabelled: Sequence[str]) -> str:

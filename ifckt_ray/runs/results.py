@@ -48,6 +48,10 @@ class Score(BaseModel):
     """The MAE, on the same slice, of always predicting the source's mean count."""
     target_mean_count: float
     teachers_mean_count: float | None = None
+    teachers_mae: float | None = None
+    """The mean absolute difference between the model's and the teachers' counts of those images."""
+    lagging: tuple[str, ...] = ()
+    """The cameras on which that difference is too large for the model to stand in for the teachers."""
     target_variation: float
     """The standard deviation of the target images' predicted mean densities, over their mean."""
 

@@ -35,7 +35,7 @@ def announce(store: TrialStore, number: int, at_once: int) -> None:
 def write_tables(store: TrialStore) -> list[Trial]:
     """Write ``trials.csv`` and ``study.log``, and return the trials that have ended."""
     trials = [store.trial(number) for number in store.ended()]
-    parts = [name for name in Score.model_fields if name not in ("value", "made_of", "judge")]
+    parts = [name for name in Score.model_fields if name not in ("value", "made_of", "judge", "lagging")]
     facts = ["parent", "steps", "seconds", "stopped", "failure"]
     rows = []
     for trial in trials:

@@ -1,6 +1,7 @@
 # A small network for a few fixed cameras. All of it trains, on the frames that the cpu preset's teachers label.
 method:
   graphs: false  # they would take longer than the encoder, in every frame that is counted
+  keep_aligning: false
 model:
   encoder: mobilenetv4_conv_small.e2400_r224_in1k
   frozen: false
@@ -13,20 +14,21 @@ teacher:
   settings: [preset=cpu]
 data:
   views: null
-  crop: 160
-  crops_per_image: 2
+  crop: 256
   rescale: 0.5
   camera_zoom: 1.2
   relight: 0.7
   degrade: 0.3
-  zoom: 1.6
+  density_scale: 40
 train:
-  batch_size: 8
+  batch_size: 6
   warmup_steps: 0
   stage1_steps: 0
   stage2_steps: 1500
   lr: 2e-3
+  clip_norm: 20
   dropout: 0
+  precision: fp32  # on a CPU, depthwise convolutions train more slowly in bfloat16
   log_every: 50
   checkpoint_every: 500
 score:

@@ -1,4 +1,4 @@
-"""Stage II, Eq. 16-21: rank the target, then learn from pseudo-labels. Stage I's losses stay on."""
+"""Stage II, Eq. 16-21: rank the target, then learn from pseudo-labels. By default, stage I's losses stay on."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -26,6 +26,9 @@ class Enhancement(Alignment):
     def __init__(self, state: TrainState, job: Job, worker: Worker, recipe: Recipe) -> None:
         super().__init__(state, job, worker, recipe)
         self.d_spe = state.critics.pseudo
+        if not self.cfg.method.keep_aligning:  # DDP would wait for the gradients of what is not used
+            del self.d1, self.d2, self.mine, self.d_inv
+            self.network.specific.requires_grad_(self.network.graph is not None)
         confident = self.saved_tensor("confident", self.rank_target)
         usable = self.usable().to(confident.device)
         self.confident, self.uncertain = _mean_over(confident) * usable, _mean_over(~confident) * usable
@@ -54,10 +57,14 @@ class Enhancement(Alignment):
     def batches(self) -> Batches:
         frames = self.job.labelled.train
         labelled = None if frames is None else self._camera_crops(LabelledTargetCrops, frames)
-        return replace(super().batches(), labelled=labelled)
+        batches = replace(super().batches(), labelled=labelled)
+        return batches if self.cfg.method.keep_aligning else replace(batches, source=None)
 
     def forward(self, batch: Batch, step: int) -> Terms:
-        terms, p_t = self.align(batch, step)
+        if self.cfg.method.keep_aligning:
+            terms, p_t = self.align(batch, step)
+        else:
+            terms, p_t = {}, self.decode(self.network.features(batch["target_images"]), step)
         pseudo, index = self.pseudo_labels(batch), batch["target_index"][:, 0]
         if "labelled_images" in batch:  # not in the paper: L_den on the frames of `target_labels`
             predicted = self.decode(self.network.features(batch["labelled_images"]), step)
