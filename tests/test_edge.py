@@ -1,5 +1,7 @@
 """The edge preset, in miniature: the smoke run's teachers teach a light network with random weights."""
 
+import html
+import re
 import shlex
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from ifckt_ray.runtime.continuing import open_config
 from ifckt_ray.teaching import asking
 from ifckt_ray.utils import Location
 from tests import toys
+from tests.helpers import interrupt_at
 
 TINY = {"preset": "edge", "model.weights": "random", "data.crop": 64, "train.batch_size": 2, "train.stage2_steps": 5}
 TINY |= {"train.checkpoint_every": 2, "score.guard": False}
@@ -51,9 +54,9 @@ def test_the_result_says_how_far_it_is_from_its_teachers(small):
     assert small.score.teachers_mae >= abs(small.score.target_mean_count - small.score.teachers_mean_count) - 1e-6
 
 
-def test_a_model_of_smoke_teachers_says_so(small, caplog):
+def test_a_model_that_is_not_trusted_says_so_when_it_is_opened(small, caplog):
     load_counter(small.model_path)
-    assert "smoke preset" in caplog.text
+    assert small.trusted is False and small.warning() in caplog.text
 
 
 def test_the_network_holds_no_layer_below_the_last_one_that_is_read(small):
@@ -65,8 +68,6 @@ def test_batch_norm_learns_until_the_last_fifth(small):
 
 
 def test_resumed_equals_uninterrupted(small, finished, tmp_path, monkeypatch):
-    from tests.helpers import interrupt_at
-
     with interrupt_at(monkeypatch, 4):
         run_adaptation(finished.output, output=tmp_path, **TINY)
     assert same(weights(small), weights(run_adaptation(finished.output, output=tmp_path, **TINY)))
@@ -87,7 +88,7 @@ def test_every_kind_of_setting_reaches_the_teachers():
     changes = {"preset": "gpu", "model.encoder_strides": [16], "data.views": 7, "train.clip_norm": None, "seed": 3}
     own = load_config(changes | {"method.graphs": False, "train.lr": 1e-5, "model.weights": "it's, a [file].pt"})
     again = teaching_config(load_config(taught_by(own) | {"preset": "edge"}))
-    assert again.flat() == own.flat()
+    assert again.model_dump(exclude={"score"}) == own.model_dump(exclude={"score"})
 
 
 def test_by_default_the_cpu_preset_teaches():
@@ -111,20 +112,18 @@ def test_without_a_source_it_learns_two_cameras_and_one_that_lags_names_the_larg
         assert result.score.lagging == ("a", "b") and result.trusted is False
         assert "cannot keep up with its teachers on a, b" in result.reason and "preset=smoke" in result.reason
         page = Path(result.output, "report.html").read_text()
-        larger = shlex.split(toys_command(page, "preset=smoke"))[1:]
+        larger = shlex.split(command_with(page, "preset=smoke"))[1:]
         assert ifckt(*larger, "--json").json()["preset"] == "smoke"
 
 
-def toys_command(page, word):
-    import html
-    import re
-
+def command_with(page, word):
     return next(html.unescape(one) for one in re.findall(r'class="command">(.*?)</pre>', page) if word in one)
 
 
 @pytest.mark.long
 def test_it_learns_to_count(tmp_path):
-    frames = [toys.footage(tmp_path / "gate", frames=range(n, 40, 4), people=n + 1) for n in range(4)][0]
+    for people in range(1, 5):
+        frames = toys.footage(tmp_path / "gate", frames=range(people, 40, 4), people=people)
     settings = TINY | {"target": frames, "runtime": "local", "teacher.settings": ["preset=smoke"]}
     settings |= {"teacher.detector": None, "train.stage2_steps": 200, "train.batch_size": 6, "data.crop": 96}
     with toys.taught_by(toys.detector, toys.counter):

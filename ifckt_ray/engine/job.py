@@ -11,7 +11,7 @@ from ifckt_ray.data.pseudo_labelled import PseudoLabels
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.engine.data import LabelledFrames, TrainingData
 from ifckt_ray.evaluation.guard import collapse_failure, is_still, still_failure
-from ifckt_ray.evaluation.trust import lag_warning, warning
+from ifckt_ray.evaluation.trust import SMOKE_TEACHERS, lag_warning, warning
 from ifckt_ray.runs.arrays import NO_STORE, ArrayStore
 from ifckt_ray.runs.claim import STARTING_WEIGHTS, TEACHERS_WEIGHTS, weight_digests
 from ifckt_ray.runs.evidence import Evidence
@@ -155,7 +155,8 @@ class Job:
         found = warning(self.verdict(), score, self.trained_frames > 0, unlabelled)
         if found or not self.cfg.distils:
             return found
-        return lag_warning(score, self.trained_frames > 0, teaching_config(self.cfg).preset or "cpu")
+        larger = teaching_config(self.cfg).preset or "cpu"
+        return lag_warning(score, self.trained_frames > 0, larger) or (SMOKE_TEACHERS if larger == "smoke" else "")
 
     def result(self, steps: int, seconds: float, score: Score | None, failure: str | None, **more: Any) -> RunResult:
         verdict, warning = self.verdict(), self.warning(score) if score and not failure else ""

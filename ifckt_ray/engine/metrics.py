@@ -65,7 +65,7 @@ class MetricsLogger:
         self.write([*self.rows, row])
 
     def _speed(self) -> dict[str, float]:
-        """Return, since the last row: the crops a second of each domain, of all workers, and this one's wait and peak memory."""
+        """Return, since the last row: all workers' crops a second in one domain, and this one's wait and memory."""
         device, elapsed = self._worker.device, max(time.monotonic() - self._since, 1e-6)
         speed = {"crops_per_second": self._steps * self._batch_size / elapsed, "data_wait": self._waited / elapsed}
         if device.type == "cuda":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ifckt_ray.runs.results import DISTRUST, Score, Verdict
+from ifckt_ray.runs.results import DISTRUST, LAGS, Score, Verdict
 from ifckt_ray.utils import some_of
 
 MAX_ERROR_SHARE, MAX_ERROR_PEOPLE = 0.5, 1
@@ -13,6 +13,7 @@ MAX_ERROR_SHARE, MAX_ERROR_PEOPLE = 0.5, 1
 MAX_GAP_SHARE, MAX_GAP_PEOPLE = 0.1, 1
 """A small network keeps up with its teachers if it is within this share of their count, and this many people more."""
 MIN_FRAMES = 4
+SMOKE_TEACHERS = f"{DISTRUST} Its teachers had the smoke preset, which only checks a set-up."
 _CURE = "Mark the heads in a few frames with `ifckt label`, and adapt again with target_labels."
 
 
@@ -42,7 +43,7 @@ def lag_warning(score: Score, trained_on_labels: bool, larger_preset: str) -> st
         return ""
     where = "" if score.lagging == (".",) else f" on {some_of(score.lagging)}"
     return (
-        f"{DISTRUST} This small network cannot keep up with its teachers{where}. It suits a few fixed cameras, and not "
+        f"{DISTRUST} {LAGS}{where}. It suits a few fixed cameras, and not "
         f"unrelated photos or dense crowds. Adapt this run again with preset={larger_preset}."
     )
 

@@ -5,11 +5,14 @@ import shlex
 from contextlib import suppress
 from typing import NamedTuple
 
+from ifckt_ray.config import load_config
 from ifckt_ray.config.documents import read_document
 from ifckt_ray.config.schema import numbered_paths
+from ifckt_ray.config.teaching import teaching_config
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.runs.claim import SEARCH_SPACE, Claim, content_key
 from ifckt_ray.runs.folder import CONFIG, RunFolder, SearchFolder, owner_of
+from ifckt_ray.runs.results import LAGS
 from ifckt_ray.utils import Location, UserError
 
 
@@ -33,6 +36,10 @@ def next_steps(folder: RunFolder | SearchFolder) -> list[Step]:
         steps.append(
             _step("Train in full, with the preset that suits your hardware.", "adapt", *data, f"output={stem}-full")
         )
+    if LAGS in result.warning():
+        larger = teaching_config(load_config(str(root / CONFIG))).preset or "cpu"
+        purpose = "Train the larger network, on the frames that are labelled already."
+        steps.append(_step(purpose, "adapt", owner, f"preset={larger}", f"output={stem}-{larger}"))
     if not result.trained_frames:
         some = "the first target" if len(targets) > 1 else "the target"
         frames, labels = copies["target"] or targets["target"], f"{stem}-labels"
@@ -48,6 +55,9 @@ def next_steps(folder: RunFolder | SearchFolder) -> list[Step]:
     else:
         form = shlex.join(["ifckt", "predict", str(root)])
         steps.append(Step(f"To count, give a video, a folder of frames or a camera's URL after: {form}", ""))
+    if result.preset in ("cpu", "gpu") and result.trusted:
+        purpose = "For fixed cameras, teach a small network that counts in milliseconds."
+        steps.append(_step(purpose, "adapt", owner, "preset=edge", f"output={stem}-edge"))
     steps.append(_step("Export the model for other programs.", "export", root, f"{stem}.onnx"))
     if isinstance(folder, SearchFolder) and not any("grid" in one for one in claim.experiment[SEARCH_SPACE].values()):
         more = f"search.trials={2 * len(folder.result().trials)}"

@@ -10,6 +10,7 @@ from ifckt_ray.runs.formats import RUN_RESULT, SEARCH_RESULT, Format
 
 JUDGE = "the teachers' maps"
 DISTRUST = "Do not trust this model's counts."
+LAGS = "This small network cannot keep up with its teachers"
 
 
 class Scoring(BaseModel):

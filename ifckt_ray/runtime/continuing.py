@@ -35,14 +35,14 @@ def open_config(given: ConfigLike, assignments: Sequence[str] = (), changes: Map
     settings = _settings(folder := open_folder(place), changed)
     cfg = load_config(settings, assignments, REQUIRED, changes)
     if cfg.preset != settings["preset"]:
-        cfg = load_config(_for_preset(cfg.preset, load_config(settings), place), assignments, REQUIRED, changes)
+        cfg = load_config(_for_preset(cfg.preset, settings, place), assignments, REQUIRED, changes)
     check_inputs(folder, cfg, changed)
     return _with_size_limit(cfg, changed)
 
 
-def _for_preset(preset: Preset | None, earlier: Config, place: Location) -> dict[str, Any]:
+def _for_preset(preset: Preset | None, earlier: dict[str, Any], place: Location) -> dict[str, Any]:
     """Return the settings with which another preset keeps the teachers of an earlier run, and their labels."""
-    teachers = teaching_config(earlier)
+    teachers = teaching_config(load_config(earlier))
     own = [key for key in SETTINGS if key.startswith(("score.", "search.")) and key != "score.images"]
     if preset == teachers.preset:
         settings = teachers.given()
@@ -50,10 +50,10 @@ def _for_preset(preset: Preset | None, earlier: Config, place: Location) -> dict
         settings = taught_by(teachers)
     else:
         raise UserError(
-            f"preset: {place} has the settings and stages of {earlier.preset}. "
+            f"preset: {place} has the settings and stages of {earlier['preset']}. "
             f"For {preset}, leave that folder out, and give source= and target=."
         )
-    return {key: value for key, value in settings.items() if key not in own}
+    return {key: value for key, value in settings.items() if key in earlier and key not in own}
 
 
 def _with_size_limit(cfg: Config, changed: set[str]) -> Config:

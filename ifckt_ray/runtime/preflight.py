@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from ifckt_ray.config import Config
 from ifckt_ray.config.inheriting import FINE_TUNING, inheriting, max_camera_size, needs_fine_tuning, teacher_steps
 from ifckt_ray.config.schema import SETTINGS
+from ifckt_ray.config.teaching import teaching_config
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.runs.folder import Folder
 from ifckt_ray.runs.models import find_model
@@ -146,5 +147,5 @@ def _check_without_source(cfg: Config) -> None:
         return
     if cfg.method.variant != "ifckt-plus" or not cfg.method.repaired:
         raise UserError("source: missing. The printed recipe, `no-adapt` and `ifckt` learn from it. Add source=PATH.")
-    if not cfg.teacher.detector and not (cfg.preset == "smoke" and cfg.teacher.scenery):
+    if not cfg.teacher.detector and not (teaching_config(cfg).preset == "smoke" and cfg.teacher.scenery):
         raise UserError("source: missing, and teacher.detector is null, so nothing can teach. Give one of the two.")

@@ -84,7 +84,7 @@ class Space:
     def load(cls, given: SpaceLike) -> Self:
         """Load a space from a nested dict or a YAML file. The default has the method's six hyperparameters."""
         if given is None:
-            given = parse(files(__package__).joinpath("default.yaml").read_text(encoding="utf-8"), "default.yaml")
+            given = _shipped("default.yaml")
         name = "The search space" if isinstance(given, Mapping) else f"The search space {given}"
         dimensions, problems = {}, []
         for entry, values in flatten(
@@ -111,7 +111,7 @@ class Space:
             with suppress(UserError):  # preflight reports a bad output folder
                 claim = SearchFolder(Location.of(str(cfg.output)).reachable()).claimed()
                 given = claim.experiment.get(SEARCH_SPACE) if claim else None
-        return cls.load(given)
+        return cls.load(_shipped("target-only.yaml") if given is None and not cfg.method.keep_aligning else given)
 
     def document(self) -> dict[str, Any]:
         """Return the space in the form that `load` reads."""
@@ -154,6 +154,10 @@ class Space:
         changes += [{key: value} for key, values in probes.items() for value in values]
         first = self.configure(cfg, self.first(cfg))
         return [first.changed(change) for change in changes]
+
+
+def _shipped(name: str) -> dict[str, Any]:
+    return parse(files(__package__).joinpath(name).read_text(encoding="utf-8"), name)
 
 
 def as_values(params: Params) -> dict[str, Any]:
