@@ -1,4 +1,4 @@
-"""Fits a model's total to the labelled target frames that trained it.
+"""Fits a model's total to the frames that trained it: to the user's labels or, for a small network, the teachers'.
 
 Training sees crops, and a model that is right on crops can still be several percent off on whole frames.
 """
@@ -22,6 +22,8 @@ MAX_FRAMES = 100
 
 def fit_gain(network: Network, job: Job, worker: Worker) -> list[tuple[float, int]]:
     """Set the network's gain. Return its counts of those frames from now on, each beside the true one."""
+    if job.cfg.distils and not job.trained_frames:
+        network.spec = network.spec.model_copy(update={"gain": _gain_by_the_teachers(network, job, worker)})
     if not (job.labelled.gain and job.trained_frames):
         return []
     frames, counter = job.labelled.gain.subset(fixed_order(len(job.labelled.gain))[:MAX_FRAMES]), as_counter(network)
@@ -37,7 +39,20 @@ def fit_gain(network: Network, job: Job, worker: Worker) -> list[tuple[float, in
     return [(gain * predicted, true) for predicted, true, _ in counts]
 
 
-def shrunk_ratio(counts: Sequence[tuple[float, int]]) -> float:
+def _gain_by_the_teachers(network: Network, job: Job, worker: Worker) -> float:
+    assert job.pseudo_labels is not None
+    taught, counter = job.pseudo_labels.trained, as_counter(network)
+    frames = taught.subset(fixed_order(len(taught))[:MAX_FRAMES])
+
+    def measure(row: Arrays) -> tuple[float, float]:
+        index = row["index"].item()
+        return counter.count(row["image"], None, frames.cameras[index]), float(frames.density(index).sum())
+
+    counts = worker.map_images("fitting the total to the teachers", WholeImages(frames), measure)
+    return shrunk_ratio(counts) if counts else 1.0
+
+
+def shrunk_ratio(counts: Sequence[tuple[float, float]]) -> float:
     """Return the true total over the predicted one, drawn towards 1 by the share that noise could explain."""
     predicted, true = np.array(counts, dtype=np.float64).T
     if len(counts) < MIN_FRAMES or min(predicted.sum(), true.sum()) < MIN_PEOPLE:

@@ -14,7 +14,7 @@ class CountingSpec(Scales):
     light: bool = False
     """The network is small, and was trained not to mind how a frame is resized. So the fastest way may be taken."""
     gain: float = Field(1, gt=0)
-    """Densities are multiplied by this, so that the total fits the labelled target frames that trained it."""
+    """Densities are multiplied by this, so that the total fits the labels of the target frames that trained it."""
     gain_span: Span | None = None
     """The counts of those frames. Beyond them, the gain fades out."""
     calibration: Calibration | None = None
