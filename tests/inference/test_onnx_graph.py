@@ -13,6 +13,7 @@ from ifckt_ray.runs.scales import CameraScale
 from tests.inference.toy_onnx import toy_onnx
 
 SIZES = [(1, 1), (8, 8), (101, 77), (256, 9), (150, 256), (301, 203), (9, 1100)]
+KINDS = pytest.mark.parametrize("kind", [{}, {"cell": 16}, {"light": True}], ids=["trained", "frozen", "light"])
 
 
 def noise(size, seed=0):
@@ -40,18 +41,18 @@ def assert_same(file, image):
     np.testing.assert_allclose(by_graph(file, image), load_counter(file).density(image), rtol=1e-4, atol=1.5e-3)
 
 
-@pytest.mark.parametrize("cell", [8, 16])
+@KINDS
 @pytest.mark.parametrize("scale", [0.3, 0.8, 1, 1.6])
-def test_the_graph_gives_the_counters_map_at_any_size(tmp_path, scale, cell):
-    file = toy_onnx(tmp_path / "a.onnx", scale=scale, cell=cell, gain=1.3, gain_span=[50, 100])
+def test_the_graph_gives_the_counters_map_at_any_size(tmp_path, scale, kind):
+    file = toy_onnx(tmp_path / "a.onnx", scale=scale, gain=1.3, gain_span=[50, 100], **kind)
     for size in SIZES:
         assert_same(file, noise(size))
 
 
-@pytest.mark.parametrize("cell", [8, 16])
-def test_the_graph_knows_cameras_by_their_size(tmp_path, cell, caplog):
+@KINDS
+def test_the_graph_knows_cameras_by_their_size(tmp_path, kind, caplog):
     cameras = [scaled("a", (101, 77), 0.5), scaled("b", (77, 101), 1), scaled("c", (120, 77), 2)]
-    file = toy_onnx(tmp_path / "a.onnx", scale=0.7, cameras=[*cameras, scaled("d", (640, 360), 0.9)], cell=cell)
+    file = toy_onnx(tmp_path / "a.onnx", scale=0.7, cameras=[*cameras, scaled("d", (640, 360), 0.9)], **kind)
     assert not caplog.text
     for size in [(101, 77), (77, 101), (120, 77), (640, 360), (101, 101)]:
         assert_same(file, noise(size, seed=5))

@@ -1,14 +1,19 @@
 """Builds the whole graph: the size cap and the scale, the traced network, and then the 8 x 8 grid and corrections."""
 
+from collections.abc import Callable
+
 import onnx
 from onnx import TensorProto, helper
 
 from ifckt_ray.config.schema import STRIDE
 from ifckt_ray.inference.export.cameras import GraphSettings
 from ifckt_ray.inference.export.graph import FLOAT, Graph, Value
-from ifckt_ray.inference.export.resizing import Size, enlarged, fitted, regrid, shrunk
+from ifckt_ray.inference.export.resizing import Size, averaged, enlarged, fitted, regrid, smoothly_resized
 from ifckt_ray.model.counting_spec import CountingSpec
 from ifckt_ray.model.onnx_file import CELLS, PIXELS
+
+ONLY_SHRINKS = 0.85
+"""Up to this scale, rounding to whole cells enlarges no frame that is 27 pixels long or more."""
 
 
 def assembled(network: onnx.ModelProto, spec: CountingSpec, settings: GraphSettings) -> onnx.ModelProto:
@@ -34,30 +39,43 @@ def _prepared(image: Value, spec: CountingSpec, settings: GraphSettings) -> tupl
 
     The graph has no branches. A step that only some frame sizes need leaves the others as they are.
     """
-    given = Size(image.size(0), image.size(1))
+    given, scales = Size(image.size(0), image.size(1)), {settings.scale, *settings.scales.values()}
     capped = fitted(given, 100, spec.max_size)
-    image, scales = shrunk(image, given, capped), {settings.scale, *settings.scales.values()}
     resized = {scale for scale in scales if scale != 1 or spec.stride != STRIDE}
-    if not resized:
-        return image.transpose(2, 0, 1).unsqueeze(0), None
 
-    def by_size(numbers: dict[float, int]) -> Value:
+    def by_scale(number: Callable[[float], int]) -> Value:
         """Return the number for the scale of this frame."""
-        chosen = image.graph.constant(usual := numbers[settings.scale])
+        chosen = image.graph.constant(usual := number(settings.scale))
         for (width, height), scale in settings.scales.items():
-            chosen += given.width.equals(width) * given.height.equals(height) * (numbers[scale] - usual)
+            chosen += given.width.equals(width) * given.height.equals(height) * (number(scale) - usual)
         return chosen
 
-    percent = by_size({scale: round(100 * scale) for scale in scales})
-    counted = fitted(
-        capped, percent, spec.max_size, by_size({one: spec.stride if one in resized else 1 for one in scales})
-    )
-    if min(scales) < 1:
-        shrinks = by_size({scale: int(scale < 1) for scale in scales})
-        smaller = Size(*(old + (new - old) * shrinks for old, new in zip(capped, counted, strict=True)))
-        image = shrunk(image, capped, smaller)
-    pixels = image.transpose(2, 0, 1).unsqueeze(0)
+    multiple = by_scale(lambda scale: spec.stride if scale in resized else 1)
+    counted = fitted(capped, by_scale(lambda scale: round(100 * scale)), spec.max_size, multiple)
+    if spec.light:
+        pixels = _in_one_step(image, given, counted, may_enlarge=max(scales) > ONLY_SHRINKS).unsqueeze(0)
+    else:
+        image = smoothly_resized(image, given, capped)
+        if min(scales) < 1:
+            image = smoothly_resized(image, capped, _either(by_scale(lambda scale: int(scale < 1)), counted, capped))
+        pixels = image.transpose(2, 0, 1).unsqueeze(0)
+        pixels = enlarged(pixels, counted) if max(resized, default=0) >= 1 else pixels
+    if not resized:
+        return pixels, None
     # The map of a frame that is not resized covers whole cells, so that regridding changes nothing.
-    cell = by_size({scale: 1 if scale in resized else STRIDE for scale in scales})
-    covered = Size(*((side + cell - 1) // cell * cell for side in capped))
-    return enlarged(pixels, counted) if max(resized) >= 1 else pixels, covered
+    cell = by_scale(lambda scale: 1 if scale in resized else STRIDE)
+    return pixels, Size(*((side + cell - 1) // cell * cell for side in capped))
+
+
+def _in_one_step(image: Value, old: Size, new: Size, may_enlarge: bool) -> Value:
+    """Return the planes [3, h, w] that `Counter` gives to a light network."""
+    down, across = ((before + after - 1) // after for before, after in zip(old, new, strict=True))
+    samples = down.clip(across)
+    if not may_enlarge:
+        return averaged(image, old, new, samples)
+    between = _either(samples.equals(1), old, new)
+    return smoothly_resized(averaged(image, old, between, samples).transpose(1, 2, 0), between, new).transpose(2, 0, 1)
+
+
+def _either(choice: Value, if_one: Size, if_zero: Size) -> Size:
+    return Size(*(zero + (one - zero) * choice for one, zero in zip(if_one, if_zero, strict=True)))

@@ -21,7 +21,7 @@ def fitted(size: Size, percent: Value | int, max_size: int, multiple: Value | in
     return Size(*(((side * wanted * 2 + step) // (step * 2)).clip(1) * multiple for side in size))
 
 
-def shrunk(image: Value, old: Size, new: Size) -> Value:
+def smoothly_resized(image: Value, old: Size, new: Size) -> Value:
     """Resize an image [H, W, 3] as Pillow's bilinear filter does: across and then down, with rounding after each."""
     columns = image.reshape(old.height, -1).transpose(1, 0).reshape(old.width, -1)
     rows = _filtered(columns, old.width, new.width).reshape(-1, old.height).transpose(1, 0)
@@ -40,6 +40,20 @@ def _filtered(lines: Value, old: Value, new: Value) -> Value:
     return ((weights / weights.sum(1)).unsqueeze(1) @ nearby + 0.5).op("Floor")
 
 
+def averaged(image: Value, old: Size, new: Size, samples: Value) -> Value:
+    """Shrink an image [H, W, 3] to planes [3, h, w] as `Still.pixels` does: to the mean of `samples` squared pixels."""
+
+    def sums(lines: Value, old: Value, new: Value) -> Value:
+        nearest = ((new * samples).range() * 2 + 1) * old // (new * samples * 2)
+        return lines.op("Gather", nearest.reshape(new, samples)).sum(1).reshape(new, -1).transpose(1, 0)
+
+    columns = sums(image.reshape(old.height, -1), old.height, new.height).reshape(old.width, -1)
+    total, count = sums(columns, old.width, new.width).reshape(3, *new), samples * samples
+    # Pillow adds half of the count, and multiplies by a reciprocal that is rounded down to 24 bits.
+    inexact = image.graph.constant(2**24).op("Mod", count).clip(most=1)
+    return ((total + ((count // 2 - inexact).to(FLOAT) + 0.5)) / count.to(FLOAT)).op("Floor")
+
+
 def enlarged(images: Value, new: Size) -> Value:
     """Resize images [1, 3, H, W] as an engine does: bilinearly, without smoothing."""
     return images.op("Resize", None, None, images.vector([1, 3, *new]), mode="linear").op("Round")
@@ -55,4 +69,6 @@ def regrid(density: Value, covered: Size) -> Value:
         inside = (ends * old - before).clip(0, length) - (starts * old - before).clip(0, length)
         return inside.to(FLOAT) / length.to(FLOAT)
 
-    return shares(density.size(0), covered.height) @ density @ shares(density.size(1), covered.width).transpose(1, 0)
+    down, across = shares(density.size(0), covered.height), shares(density.size(1), covered.width)
+    moved = down @ density @ across.transpose(1, 0)
+    return moved * (density.sum() / moved.sum().clip(1e-20))  # in 16 bits, the shares do not sum to 1
