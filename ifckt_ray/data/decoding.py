@@ -11,13 +11,12 @@ from ifckt_ray.data.images import capped_size
 from ifckt_ray.data.picture import Picture, Size, Still
 from ifckt_ray.runs.appearance import GRID, Look
 from ifckt_ray.utils import UserError
-from ifckt_ray.utils.errors import needs_extra
 
 
-def ffmpeg(reason: str) -> ModuleType:
-    """Import PyAV. If it is missing, raise a `UserError` that starts with `reason`."""
-    with needs_extra("video", reason):
-        import av
+def ffmpeg() -> ModuleType:
+    """Import PyAV. A command that reads only images starts sooner without it."""
+    import av
+
     return av
 
 
@@ -25,7 +24,7 @@ class Decoder:
     """Decodes the first video track of an open container. A damaged packet is counted, and raises no error."""
 
     def __init__(self, container: Any, origin: object) -> None:
-        self._av = ffmpeg(f"{origin} is a video")
+        self._av = ffmpeg()
         cover = self._av.stream.Disposition.attached_pic
         self.tracks = [track for track in container.streams.video if not track.disposition & cover]
         if not self.tracks:
@@ -97,6 +96,6 @@ class VideoPicture(Picture):
             rgb = self._frame.reformat(*self._turned(size), "rgb24", interpolation=interpolation, threads=1)
         except MemoryError:
             raise
-        except ffmpeg("").FFmpegError as error:
+        except ffmpeg().FFmpegError as error:
             raise UserError(f"{self._origin}: FFmpeg cannot convert its colours to RGB: {error.strerror}") from None
         return np.ascontiguousarray(np.rot90(rgb.to_ndarray(), self._turns))

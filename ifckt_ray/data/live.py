@@ -47,7 +47,7 @@ class Load(NamedTuple):
 class Watch:
     def __init__(self, streams: Sequence[Stream], fps: float, duration: float | None) -> None:
         """Take `fps` frames a second from each camera, for `duration` seconds from its first frame, or without end."""
-        ffmpeg("A live stream needs FFmpeg")
+        ffmpeg()  # so that a failed import is not taken for a camera's fault
         self._fps, self._duration = fps, math.inf if duration is None else duration
         self._changed = threading.Condition()
         """Guards the attributes below."""
@@ -202,7 +202,7 @@ class Watch:
                 if recording.is_short():
                     held, stated = recording.seconds_held(), recording.seconds_stated()
                     raise UserError(f"{stream.path}: it breaks off after {held:.0f} of its {stated:.0f} seconds")
-        except ffmpeg("").FFmpegError as error:
+        except ffmpeg().FFmpegError as error:
             raise UserError(f"{stream.path}: the download broke off: {error.strerror}") from None
         with self._changed:
             self._watched.discard(stream)

@@ -44,7 +44,8 @@ class Still(Picture):
         if samples == 1:
             return np.asarray(self.image.resize(size, Image.Resampling.BILINEAR))
         # Pillow's filters are slow at any ratio but a whole one. So repeat some rows and columns to make it whole.
-        repeated = self.image.resize((samples * size[0], samples * size[1]), Image.Resampling.NEAREST)
+        box = (2**-14, 2**-14, *self.size)  # a sample between two pixels takes the second, as in an exported graph
+        repeated = self.image.resize((samples * size[0], samples * size[1]), Image.Resampling.NEAREST, box)
         return np.asarray(repeated.reduce(samples))
 
     def look(self) -> Look:

@@ -75,7 +75,7 @@ class Playback(Recording):
         return self._stated or 0
 
     def _packets(self) -> Iterator[Any]:
-        with suppress(ffmpeg("").FFmpegError):
+        with suppress(ffmpeg().FFmpegError):
             for number, packet in enumerate(super()._packets()):
                 if not number and packet.pts is None:  # over RTSP, FFmpeg counts from the first packet
                     packet.pts = 0

@@ -80,7 +80,7 @@ class Lost(Exception):
 @contextmanager
 def connected(stream: Stream) -> Iterator["Connection"]:
     """Connect to a camera. Any failure of FFmpeg, also within the block, raises `Lost`."""
-    av = ffmpeg(f"{stream.path} is a live stream")
+    av = ffmpeg()
     options = {
         "protocol_whitelist": "rtp,tcp,tls,udp"
         if stream.url.startswith("rtsp")

@@ -80,7 +80,7 @@ def shots(file: Location, fps: float, warn: Warn) -> Iterator[Shot]:
 
 @contextmanager
 def _opened(file: Location) -> Iterator[tuple[Any, BinaryIO]]:
-    av = ffmpeg(f"{file} is a video")
+    av = ffmpeg()
     formats = {name for name in av.formats_available if not name.endswith("_pipe")} | JPEG_SEQUENCES
     # FFmpeg detects the format from the content, and some formats name other files or URLs. It reads this file through
     # `handle`, so it needs no protocol, and without one it can open nothing else.
@@ -171,7 +171,7 @@ class Recording:
 
     def _packets(self) -> Iterator[Any]:
         """Yield the packets of all tracks. After a damaged stretch of the file, go on with what follows it."""
-        av, errors = ffmpeg(f"{self._origin} is a video"), 0
+        av, errors = ffmpeg(), 0
         while errors < MAX_READ_ERRORS:
             try:
                 for packet in self._container.demux():

@@ -170,7 +170,7 @@ class Counter:
 
 
 def load_counter(model: PathLike, device: str | None = None) -> Counter:
-    """Load a ``model.safetensors``, or a run or search folder, local or on S3. Use a GPU by default, if any."""
+    """Load a run or search folder, a ``model.safetensors`` or an ONNX file, local or on S3. Use a GPU, if any."""
     return Counter(open_engine(Location.of(model)).to(device))
 
 

@@ -29,7 +29,7 @@ class Correction(BaseModel):
     """Without a span, as in version 4 of the model format, the factor applies to every count."""
 
     def corrected(self, count: Any) -> Any:
-        """Correct a count, or an array or tensor of counts. It uses only operations that export to ONNX."""
+        """Correct a count, or an array of counts. It uses only operations that the export's `Value` has too."""
         if self.span is None:
             return self.factor * count
         knots = self._knots()
@@ -39,7 +39,7 @@ class Correction(BaseModel):
         return corrected
 
     def applied(self, density: Any) -> Any:
-        """Scale a density map, an array or a tensor, so that it sums to the corrected count."""
+        """Scale a density map, an array or a `Value`, so that it sums to the corrected count."""
         if self.span is None:
             return self.factor * density
         count = density.sum()

@@ -1,7 +1,6 @@
 """The failures that the command line explains without a traceback."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 
 class IfcktError(Exception):
@@ -41,12 +40,3 @@ def would_replace(problem: str, details: Sequence[str] = ()) -> UserError:
 def bullets(heading: str, items: Sequence[str]) -> str:
     """Format a heading and a bulleted list as one message."""
     return "\n  - ".join([heading, *items])
-
-
-@contextmanager
-def needs_extra(extra: str, reason: str) -> Iterator[None]:
-    """Turn an `ImportError` in the block into a `UserError` that names the extra to install."""
-    try:
-        yield
-    except ImportError as error:
-        raise UserError(f"{reason} ({error}). In the clone, run: pip install '.[{extra}]'") from None

@@ -12,7 +12,7 @@ from ifckt_ray.runs.correction import Fit
 from ifckt_ray.runs.scales import CameraScale
 from tests.inference.toy_onnx import toy_onnx
 
-SIZES = [(1, 1), (8, 8), (101, 77), (256, 9), (150, 256), (301, 203), (9, 1100)]
+SIZES = [(1, 1), (8, 8), (101, 77), (256, 9), (150, 256), (301, 203), (9, 1100), (512, 129), (131, 512)]
 KINDS = pytest.mark.parametrize("kind", [{}, {"cell": 16}, {"light": True}], ids=["trained", "frozen", "light"])
 
 
@@ -56,6 +56,11 @@ def test_the_graph_knows_cameras_by_their_size(tmp_path, kind, caplog):
     assert not caplog.text
     for size in [(101, 77), (77, 101), (120, 77), (640, 360), (101, 101)]:
         assert_same(file, noise(size, seed=5))
+
+
+def test_a_cameras_size_that_the_cap_cuts_at_half_a_pixel_is_rounded_as_counter_does(tmp_path):
+    assert round(300 * (114 / 400)) != round(300 * 114 / 400)
+    assert_same(toy_onnx(tmp_path / "a.onnx", max_size=114, cameras=[scaled("a", (400, 300), 1)]), noise((400, 300)))
 
 
 def test_cameras_of_one_size_are_told_apart_by_the_engine_and_by_the_option(tmp_path, caplog):

@@ -1,9 +1,12 @@
 """Opens and runs sessions of ONNX Runtime. This is the only module that imports it."""
 
+import math
 import os
 from typing import Any
 
 import numpy as np
+
+from ifckt_ray.utils.threads import usable_cores
 
 # ONNX Runtime sends reports of its use to Microsoft, unless this is set before it starts.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -72,6 +75,6 @@ def _session(graph: bytes, threads: int | None, providers: list[Any]) -> Session
 
 def _usable_threads() -> int:
     """ONNX Runtime itself would take all cores of the machine, whatever this process was given."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = math.ceil(usable_cores())
     wanted = os.environ.get("OMP_NUM_THREADS", "")
     return min(cores, int(wanted) or cores) if wanted.isdecimal() else cores

@@ -52,7 +52,6 @@ def _graph_differences(content: bytes, network: Network, settings: GraphSettings
         scale, image = settings.scales.get(size, settings.scale), _sample(size)
         # A `Counter` would not take the sample for a frame of a calibrated camera, so the correction is applied here.
         plain = {"scale": scale, "cameras": [], "closer_size": None, "calibration": None}
-        plain["light"] = False  # the graph resizes as Pillow does, and not in a light model's quicker way
         engine.spec = network.spec.model_copy(update=plain)
         raw = Counter(engine).density(image)
         wanted = settings.calibration.applied(raw) if settings.calibration else raw

@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import onnx
 from onnx import TensorProto, helper
+from PIL import Image
 
 from ifckt_ray.config.schema import STRIDE
+from ifckt_ray.data.images import capped_size
 from ifckt_ray.inference.export.cameras import GraphSettings
 from ifckt_ray.inference.export.graph import FLOAT, Graph, Value
-from ifckt_ray.inference.export.resizing import Size, averaged, enlarged, fitted, regrid, smoothly_resized
+from ifckt_ray.inference.export.resizing import Size, averaged, enlarged, fitted, regrid, smoothly_resized, within_cap
 from ifckt_ray.model.counting_spec import CountingSpec
 from ifckt_ray.model.onnx_file import CELLS, PIXELS
 
@@ -40,7 +42,7 @@ def _prepared(image: Value, spec: CountingSpec, settings: GraphSettings) -> tupl
     The graph has no branches. A step that only some frame sizes need leaves the others as they are.
     """
     given, scales = Size(image.size(0), image.size(1)), {settings.scale, *settings.scales.values()}
-    capped = fitted(given, 100, spec.max_size)
+    capped = _capped(given, spec)
     resized = {scale for scale in scales if scale != 1 or spec.stride != STRIDE}
 
     def by_scale(number: Callable[[float], int]) -> Value:
@@ -65,6 +67,17 @@ def _prepared(image: Value, spec: CountingSpec, settings: GraphSettings) -> tupl
     # The map of a frame that is not resized covers whole cells, so that regridding changes nothing.
     cell = by_scale(lambda scale: 1 if scale in resized else STRIDE)
     return pixels, Size(*((side + cell - 1) // cell * cell for side in capped))
+
+
+def _capped(given: Size, spec: CountingSpec) -> Size:
+    """`Counter` finds this size in floats, whose error may tip a half either way. So look up the cameras' own sizes."""
+    capped = within_cap(given, spec.max_size)
+    for width, height in sorted({one.size for one in spec.cameras if one.size and max(one.size) > spec.max_size}):
+        known = Size(
+            *map(given.width.graph.constant, capped_size(Image.new("1", (width, height)), spec.max_size)[::-1])
+        )
+        capped = _either(given.width.equals(width) * given.height.equals(height), known, capped)
+    return capped
 
 
 def _in_one_step(image: Value, old: Size, new: Size, may_enlarge: bool) -> Value:

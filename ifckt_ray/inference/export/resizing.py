@@ -14,7 +14,19 @@ class Size(NamedTuple):
     width: Value
 
 
-def fitted(size: Size, percent: Value | int, max_size: int, multiple: Value | int = 1) -> Size:
+def within_cap(size: Size, max_size: int) -> Size:
+    """Return the size within the cap, as `capped_size` does. Like Python, it rounds a half to the even number."""
+    longest = size.height.clip(size.width)
+
+    def rounded(side: Value) -> Value:
+        doubled = side * longest.clip(most=max_size) * 2 + longest
+        up = doubled // (longest * 2)
+        return (up - doubled.op("Mod", longest * 2).equals(0) * up.op("Mod", 2)).clip(1)
+
+    return Size(*map(rounded, size))
+
+
+def fitted(size: Size, percent: Value, max_size: int, multiple: Value) -> Size:
     """Return the size after resizing by `percent`, within `max_size`, as `grids.fitted` does."""
     longest = size.height.clip(size.width)
     wanted, step = (longest * percent // 100).clip(most=max_size), longest * multiple

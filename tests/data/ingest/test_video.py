@@ -94,10 +94,10 @@ def test_what_is_no_video_is_named_and_opens_nothing_else(ifckt, finished, tmp_p
     assert "bad.mp4" in ifckt("inspect", tmp_path).refusal()
 
 
-def test_without_the_extra_the_cure_is_named(ifckt, tmp_path, monkeypatch):
+def test_without_pyav_the_cure_is_named(ifckt, tmp_path, monkeypatch):
     film(tmp_path / "a.mp4", [0])
     monkeypatch.setitem(sys.modules, "av", None)
-    assert "pip install '.[video]'" in ifckt("inspect", tmp_path).refusal()
+    assert "needs av, which is not installed. In the clone, run `pip install .`" in ifckt("inspect", tmp_path).refusal()
 
 
 def test_progress_names_the_video_and_one_frame_is_singular(ifckt, tmp_path):
