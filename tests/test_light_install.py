@@ -69,7 +69,7 @@ def test_it_is_a_part_of_the_full_install():
     assert LIGHT["version"] == f"{FULL['version']}+light"
     assert all(LIGHT[key] == FULL[key] for key in ("name", "license", "requires-python", "scripts"))
     everything = [one for part in (LIGHT["dependencies"], *LIGHT["optional-dependencies"].values()) for one in part]
-    assert set(everything) < set(FULL["dependencies"])
+    assert set(everything) - set(FULL["dependencies"]) == {"ml-dtypes<0.7"}  # a limit on what onnx brings
     assert not {"torch", "timm", "ray", "scipy", "pyarrow"} & brought_by(LIGHT["dependencies"]).keys()
 
 
