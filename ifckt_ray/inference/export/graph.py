@@ -35,10 +35,10 @@ class Value:
     def __init__(self, graph: Graph, name: str, kind: int) -> None:
         self.graph, self.name, self.kind = graph, name, kind
 
-    def op(self, operator: str, *others: Any, **attributes: Any) -> "Value":
+    def op(self, operator: str, *others: Any, kind: int | None = None, **attributes: Any) -> "Value":
         """Apply an operator to this tensor and others. Plain numbers become constants of this tensor's type."""
         inputs = [self.graph.constant(one, self.kind) if np.isscalar(one) else one for one in others]
-        return self.graph.op(operator, self, *inputs, **{"kind": self.kind} | attributes)
+        return self.graph.op(operator, self, *inputs, kind=kind or self.kind, **attributes)
 
     def __add__(self, other: Any) -> "Value":
         return self.op("Add", other)
