@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import typer
 
-from benchmarks.footage import FILES, SECONDS
+from benchmarks.footage import FILES
 
 FFMPEG = """
 import sys, av
@@ -42,11 +42,11 @@ def timed(*arguments: object) -> tuple[float, float]:
 def counted(model: Path, video: Path) -> tuple[float, float]:
     with TemporaryDirectory() as folder:
         seconds = timed("-m", "ifckt_ray", "predict", model, video, "--csv", table := Path(folder, "a.csv"), "--quiet")
-        assert table.read_bytes().count(b"\n") == 1 + SECONDS
+        assert table.read_bytes().count(b"\n") == 1 + FILES[video.name].seconds
     return seconds
 
 
-def main(model: Path, folder: Path, turns: int = 3) -> None:
+def main(model: Path, folder: Path, turns: int = 2) -> None:
     os.environ.pop("OMP_NUM_THREADS", None)
     cores = sorted(os.sched_getaffinity(0))
     for number in (1, 2):

@@ -3,7 +3,7 @@
     python -m benchmarks.footage FRAMES FOLDER
 
 Each frame dissolves into the next within a second, while the view sways a little and the sensor adds noise. Ten
-seconds are encoded at a camera's bit rate, and their packets are repeated to two minutes.
+seconds are encoded at a camera's bit rate, and their packets are repeated to a minute or two.
 """
 
 import io
@@ -18,7 +18,7 @@ import numpy as np
 import typer
 from PIL import Image
 
-RATE, ENCODED_SECONDS, SECONDS = 25, 10, 120
+RATE, ENCODED_SECONDS = 25, 10
 NOISE, SWAY = 3, 8
 """The noise's standard deviation in levels, and how many pixels the view moves at most."""
 
@@ -28,6 +28,7 @@ class Encoding(NamedTuple):
     kilobits: int
     b_frames: int
     key_seconds: int
+    seconds: int = 60
 
 
 LIVE = "720p.mp4"
@@ -36,7 +37,7 @@ FILES = {
     "1080p-b-frames.mp4": Encoding((1920, 1080), 4000, 3, 2),
     "1080p-rare-keys.mp4": Encoding((1920, 1080), 4000, 0, 10),
 }
-ENCODINGS = FILES | {LIVE: Encoding((1280, 720), 2000, 0, 2)}
+ENCODINGS = FILES | {LIVE: Encoding((1280, 720), 2000, 0, 2, seconds=120)}
 
 
 def scenes(photos: list[Path], size: tuple[int, int]) -> Iterator[np.ndarray]:
@@ -66,11 +67,11 @@ def encoded(photos: list[Path], encoding: Encoding) -> io.BytesIO:
     return content
 
 
-def repeat(clip: io.BytesIO, file: Path) -> None:
+def repeat(clip: io.BytesIO, file: Path, seconds: int) -> None:
     with av.open(clip, "r") as source, av.open(str(file), "w") as output:
         track = output.add_stream_from_template(source.streams.video[0])
         packets: list[Any] = [packet for packet in source.demux() if packet.size]
-        for start in range(0, SECONDS, ENCODED_SECONDS):
+        for start in range(0, seconds, ENCODED_SECONDS):
             for packet in packets:
                 copy, shift = av.Packet(bytes(packet)), int(Fraction(start) / packet.time_base)
                 copy.pts, copy.dts, copy.duration = packet.pts + shift, packet.dts + shift, packet.duration
@@ -83,8 +84,8 @@ def main(frames: Path, folder: Path) -> None:
     photos = photos[:: len(photos) // (ENCODED_SECONDS + 1)][: ENCODED_SECONDS + 1]
     folder.mkdir(parents=True, exist_ok=True)
     for name, encoding in ENCODINGS.items():
-        repeat(encoded(photos, encoding), folder / name)
-        print(f"{folder / name}: {8e-6 * (folder / name).stat().st_size / SECONDS:.1f} Mbit/s")
+        repeat(encoded(photos, encoding), folder / name, encoding.seconds)
+        print(f"{folder / name}: {8e-6 * (folder / name).stat().st_size / encoding.seconds:.1f} Mbit/s")
 
 
 if __name__ == "__main__":

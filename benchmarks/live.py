@@ -19,7 +19,7 @@ import av
 import psutil
 import typer
 
-from benchmarks.footage import ENCODINGS, LIVE, SECONDS
+from benchmarks.footage import ENCODINGS, LIVE
 from tests.cameras import RtspServer
 
 SETTLING_SECONDS = 8
@@ -52,8 +52,8 @@ def watched(command: list[str], seconds: int) -> tuple[float, float]:
 
 
 def main(model: Path, folder: Path, cameras: int = 12, seconds: int = 60) -> None:
-    if not SETTLING_SECONDS < seconds <= SECONDS - 2 * SETTLING_SECONDS:
-        raise typer.BadParameter(f"--seconds must be from {SETTLING_SECONDS + 1} to {SECONDS - 2 * SETTLING_SECONDS}.")
+    if not SETTLING_SECONDS < seconds <= (longest := ENCODINGS[LIVE].seconds - 2 * SETTLING_SECONDS):
+        raise typer.BadParameter(f"--seconds must be from {SETTLING_SECONDS + 1} to {longest}.")
     os.environ.pop("OMP_NUM_THREADS", None)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
     names, done = [f"camera{number}" for number in range(cameras)], threading.Event()

@@ -94,7 +94,7 @@ def main(
     cpu: str,
     peer: Path,
     others: Annotated[list[str] | None, typer.Argument()] = None,
-    turns: int = 5,
+    turns: int = 3,
     csv: Path = TABLE,
 ) -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
