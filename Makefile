@@ -11,7 +11,7 @@ setup: .venv/ready
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
-	-$(BIN)/python -c "import timm; [timm.create_model(name, pretrained=True) for name in ('vit_small_patch14_reg4_dinov2.lvd142m', 'resnet18.a1_in1k')]"
+	-$(BIN)/python -c "import timm; [timm.create_model(name, pretrained=True) for name in ('vit_small_patch14_reg4_dinov2.lvd142m', 'resnet18.a1_in1k', 'mobilenetv4_conv_small.e2400_r224_in1k')]"
 	-$(BIN)/python -c "from ifckt_ray.model.detector import detector_folder; detector_folder('facebook/detr-resnet-50')"
 	if command -v micromamba && ! command -v weed; then \
 		micromamba create --yes --quiet -p "$(CURDIR)/.tools/seaweedfs" -c conda-forge seaweedfs; fi

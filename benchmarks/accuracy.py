@@ -17,6 +17,7 @@ from benchmarks import rows
 from benchmarks.runs import PAIRS, Settings, check_pairs, shared, stored_counter, true_errors
 from ifckt_ray import run_adaptation
 from ifckt_ray.runs.folder import RunFolder
+from ifckt_ray.runs.results import RunResult
 from ifckt_ray.utils import Location
 
 RECIPES = Path(__file__).with_name("recipes.yaml")
@@ -25,11 +26,15 @@ ALONE = {"score.guard": False, "score.unadapted": False}
 """Unless a recipe says otherwise, a collapsed model is a result, and no unadapted model is trained beside it."""
 
 
+def trained(pair: str, recipe: str, settings: Settings, data: Path, work: Path) -> RunResult:
+    output = work / f"{pair}/{recipe}-{settings['seed']}"
+    return run_adaptation(shared(pair, data, work) | ALONE | settings | {"output": output})
+
+
 def measure(pair: str, recipe: str, settings: Settings, split: str, data: Path, work: Path) -> list[dict[str, Any]]:
     """Return a row for each model of the run: the adapted one, the unadapted one, or both."""
-    output = work / f"{pair}/{recipe}-{settings['seed']}"
-    settings = shared(pair, data, work) | ALONE | settings | {"output": output}
-    run, folder, found = run_adaptation(settings), RunFolder(Location.of(output)), []
+    run, target = trained(pair, recipe, settings, data, work), shared(pair, data, work)["target"]
+    folder, found = RunFolder(Location.of(run.output)), []
     for name, candidate in (("adapted", folder.adapted), ("unadapted", folder.unadapted)):
         if candidate.finished() and (result := candidate.result()).score:
             facts = {
@@ -38,7 +43,7 @@ def measure(pair: str, recipe: str, settings: Settings, split: str, data: Path, 
                 "trusted": result.trusted,
                 "score": round(result.score.value, 4),
             }
-            errors = true_errors(stored_counter(result.model_path, work), settings["target"], split)
+            errors = true_errors(stored_counter(result.model_path, work), target, split)
             found.append(facts | errors | {"scale": result.scale, "seconds": round(result.seconds)})
     return found
 

@@ -1,6 +1,7 @@
 """Cameras that the public data sets lack, made from their pictures."""
 
 import csv
+from collections.abc import Callable
 from itertools import product
 from pathlib import Path
 
@@ -14,6 +15,7 @@ WINDOW, STEP = (512, 384), 64
 MOST_PEOPLE, FRAMES = 6, 80
 FOUR_K, STREET, WIDE_FRAMES = (3840, 2160), (1024, 768), {"train": 10, "test": 3}
 LECTURE = ("2017-02-22_08-37", "2017-02-22_09-57")
+DUSK_HOUR = "18"
 
 
 def dimmed(raw: Path, copy: Path) -> Path:
@@ -48,13 +50,24 @@ def wide(splits: dict[str, LabelledImages], copy: Path) -> Path:
     return copy
 
 
+def day_and_night(stations: Path, copy: Path) -> Path:
+    """The bus stations' train frames from the day, and their test frames from the night. A name ends with hhmmss."""
+    _copy_frames(stations / "train", copy / "train", lambda name: name[-10:-8] < DUSK_HOUR)
+    _copy_frames(stations / "test", copy / "test", lambda name: name[-10:-8] > DUSK_HOUR)
+    return copy
+
+
 def one_lecture(hall: Path, copy: Path) -> Path:
     """The hall's frames of one full lecture, in which everyone keeps their seat. They are all in one train split."""
-    header, *rows = csv.reader((hall / "train/points.csv").read_text("utf-8").splitlines())
-    rows = [row for row in rows if LECTURE[0] <= row[0] < LECTURE[1]]
+    return _copy_frames(hall / "train", copy, lambda name: LECTURE[0] <= name < LECTURE[1])
+
+
+def _copy_frames(folder: Path, copy: Path, is_wanted: Callable[[str], bool]) -> Path:
+    header, *rows = csv.reader((folder / "points.csv").read_text("utf-8").splitlines())
+    rows = [row for row in rows if is_wanted(row[0])]
     copy.mkdir(parents=True, exist_ok=True)
     for name in {row[0] for row in rows}:
-        (copy / name).write_bytes((hall / "train" / name).read_bytes())
+        (copy / name).write_bytes((folder / name).read_bytes())
     with (copy / "points.csv").open("w", newline="") as file:
         csv.writer(file).writerows([header, *rows])
     return copy

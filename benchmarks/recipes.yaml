@@ -23,5 +23,7 @@ lambda-0.3: {method.lambda: 0.3}
 N-1: {method.N: 1}
 K-1: {method.K: 1}
 
-# The fast counter.
+# Faster counters.
+edge: {preset: edge, score.guard: true}
+edge-one-light: {preset: edge, data.relight: 0, data.degrade: 0}
 resnet18: {model.encoder: resnet18.a1_in1k}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import typer
 
-from benchmarks.cameras import dimmed, one_lecture, quiet, wide
+from benchmarks.cameras import day_and_night, dimmed, one_lecture, quiet, wide
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
@@ -29,6 +29,7 @@ SETS = {
     "Mall": "mall",
     "DimMall": "mall",
     "Bus": "bus_station",
+    "BusDay": "bus_station",
     "Quiet": "shanghaitech/part_B_final",
     "Wide": "shanghaitech/part_B_final",
     "Hall": "lecture_hall",
@@ -58,6 +59,8 @@ def shards(data: Path, name: str, work: Path) -> str:
 def _raw(data: Path, name: str, work: Path) -> Path:
     if name == "Lecture":
         return one_lecture(data / SETS[name], work / "raw" / name)
+    if name == "BusDay":
+        return day_and_night(data / SETS[name], work / "raw" / name)
     if name in ("Quiet", "Wide"):
         streets, make = shards(data, "B", work), quiet if name == "Quiet" else wide
         return make({split: labelled(streets, split) for split in ("train", "test")}, work / "raw" / name)
