@@ -45,7 +45,7 @@ def small(finished, tmp_path_factory):
 def test_it_learns_from_the_frames_that_a_run_has_labelled(small, finished):
     assert (small.preset, small.winner, small.steps) == ("edge", "adapted", 5)
     assert small.score.teachers_mean_count == finished.score.teachers_mean_count
-    assert small.scale == finished.scale / 2 and not Path(small.output, "teachers").exists()
+    assert small.scale == round(0.4 * finished.scale, 2) and not Path(small.output, "teachers").exists()
 
 
 def test_the_result_says_how_far_it_is_from_its_teachers(small):

@@ -1,12 +1,11 @@
-# A small network for a few fixed cameras. All of it trains, on the frames that the cpu preset's teachers label.
+# A small network for a few fixed cameras. It trains on the frames that the cpu preset's teachers label.
 method:
-  graphs: false  # they would take longer than the encoder, in every frame that is counted
-  keep_aligning: false
+  graphs: false  # they would add to the time of every frame that is counted
+  keep_aligning: false  # a step spent on the source's crops teaches less about the camera
 model:
   encoder: mobilenetv4_conv_small.e2400_r224_in1k
   frozen: false
   light: true
-  freeze_early: false
   train_batch_norm: true
   width: 32
   critic_widths: [8]
@@ -14,17 +13,18 @@ teacher:
   settings: [preset=cpu]
 data:
   views: null
-  crop: 256
-  rescale: 0.5
+  crop: 192
+  crops_per_image: 2
+  rescale: 0.4
   camera_zoom: 1.2
   relight: 0.7
   degrade: 0.3
   density_scale: 40
 train:
-  batch_size: 6
+  batch_size: 10
   warmup_steps: 0
   stage1_steps: 0
-  stage2_steps: 1500
+  stage2_steps: 3000
   lr: 2e-3
   clip_norm: 20
   dropout: 0
