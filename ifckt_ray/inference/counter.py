@@ -14,7 +14,7 @@ from PIL import Image
 from ifckt_ray.config.schema import FPS, STRIDE
 from ifckt_ray.data.depth import UnknownWhite
 from ifckt_ray.data.images import cap_factor, capped_size, decode, from_array, resized, upright_rgb
-from ifckt_ray.data.picture import Picture, Still
+from ifckt_ray.data.picture import Picture, Size, Still
 from ifckt_ray.data.region import Region, RegionFinder
 from ifckt_ray.inference.batching import Batcher
 from ifckt_ray.inference.calibrated import Calibrated
@@ -53,6 +53,7 @@ class Counter:
         self._remote_regions: TTLCache[Location, Region | None] = TTLCache(1024, REGION_CACHE_SECONDS)
         self._calibrated = Calibrated(engine.spec.calibration)
         self._announced: set[str] = set()
+        self._checked_views: set[tuple[str | None, Size]] = set()
 
     def count(self, image: ImageLike, roi: RegionLike = None, camera: str | None = None) -> float:
         """Count the people in a file (local, ``s3://``, open, or as bytes), a PIL image, or an RGB or grey array.
@@ -78,11 +79,22 @@ class Counter:
             picture = picture if self._spec.light else Still(picture.image)
             within = None if roi is None else _cells_within(_as_region(roi), capped_size(picture, self.max_size))
             scale = self._spec.scale_by(picture.size, picture.look, camera)
+            self._check_view(picture, camera)
             capped = self._capped(picture, self.max_size)
             density = self._density(capped, scale or self._spec.scale, self.max_size)
             if scale is None and self._spec.closer_size and max(picture.size) > self.max_size:
                 density = self._closer(picture, density, self._spec.closer_size)
             return self._calibrated(density, capped, within, camera)
+
+    def _check_view(self, picture: Picture, camera: str | None) -> None:
+        """A light model counts only the cameras that it has learned. To save time, judge each by its first frame."""
+        if self._spec.light and self._spec.cameras and (camera, picture.size) not in self._checked_views:
+            self._checked_views.add((camera, picture.size))
+            if self._spec.is_foreign(picture.look()):
+                self._warn(
+                    f"{f'A frame of {camera}' if camera else 'A frame'} shows none of the views that this small "
+                    "network has learned, and it counts other views badly. If that is a new camera, adapt to it."
+                )
 
     def _capped(self, picture: Picture, max_size: int) -> Picture:
         """Shrink a picture to the size cap. A light model skips this, and resizes it only once, in `_pixels`."""

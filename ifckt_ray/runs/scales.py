@@ -37,6 +37,11 @@ class Scales(BaseModel):
         cameras = [one.model_copy(update={"scale": _allowed(factor * one.scale)}) for one in self.cameras]
         return self.model_copy(update={"scale": _allowed(factor * self.scale), "cameras": cameras})
 
+    def is_foreign(self, look: Look) -> bool:
+        """Return whether all the cameras are fixed, and a frame shows the view of none."""
+        known = (not one.appearance.fixed or one.appearance.similarity(look.view) >= SAME_VIEW for one in self.cameras)
+        return bool(self.cameras) and not any(known)
+
     def scale_of(self, image: Image.Image, name: str | None) -> float | None:
         """Return the scale of the camera that took a frame, known by its size, its view or its name; else None."""
         return self.scale_by(image.size, lambda: Look.of(image), name)
