@@ -63,7 +63,7 @@ def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
             reason += " One frame is too few to compare them on. Give more frames."
         return Choice(adapted if wins else unadapted, first, second, reason + _large_difference(first, second))
     if first and adapted and adapted.cfg.distils and not unadapted:
-        return Choice(adapted, first, None, gap_to_teachers(first))
+        return Choice(adapted, first, None, gap_to_teachers(first, len(adapted.data.split.held) > 0))
     if first and adapted and adapted.data.source is None:
         return Choice(adapted, first, None, "Without a source, there is no unadapted model to compare it with.")
     if first:

@@ -29,11 +29,12 @@ def _is_near(gap: float, people: float) -> bool:
     return bool(gap <= MAX_GAP_SHARE * people + MAX_GAP_PEOPLE)
 
 
-def gap_to_teachers(score: Score) -> str:
+def gap_to_teachers(score: Score, held_back: bool) -> str:
+    frames = "frames from times that it did not train on" if held_back else "the frames that trained it"
     return (
-        f"On frames from times that it did not train on, it is {score.teachers_mae:.1f} people from its teachers, "
+        f"On {frames}, it is {score.teachers_mae:.1f} people from its teachers, "
         f"who count {score.teachers_mean_count:.1f} on average."
-    )
+    ) + ("" if held_back else " The target is too small to hold frames back, so expect more on new ones.")
 
 
 def lag_warning(score: Score, trained_on_labels: bool, larger_preset: str) -> str:
