@@ -1,6 +1,7 @@
 """The config of a run's teachers, where it is not the run's own. A small network is taught by larger ones."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from ifckt_ray.config.loading import load_config
@@ -29,9 +30,32 @@ def teaching_config(cfg: Config) -> Config:
         raise UserError(f"teacher.settings: {error}") from None
 
 
+def teachers_preset(cfg: Config) -> str:
+    """Return the preset of a run's teachers. If their settings name none, they have the defaults, which are `cpu`."""
+    return teaching_config(cfg).preset or "cpu"
+
+
+def shared_by_teachers(cfg: Config) -> dict[str, Any]:
+    """Return what the teachers' own preset says of the keys that they share with the run."""
+    of_preset = Config(preset=teaching_config(cfg).preset).given() if cfg.teacher.settings is not None else {}
+    of_preset.pop("teacher.settings", None)
+    return {key: value for key, value in of_preset.items() if key.startswith("teacher.") or key in _OF_THE_FOOTAGE}
+
+
+def with_teachers_files(cfg: Config, absolute: Callable[[str, str], str]) -> Config:
+    """Replace each path in `teacher.settings` by what `absolute` returns for its key and itself."""
+    if cfg.teacher.settings is None:
+        return cfg
+    teachers = teaching_config(cfg)
+    files = {"init": teachers.init, "model.weights": teachers.model.weights_file}
+    found = {f"{key}={path}": f"{key}={absolute(key, path)}" for key, path in files.items() if path}
+    return cfg.changed({"teacher.settings": [found.get(one, one) for one in cfg.teacher.settings]})
+
+
 def taught_by(teachers: Config) -> dict[str, Any]:
     """Return the settings that give another preset these teachers, and so the frames that they have labelled."""
     usual, settings = Config(preset=teachers.preset).flat() | {"preset": None}, teachers.flat()
+    del settings["method.variant"]  # it changes no teacher, and the way back to their preset must adapt
     recipe = [_assignment(key, value) for key, value in settings.items() if is_recipe(key) and value != usual[key]]
     shared = {key: value for key, value in teachers.given().items() if not is_recipe(key)}
     return shared | {"teacher.settings": recipe}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.stages import steps_of
-from ifckt_ray.config.teaching import teaching_config
+from ifckt_ray.config.teaching import teachers_preset, teaching_config
 from ifckt_ray.data.pseudo_labelled import PseudoLabels
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.engine.data import LabelledFrames, TrainingData
@@ -155,7 +155,7 @@ class Job:
         found = warning(self.verdict(), score, self.trained_frames > 0, unlabelled)
         if found or not self.cfg.distils:
             return found
-        larger = teaching_config(self.cfg).preset or "cpu"
+        larger = teachers_preset(self.cfg)
         return lag_warning(score, self.trained_frames > 0, larger) or (SMOKE_TEACHERS if larger == "smoke" else "")
 
     def result(self, steps: int, seconds: float, score: Score | None, failure: str | None, **more: Any) -> RunResult:

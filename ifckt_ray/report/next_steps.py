@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ifckt_ray.config import load_config
 from ifckt_ray.config.documents import read_document
 from ifckt_ray.config.schema import numbered_paths
-from ifckt_ray.config.teaching import teaching_config
+from ifckt_ray.config.teaching import teachers_preset
 from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.runs.claim import SEARCH_SPACE, Claim, content_key
 from ifckt_ray.runs.folder import CONFIG, RunFolder, SearchFolder, owner_of
@@ -37,7 +37,7 @@ def next_steps(folder: RunFolder | SearchFolder) -> list[Step]:
             _step("Train in full, with the preset that suits your hardware.", "adapt", *data, f"output={stem}-full")
         )
     if LAGS in result.warning():
-        larger = teaching_config(load_config(str(root / CONFIG))).preset or "cpu"
+        larger = teachers_preset(load_config(str(root / CONFIG)))
         purpose = "Train the larger network, on the frames that are labelled already."
         steps.append(_step(purpose, "adapt", owner, f"preset={larger}", f"output={stem}-{larger}"))
     if not result.trained_frames:

@@ -8,7 +8,7 @@ from ifckt_ray.config.documents import flatten, read_document
 from ifckt_ray.config.inheriting import max_camera_size
 from ifckt_ray.config.loading import REQUIRED
 from ifckt_ray.config.schema import SETTINGS, Preset, numbered_paths
-from ifckt_ray.config.teaching import taught_by, teaching_config
+from ifckt_ray.config.teaching import taught_by, teachers_preset, teaching_config
 from ifckt_ray.runs.claim import Claim
 from ifckt_ray.runs.folder import CLAIM, CONFIG, STAGES, RunFolder, SearchFolder, open_folder, owner_of
 from ifckt_ray.runs.models import check_not_onnx
@@ -44,8 +44,8 @@ def _for_preset(preset: Preset | None, earlier: dict[str, Any], place: Location)
     """Return the settings with which another preset keeps the teachers of an earlier run, and their labels."""
     teachers = teaching_config(load_config(earlier))
     own = [key for key in SETTINGS if key.startswith(("score.", "search.")) and key != "score.images"]
-    if preset == teachers.preset:
-        settings = teachers.given()
+    if preset == teachers_preset(teachers):
+        settings = teachers.given() | {"preset": preset}
     elif Config(preset=preset).teacher.settings is not None:
         settings = taught_by(teachers)
     else:
@@ -53,7 +53,8 @@ def _for_preset(preset: Preset | None, earlier: dict[str, Any], place: Location)
             f"preset: {place} has the settings and stages of {earlier['preset']}. "
             f"For {preset}, leave that folder out, and give source= and target=."
         )
-    return {key: value for key, value in settings.items() if key in earlier and key not in own}
+    own += [] if "gpus_per_worker" in earlier else ["gpus_per_worker"]  # the cpu preset would bring it back
+    return {key: value for key, value in settings.items() if key not in own}
 
 
 def _with_size_limit(cfg: Config, changed: set[str]) -> Config:
