@@ -96,6 +96,12 @@ def test_by_default_the_cpu_preset_teaches():
     assert (teachers.model, teachers.data, teachers.train) == (cpu.model, cpu.data, cpu.train)
 
 
+def test_a_file_of_weights_serves_the_teachers_unless_they_are_those_of_a_run():
+    settings = {"preset": "edge", "model.weights": "all.safetensors"}
+    assert teaching_config(load_config(settings)).model.weights == "all.safetensors"
+    assert teaching_config(load_config(taught_by(Config(preset="cpu")) | settings)).model.weights == "pretrained"
+
+
 @pytest.mark.parametrize(("given", "message"), [("seed=1", "from the run"), ("model.width=0", "model.width")])
 def test_a_mistake_in_the_teachers_settings_is_named(smoke, tmp_path, given, message):
     with pytest.raises(UserError, match=f"(?s)teacher.settings.*{message}"):

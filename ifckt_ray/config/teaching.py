@@ -18,14 +18,15 @@ def is_recipe(key: str) -> bool:
 
 
 def teaching_config(cfg: Config) -> Config:
-    """Return the config under which the teachers train and label the target."""
+    """Return the config under which the teachers train and label. A file of weights serves them too, if it fits."""
     if cfg.teacher.settings is None:
         return cfg
     if shared := [one for one in cfg.teacher.settings if not is_recipe(one.partition("=")[0])]:
         raise UserError(f"teacher.settings: the teachers take {shared[0]} from the run. Give it outside this list.")
     settings = {key: value for key, value in cfg.given().items() if not is_recipe(key)}
+    settings |= {"teacher.settings": None, "model.weights": cfg.model.weights_file or "pretrained"}
     try:
-        return load_config(settings | {"teacher.settings": None}, cfg.teacher.settings)
+        return load_config(settings, cfg.teacher.settings)
     except UserError as error:
         raise UserError(f"teacher.settings: {error}") from None
 
@@ -54,7 +55,8 @@ def with_teachers_files(cfg: Config, absolute: Callable[[str, str], str]) -> Con
 
 def taught_by(teachers: Config) -> dict[str, Any]:
     """Return the settings that give another preset these teachers, and so the frames that they have labelled."""
-    usual, settings = Config(preset=teachers.preset).flat() | {"preset": None}, teachers.flat()
+    usual, settings = Config(preset=teachers.preset).flat(), teachers.flat()
+    usual |= dict.fromkeys(("preset", "model.weights"))  # these are always named, so the new run's own do not apply
     del settings["method.variant"]  # it changes no teacher, and the way back to their preset must adapt
     recipe = [_assignment(key, value) for key, value in settings.items() if is_recipe(key) and value != usual[key]]
     shared = {key: value for key, value in teachers.given().items() if not is_recipe(key)}

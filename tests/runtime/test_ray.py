@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import ray
 
-from ifckt_ray import UserError, run_search
+from ifckt_ray import UserError, run_adaptation, run_search
 from ifckt_ray.commands import predict as prediction
 from ifckt_ray.inference.engines import open_engine
 from ifckt_ray.inference.inputs import find_inputs
@@ -20,6 +20,7 @@ from ifckt_ray.runtime.ray.stream import stream_on_ray
 from ifckt_ray.utils import Location
 from tests import services
 from tests.helpers import FROM_SCRATCH, assignments, film, ingested, metrics, python, run_program, same_weights
+from tests.test_edge import TINY
 
 pytestmark = pytest.mark.ray
 
@@ -47,6 +48,18 @@ def test_teachers_their_ray_data_job_and_features_on_s3_give_the_local_model(hea
     with ray.init(head.address):
         result = adapt(FROM_SCRATCH | {"runtime": "ray", "output": f"{s3}/run"})
     assert same_weights(result, finished) and Location(f"{s3}/run/stages/arrays").files()
+
+
+def test_two_workers_teach_the_small_network_as_one_does(head, finished, tmp_path):
+    """Each worker has its own batch statistics, so those are fixed here. The default is run too."""
+    settings = TINY | {"train.batch_size": 4, "model.train_batch_norm": False}
+    alone = run_adaptation(finished.output, output=tmp_path / "alone", **settings)
+    with ray.init(head.address):
+        settings |= {"runtime": "ray", "workers": 2}
+        shared = run_adaptation(finished.output, output=tmp_path / "shared", **settings)
+        usual = run_adaptation(finished.output, output=tmp_path / "usual", runtime="ray", workers=2, **TINY)
+    assert shared.score.target_mean_count == pytest.approx(alone.score.target_mean_count, rel=0.01)
+    assert usual.winner == "adapted" and usual.score.teachers_mean_count == alone.score.teachers_mean_count
 
 
 def test_a_stream_keeps_its_order_and_shapes_across_plans_that_grow(head):
