@@ -24,7 +24,7 @@ train:
   batch_size: 10
   warmup_steps: 0
   stage1_steps: 0
-  stage2_steps: 3000
+  stage2_steps: 2000
   lr: 2e-3
   clip_norm: 20
   dropout: 0
