@@ -5,6 +5,7 @@
 DATA and WORK are as for `benchmarks.accuracy`, whose runs it shares. The rows go to ``night.csv``.
 """
 
+from itertools import product
 from pathlib import Path
 
 import typer
@@ -19,11 +20,11 @@ RUNS = [("A-BusDay", "edge"), ("A-BusDay", "edge-one-light"), ("A-Bus", "edge"),
 
 
 def main(data: Path, work: Path, scores: Path = SCORES) -> None:
-    """Score each run on the night frames of the test split."""
-    recipes, nights = yaml.safe_load(RECIPES.read_text("utf-8")), shards(data, "BusDay", work)
-    for pair, recipe in RUNS:
-        if not rows.holds(scores, key := {"pair": pair, "recipe": recipe}):
-            run = trained(pair, recipe, recipes[recipe] | {"seed": 0}, data, work)
+    """Score each run on the night frames of the test split, which are floodlit, and on the same frames made dark."""
+    recipes = yaml.safe_load(RECIPES.read_text("utf-8"))
+    for (pair, recipe), frames in product(RUNS, ("BusDay", "DimBusDay")):
+        if not rows.holds(scores, key := {"pair": pair, "recipe": recipe, "frames": frames}):
+            run, nights = trained(pair, recipe, recipes[recipe] | {"seed": 0}, data, work), shards(data, frames, work)
             rows.add(scores, key | true_errors(stored_counter(run.model_path, work), nights, "test"))
 
 

@@ -30,6 +30,7 @@ SETS = {
     "DimMall": "mall",
     "Bus": "bus_station",
     "BusDay": "bus_station",
+    "DimBusDay": "bus_station",
     "Quiet": "shanghaitech/part_B_final",
     "Wide": "shanghaitech/part_B_final",
     "Hall": "lecture_hall",
@@ -61,6 +62,8 @@ def _raw(data: Path, name: str, work: Path) -> Path:
         return one_lecture(data / SETS[name], work / "raw" / name)
     if name == "BusDay":
         return day_and_night(data / SETS[name], work / "raw" / name)
+    if name == "DimBusDay":
+        return dimmed(_raw(data, "BusDay", work), work / "raw" / name)
     if name in ("Quiet", "Wide"):
         streets, make = shards(data, "B", work), quiet if name == "Quiet" else wide
         return make({split: labelled(streets, split) for split in ("train", "test")}, work / "raw" / name)

@@ -131,7 +131,8 @@ def test_it_learns_to_count(tmp_path):
     for people in range(1, 5):
         frames = toys.footage(tmp_path / "gate", frames=range(people, 40, 4), people=people)
     settings = TINY | {"target": frames, "runtime": "local", "teacher.settings": ["preset=smoke"]}
-    settings |= {"teacher.detector": None, "train.stage2_steps": 200, "train.batch_size": 6, "data.crop": 96}
+    settings |= {"teacher.detector": None, "train.stage2_steps": 200, "train.batch_size": 6, "data.crop": 64}
+    settings |= {"data.relight": 0, "data.degrade": 0}  # only its brightness tells a square from the scenery
     with toys.taught_by(toys.detector, toys.counter):
         result = run_adaptation(settings | {"output": tmp_path / "run", "train.checkpoint_every": 200})
     counter = load_counter(result.model_path)
