@@ -35,7 +35,7 @@ def main() -> None:
         axes.plot([times[model] for model in errors], [*errors.values()], marker, label=title)
     for model in errors:
         axes.axvline(times[model], color="#dddddd", zorder=0)
-        axes.text(times[model], 1.02, model, transform=axes.get_xaxis_transform(), ha="center", rotation=30)
+        axes.text(times[model], 1.02, model, transform=axes.get_xaxis_transform(), ha="center", rotation=90)
     axes.set(xscale="log", yscale="log", xlabel="milliseconds of one core for a frame of the hall", ylabel="test MAE")
     axes.set_yticks(ticks := [0.3, 1, 3, 10], [f"{tick:g}" for tick in ticks])
     axes.spines[["top", "right"]].set_visible(False)

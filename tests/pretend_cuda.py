@@ -4,6 +4,7 @@ A tensor "on the GPU" lives on the CPU, with a mark on its storage. As on a GPU,
 cannot become an array or meet a tensor of another device. CUDA's kernels, its autocast and NCCL are not exercised.
 """
 
+import threading
 from collections import Counter
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -89,9 +90,17 @@ class PretendCuda(TorchFunctionMode):
         return result
 
 
+def _within(mode, run):
+    def run_within(thread):
+        with mode:
+            run(thread)
+
+    return run_within
+
+
 @contextmanager
 def pretend_cuda(*faults, major=8):
-    """Give this thread a GPU for each of `faults`. `major` is the compute capability: from 8 on, it has bfloat16."""
+    """Give this and new threads a GPU for each of `faults`. From compute capability `major` 8 on, it has bfloat16."""
     card = SimpleNamespace(name="pretend", major=major, minor=6, total_memory=2**30)
 
     def of_one_gpu(answer):
@@ -117,6 +126,7 @@ def pretend_cuda(*faults, major=8):
     unstarted = {"_initialized": False, "_cached_device_count": None, "_lazy_seed_tracker": _LazySeedTracker()}
     unstarted["_queued_calls"] = [call for call in torch.cuda._queued_calls if "_check" in call[0].__name__]
     with pytest.MonkeyPatch.context() as patch, PretendCuda(faults) as mode:
+        patch.setattr(threading.Thread, "run", _within(mode, threading.Thread.run))
         for module, values in ((torch._C, in_c), (torch.cuda, libraries | unstarted)):
             for name, value in values.items():
                 patch.setattr(module, name, value, raising=False)

@@ -50,7 +50,7 @@ def config_help() -> str:
     """List the presets and the common keys. The backspace keeps the help's formatter from joining the lines."""
     keys: tuple[str, ...] = ("source", "target", "output", "preset", "target_labels", "target_validation")
     keys += ("runtime", "workers", "search.trials")
-    presets = "cpu (a laptop), gpu, paper (the printed recipe), smoke (only checks a set-up)"
+    presets = "cpu (a laptop), gpu, edge (small and fast), paper (the printed recipe), smoke (only checks a set-up)"
     lines = [f"  {key:<19}{SETTINGS[key].description.replace('`', '')}" for key in keys]
     return "\n".join([f"Presets: {presets}.\n\n\b\nCommon keys; docs/configuration.md has all:", *lines])
 

@@ -24,7 +24,7 @@ def teaching_config(cfg: Config) -> Config:
     if shared := [one for one in cfg.teacher.settings if not is_recipe(one.partition("=")[0])]:
         raise UserError(f"teacher.settings: the teachers take {shared[0]} from the run. Give it outside this list.")
     settings = {key: value for key, value in cfg.given().items() if not is_recipe(key)}
-    settings |= {"teacher.settings": None, "model.weights": cfg.model.weights_file or "pretrained"}
+    settings |= {"teacher.settings": None} | ({"model.weights": file} if (file := cfg.model.weights_file) else {})
     try:
         return load_config(settings, cfg.teacher.settings)
     except UserError as error:

@@ -24,8 +24,8 @@ def missing_packages(task: str, otherwise: str = "") -> Iterator[None]:
 
 def require_full_install(task: str) -> None:
     """Refuse before any work, and before a smaller package is missed whose extra would not be enough."""
-    if missing := next((module for module in ("torch", "ray") if not find_spec(module)), None):
-        raise _not_installed(task, missing)
+    if not find_spec("torch"):
+        raise _not_installed(task, "torch")
 
 
 def _not_installed(task: str, module: str, otherwise: str = "") -> UserError:

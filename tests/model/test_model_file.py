@@ -18,7 +18,7 @@ def test_it_says_how_it_was_made_and_names_no_path(finished):
         text = file.metadata()["ifckt"]
     made = json.loads(text)["provenance"]
     assert (made["preset"], made["source"], made["target"]) == ("smoke", "day-shards", "dusk-shards")
-    assert made["score"] == finished.score.model_dump() and made["release"]
+    assert made["score"] == finished.score.model_dump(mode="json") and made["release"]
     assert "/" not in re.sub(r'"views": \[.*?\]', "", text)  # those are base64
 
 
