@@ -103,7 +103,8 @@ class Receipt:
 def entries_in(lines: Iterable[Line]) -> Iterator[Entry]:
     for line in lines:
         if "people" in line:
-            yield line["path"], line["camera"], Reading(*(line[name] for name in Reading._fields))
+            fields = line.keys() & Reading._fields  # a line of 0.2.0 has no status
+            yield line["path"], line["camera"], Reading(**{name: line[name] for name in fields})
 
 
 def _line(file: str, stamp: str | None, entry: Entry) -> Line:

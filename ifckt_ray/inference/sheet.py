@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal, InvalidOperation
 from itertools import chain
 
-from ifckt_ray.inference.rows import Cells, columns, is_live, number
+from ifckt_ray.inference.rows import AFTER_ZONES, Cells, columns, is_live, number
 
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+(E[-+]?\d+)?", re.IGNORECASE)
 
@@ -37,8 +37,11 @@ class Sheet:
         self._first = first
         self.header: list[str] = []
         if first and is_live(first[0]) and len(first) > 4:
-            plain, zoned = (columns(names, True, number(first[4]) is not None)[:-1] for names in ([], zones))
+            has_ranges = number(first[4]) is not None
+            plain, zoned = (columns(names, True, has_ranges)[: -len(AFTER_ZONES)] for names in ([], zones))
             self._first, first = [], zoned if width == len(zoned) else plain
+        if "model" not in first:  # a table of 0.2.0 has none of these columns, so any such column is the user's
+            first = [f"my {name}" if name in AFTER_ZONES else name for name in first]
         for place, name in enumerate([*first, *[""] * (width - len(first))]):
             self.header.append(name if name and name not in self.header else f"column {place + 1}")
         if first and not {"path", "count"} <= set(self.header):
@@ -85,6 +88,8 @@ def to_bytes(names: Sequence[str], rows: Iterable[Cells]) -> bytes:
 
 def is_rounded(cell: str, exact: str) -> bool:
     """Return whether a cell holds the number `exact`, to as many digits as the cell has."""
+    if cell == exact:  # both are empty if the frame's status is not ok
+        return True
     try:
         shown = Decimal(cell)
         return abs(shown - Decimal(exact)) <= Decimal(1).scaleb(int(shown.as_tuple().exponent))

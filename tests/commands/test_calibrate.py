@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from ifckt_ray import UserError, calibrate, evaluate, load_counter
+from ifckt_ray.inference.rows import AFTER_ZONES
 from tests.helpers import film, picture
 
 
@@ -53,7 +54,7 @@ def test_json_csv_and_python_carry_the_same_range(calibrated, ifckt, tmp_path):
     assert rows == list(load_counter(model).predict(tmp_path / "in")) and len(rows) == 3
     assert all(row["low"] < row["count"] < row["high"] for row in rows)
     table = list(csv.DictReader((tmp_path / "t.csv").read_text().splitlines()))
-    assert list(table[0]) == ["path", "count", "seconds", "low", "high", "camera", "time", "model"]
+    assert list(table[0]) == ["path", "count", "seconds", "low", "high", "camera", "time", *AFTER_ZONES]
     assert [float(row["high"]) for row in table] == [row["high"] for row in rows]
     assert f"to {rows[0]['high']:.1f})" in ifckt("predict", model, tmp_path / "in/a.png").out
 
@@ -61,7 +62,7 @@ def test_json_csv_and_python_carry_the_same_range(calibrated, ifckt, tmp_path):
 def test_python_reports_a_bad_input_after_the_good_ones(finished, tmp_path):
     picture(tmp_path / "a.png")
     rows = load_counter(finished.output).predict([tmp_path / "gone.png", tmp_path / "a.png"])
-    assert list(next(rows)) == ["path", "count", "camera", "model"]
+    assert list(next(rows)) == ["path", "count", "camera", "model", "status"]
     with pytest.raises(UserError, match=r"gone\.png"):
         next(rows)
 

@@ -13,6 +13,7 @@ import pytest
 from ifckt_ray import Counter
 from ifckt_ray.data import live
 from ifckt_ray.inference import mirror
+from ifckt_ray.inference.rows import AFTER_ZONES
 from ifckt_ray.inference.sinks import table
 from ifckt_ray.utils import Location, UserError, storage
 from tests.cameras import HttpCamera, endless
@@ -98,7 +99,7 @@ def test_rows_that_arrive_while_an_editor_has_the_table_open_are_put_back(watch,
     printed = times(watch("--csv", file, before={2: lambda: opened.extend(rows_of(file.uri)), 4: save}).json())
     rows = rows_of(file.uri)
     assert times(rows) == printed[1:] and [row["note"] for row in rows] == ["mine", "mine", "", "", ""]
-    assert file.read().startswith(codecs.BOM_UTF8 + b"path,count,seconds,camera,time,model,note\r\n")
+    assert file.read().startswith(codecs.BOM_UTF8 + b"path,count,seconds,camera,time,model,status,raw_count,note\r\n")
 
 
 def test_an_editor_that_saves_after_the_command_has_ended_loses_nothing(watch, ifckt, finished, tmp_path):
@@ -153,7 +154,7 @@ def test_other_settings_and_cameras_add_to_the_table(watch, tmp_path, replace):
     zones.write_text("right: [[32, 0], [64, 0], [64, 48]]")
     outcome = watch("--csv", file, "--zones", zones, "--fps=10", *replace, name="hall")
     rows = rows_of(file)
-    assert list(rows[0]) == ["path", "count", "seconds", "camera", "time", "left", "right", "model"]
+    assert list(rows[0]) == ["path", "count", "seconds", "camera", "time", "left", "right", *AFTER_ZONES]
     assert rows[1 : 1 + FRAMES] == [row | {"right": ""} for row in first[1:]]
     assert times(rows[1 + FRAMES :]) == times(outcome.json()) and len(rows) == 1 + 2 * FRAMES
 

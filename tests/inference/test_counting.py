@@ -82,7 +82,9 @@ def test_predict_writes_a_row_and_a_map_for_each_image(ifckt, finished, counter,
     cameras = dict(zip(sizes, [tmp_path.name, "in", "in", "more"], strict=True))
     counts = {name: pytest.approx(counter.count(name), rel=1e-3) for name in sizes}
     model = open_model(Location.of("alone.safetensors")).sha256[:12]
-    assert rows == [{"path": name, "count": counts[name], "camera": cameras[name], "model": model} for name in sizes]
+    assert rows == [
+        {"path": name, "count": counts[name], "camera": cameras[name], "model": model, "status": "ok"} for name in sizes
+    ]
     for row, name in zip(rows, ["=1+1", "in/a.jpg", "in/a.png", "in/more/a"], strict=True):
         density = np.load(f"maps/{name}.npy")
         assert density.dtype == np.float32 and density.sum() == pytest.approx(row["count"], rel=1e-5)

@@ -11,6 +11,7 @@ from PIL import Image
 
 from ifckt_ray import Counter, UserError, load_counter
 from ifckt_ray.inference.inputs import find_inputs
+from ifckt_ray.inference.rows import AFTER_ZONES
 from ifckt_ray.inference.zones import Zone, Zones
 from tests.helpers import film, picture
 
@@ -64,7 +65,7 @@ def test_json_csv_and_python_carry_camera_time_and_zones(predict, finished, site
     assert sum(north["zones"].values()) == pytest.approx(north["count"])
     assert list(gate["zones"]) == ["left", "=right", "door"] and gate["zones"]["left"] < north["zones"]["left"]
     table = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
-    assert list(table[0]) == ["path", "count", "seconds", "camera", "time", "left", "'=right", "door", "model"]
+    assert list(table[0]) == ["path", "count", "seconds", "camera", "time", "left", "'=right", "door", *AFTER_ZONES]
     assert (float(table[2]["left"]), table[2]["door"], table[2]["time"]) == (north["zones"]["left"], "", north["time"])
     monkeypatch.setattr(Counter, "estimate", None)
     assert predict(zones, "--json", "--csv", tmp_path / "a.csv").json() == rows

@@ -67,10 +67,11 @@ class TerminalSink(Sink):
 
 
 def _describe(row: JsonRow) -> str:
-    parts = [f"{row['count']:9.1f}"]
+    parts = [f"{row['count']:9.1f}" if row["status"] == "ok" else f"{row['status']:>9}"]
     parts += [f"({row['low']:.1f} to {row['high']:.1f})"] if "low" in row else []
     parts += [row["path"]]
     parts += [f"({row['camera']})"] if is_live(row["path"]) and row["camera"] not in row["path"] else []
     parts += [f"at {row['seconds']:.2f} s"] if "seconds" in row else []
     parts += [row["time"]] if "time" in row else []
-    return "  ".join(parts + [f"{zone}: {people:.1f}" for zone, people in row.get("zones", {}).items()])
+    parts += [f"{zone}: {people:.1f}" for zone, people in row.get("zones", {}).items() if people is not None]
+    return "  ".join(parts)
