@@ -45,10 +45,14 @@ class Load(NamedTuple):
 
 
 class Watch:
-    def __init__(self, streams: Sequence[Stream], fps: float, duration: float | None) -> None:
-        """Take `fps` frames a second from each camera, for `duration` seconds from its first frame, or without end."""
+    def __init__(self, streams: Sequence[Stream], fps: float, duration: float | None, waits: bool = False) -> None:
+        """Take `fps` frames a second from each camera, for `duration` seconds from its first frame, or without end.
+
+        If it `waits`, cameras that are down at the start have all of the duration to come up, and not only `PATIENCE`.
+        """
         ffmpeg()  # so that a failed import is not taken for a camera's fault
         self._fps, self._duration = fps, math.inf if duration is None else duration
+        self._waits = waits
         self._changed = threading.Condition()
         """Guards the attributes below."""
         self._watched = set(streams)
@@ -132,6 +136,8 @@ class Watch:
             self._causes[one] in (_CONNECTING, "") for one in self._watched - self._starts.keys()
         ):
             ends.append(self._latest_start)
+        if self._waits and self._watched - self._starts.keys():
+            ends.append(self._latest_start - PATIENCE + self._duration)
         return max(ends, default=0)
 
     def _finish(self, threads: Sequence[threading.Thread]) -> None:
