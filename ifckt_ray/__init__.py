@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ifckt_ray.adaptation import run_adaptation as run_adaptation
     from ifckt_ray.commands.calibrate import calibrate as calibrate
+    from ifckt_ray.commands.evaluate import compare as compare
     from ifckt_ray.commands.evaluate import evaluate as evaluate
     from ifckt_ray.config import Config as Config
     from ifckt_ray.inference.counter import Counter as Counter
@@ -28,6 +29,7 @@ _HOMES = {
     "TrainingError": "utils",
     "UserError": "utils",
     "calibrate": "commands.calibrate",
+    "compare": "commands.evaluate",
     "evaluate": "commands.evaluate",
     "load_counter": "inference.counter",
     "run_adaptation": "adaptation",

@@ -9,7 +9,6 @@ from ifckt_ray.utils import number_of
 if TYPE_CHECKING:
     from ifckt_ray.data.ingest.cameras import Camera
     from ifckt_ray.data.manifest import Manifest
-    from ifckt_ray.evaluation.labelled import Evaluation
 
 
 def print_survey(manifest: "Manifest", cameras: "dict[str, Camera]", as_json: bool, most: int = 50) -> None:
@@ -37,30 +36,6 @@ def print_data(manifest: "Manifest", as_json: bool) -> None:
         regions = f"; {split.regions:,} have a region" if split.regions else ""
         regions += f", and {split.counted:,} heads count" if split.regions and split.labelled else ""
         print(f"{name}: {number_of(split.images, 'image')}, {labels}{regions}")
-
-
-def print_evaluation(found: "Evaluation", as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(found.model_dump(exclude_none=True) | {"grid_error": found.grid_error}))
-        return
-    print(f"MAE {found.mae:.2f}, RMSE {found.rmse:.2f}, on {number_of(found.images, 'image')}")
-    if found.scenes:
-        print("The MAE is the mean of the scenes'.")
-    if found.images > 1:
-        print("With 95% confidence, the MAE is from {:.2f} to {:.2f}.".format(*found.mae_interval))
-    print(f"The bias is {found.bias:+.2f} people an image.")
-    if found.grid_error is not None:
-        print(f"The error by place, summed over a 4 x 4 grid, is {found.grid_error:.2f}.")
-    if found.level and found.coverage is not None:
-        print(f"The {100 * found.level:g}% range holds {found.coverage:.0%} of the true counts.")
-    if found.without_range:
-        print(f"Without a range: {number_of(found.without_range, 'frame')}, since no counted frames vouch for them.")
-    if found.left_out:
-        print(f"Left out: {number_of(found.left_out, 'frame')} that trained, chose or calibrated the model.")
-    if len(found.cameras) > 1:
-        print(f"\n{'Images':>7}{'MAE':>9}{'Bias':>9}  Camera")
-        for name, camera in found.cameras.items():
-            print(f"{camera.images:>7}{camera.mae:>9.2f}{camera.bias:>+9.2f}  {name}")
 
 
 def print_plan(plan: SearchPlan, as_json: bool) -> None:

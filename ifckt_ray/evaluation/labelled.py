@@ -102,21 +102,26 @@ def _grouped(frames: Sequence[ScoredFrame], field: str) -> dict[str, list[Scored
 
 
 def _interval(scenes: Sequence[Sequence[ScoredFrame]]) -> list[float]:
-    """Draw each scene's frames again with replacement, many times, and return the middle of the MAEs.
+    errors = [np.array([abs(frame.predicted - frame.true) for frame in scene]) for scene in scenes]
+    return [max(0, end) for end in interval_of_mean(errors, sum(map(independent_frames, errors)))]
+
+
+def interval_of_mean(scenes: Sequence[np.ndarray], independent: float) -> tuple[float, float]:
+    """Draw each scene's values again with replacement, many times, and return the middle of the scenes' mean.
 
     That takes the frames to be many and independent. So the interval is widened as Student's t is for the number of
-    independent frames that they are worth.
+    `independent` frames that they are worth.
     """
     rng, ends = np.random.default_rng(0), [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2]
-    errors = [np.array([abs(frame.predicted - frame.true) for frame in scene]) for scene in scenes]
-    maes = [np.mean([rng.choice(scene, len(scene)).mean() for scene in errors]) for _ in range(RESAMPLES)]
-    freedom = max(1, sum(map(_independent_frames, errors)) - 1)
-    widening = (sum(map(len, errors)) / freedom) ** 0.5 * stats.t.ppf(ends[1], freedom) / stats.norm.ppf(ends[1])
-    mae = np.mean([scene.mean() for scene in errors])
-    return list((mae + widening * (np.quantile(maes, ends) - mae)).clip(0))
+    means = [np.mean([rng.choice(scene, len(scene)).mean() for scene in scenes]) for _ in range(RESAMPLES)]
+    freedom = max(1, independent - 1)
+    widening = (sum(map(len, scenes)) / freedom) ** 0.5 * stats.t.ppf(ends[1], freedom) / stats.norm.ppf(ends[1])
+    mean = np.mean([scene.mean() for scene in scenes])
+    low, high = mean + widening * (np.quantile(means, ends) - mean)
+    return float(low), float(high)
 
 
-def _independent_frames(errors: np.ndarray) -> float:
+def independent_frames(errors: np.ndarray) -> float:
     """Return the effective sample size, from the correlation of each frame's error with the next one's."""
     centred = errors - errors.mean()
     measured = centred[1:] @ centred[:-1] / (centred @ centred or 1)
