@@ -10,8 +10,8 @@ from ifckt_ray.config.loading import is_assignment
 from ifckt_ray.config.schema import SETTINGS
 
 
-def _rate(fps: float) -> float:
-    if not 0 < fps < math.inf:
+def check_rate(fps: float | None) -> float | None:
+    if fps is not None and not 0 < fps < math.inf:
         raise BadParameter("it must be above 0")
     return fps
 
@@ -27,7 +27,9 @@ Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on s
 Replace = Annotated[
     bool, Option("--replace", help="Allow replacing what this command did not write from the same input")
 ]
-Fps = Annotated[float, Option(metavar="RATE", callback=_rate, help="Frames a second to take from videos and streams")]
+Fps = Annotated[
+    float, Option(metavar="RATE", callback=check_rate, help="Frames a second to take from videos and streams")
+]
 Duration = Annotated[
     float | None, Option(metavar="SECONDS", help="How long to read live streams; by default, until Ctrl-C")
 ]

@@ -4,16 +4,21 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from ifckt_ray.cli.arguments import Device, Duration, Fps, Json, Model, Replace, Roi
-from ifckt_ray.config.schema import FPS
-from ifckt_ray.utils import Location
+from ifckt_ray.cli.arguments import Device, Duration, Json, Replace, Roi, check_rate
+from ifckt_ray.utils import Location, UserError
 
 
 def command(
-    model: Model,
+    model: Annotated[
+        str | None, Argument(metavar="MODEL", help="A run or search folder, a model.safetensors or an .onnx file")
+    ] = None,
     inputs: Annotated[
-        list[str], Argument(metavar="INPUT ...", help="Images, videos, folders of them, or cameras as [NAME=]URL")
-    ],
+        list[str] | None,
+        Argument(metavar="INPUT ...", help="Images, videos, folders of them, or cameras as [NAME=]URL"),
+    ] = None,
+    cameras: Annotated[
+        str | None, Option(metavar="FILE", help="A site's cameras, zones, capacities and models, in YAML")
+    ] = None,
     csv: Annotated[str | None, Option(metavar="FILE", help="Write a row an image or frame")] = None,
     maps: Annotated[str | None, Option(metavar="DIR", help="Write each density map, as .npy")] = None,
     overlays: Annotated[str | None, Option(metavar="DIR", help="Write each image under its heat map")] = None,
@@ -22,7 +27,12 @@ def command(
     zones: Annotated[
         str | None, Option(metavar="FILE", help="Also count within polygons: YAML, as ZONE: [[x, y], ...]")
     ] = None,
-    fps: Fps = FPS,
+    fps: Annotated[
+        float | None,
+        Option(
+            metavar="RATE", callback=check_rate, help="Frames a second to take from videos and streams; by default 1"
+        ),
+    ] = None,
     duration: Duration = None,
     runtime: Annotated[
         Literal["ray", "local"] | None, Option(help="By default ray for a large job on S3, if a cluster is running")
@@ -34,8 +44,14 @@ def command(
     """Count the people in images, videos and live streams. Run again, it finishes its table."""
     from ifckt_ray.commands.predict import predict
     from ifckt_ray.inference.readings import PredictOptions
+    from ifckt_ray.inference.site import Site
 
+    if cameras is None and (model is None or not inputs):
+        raise UserError("Give a MODEL and at least one INPUT, or --cameras FILE.")
+    site = Site() if cameras is None else Site.read(Location.of(cameras))
     given = {"csv": csv, "maps": maps, "overlays": overlays, "report": report, "roi": roi}
     options: dict[str, Any] = {name: Location.of(path) for name, path in given.items() if path is not None}
     options |= {"zones": zones, "fps": fps, "duration": duration, "runtime": runtime, "device": device}
-    predict(Location.of(model), inputs, PredictOptions(**options, replace=replace, as_json=as_json))
+    options = site.options | {name: value for name, value in options.items() if value is not None}
+    chosen = None if model is None else Location.of(model)
+    predict(chosen, inputs or [], PredictOptions(**options, replace=replace, as_json=as_json), site)

@@ -10,31 +10,37 @@ from ifckt_ray.inference.pictures import Pictures
 from ifckt_ray.inference.predict import FileEvents, Predictor, Task
 from ifckt_ray.inference.readings import PredictOptions, Readings
 from ifckt_ray.inference.sinks import SINKS
+from ifckt_ray.inference.site import Site
 from ifckt_ray.runs.models import find_model
-from ifckt_ray.utils import Location
+from ifckt_ray.utils import Location, UserError
 from ifckt_ray.utils.signals import StopRequest
 
 LARGE_JOB = 1000
 """The number of images from which a job may use a cluster. A video counts as a quarter of this."""
 
 
-def predict(model: Location, given: Sequence[str], options: PredictOptions) -> None:
+def predict(model: Location | None, given: Sequence[str], options: PredictOptions, site: Site | None = None) -> None:
     """Count the inputs. Those that cannot be read raise one `UserError`, after the outputs are finished."""
-    engine = open_engine(model)
-    readings = Readings(given, options, engine)
-    readings.sources.append(find_model(model))
+    site = site or Site()
+    model = model or site.model
+    readings = Readings(given, options, open_engine(model) if model else None, site)
+    readings.sources += [find_model(model)] if model else []
 
     def cluster(tasks: Sequence[Task], predictor: Predictor) -> FileEvents | None:
+        if any(task.input.camera in site.engines for task in tasks):
+            if options.runtime == "ray":
+                raise UserError("A cluster counts all files with one model. Leave out --runtime ray, or --cameras.")
+            return None
         if options.runtime == "ray" or (options.runtime is None and _should_use_cluster(tasks, predictor.pictures)):
             from ifckt_ray.runtime.ray.counting import count_on_ray
 
-            return count_on_ray(engine, tasks, predictor, options.device)
+            return count_on_ray(readings.engine, tasks, predictor, options.device)
         return None
 
     wanted = [kind for kind in SINKS if not kind.options or any(getattr(options, name) for name in kind.options)]
     with ExitStack() as held:
         sinks = [held.enter_context(kind(readings)) for kind in wanted]
-        events = readings.events(lambda: counter_for_all_cores(engine, options.device), cluster, StopRequest())
+        events = readings.events(lambda one: counter_for_all_cores(one, options.device), cluster, StopRequest())
         for event in held.enter_context(closing(events)):
             for sink in sinks:
                 sink.write(event)

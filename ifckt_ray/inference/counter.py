@@ -164,7 +164,7 @@ class Counter:
             return
         options = PredictOptions(roi=None if roi is None else Location.of(roi), zones=zones, fps=fps, duration=duration)
         readings = Readings(given, options, self._engine)
-        with closing(readings.events(lambda: self)) as events:
+        with closing(readings.events(lambda engine: self)) as events:
             yield from (json_row(*event.entry) for event in events if isinstance(event, CountedFrame))
         readings.raise_failures()
 

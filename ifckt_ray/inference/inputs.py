@@ -103,7 +103,7 @@ def find_inputs(given: Sequence[str], roi: Location | None = None) -> Inputs:
                 except UserError as error:
                     inputs.failures.append(str(error))
     unique = [pair for key, pair in found.items() if key.real() == key or key.real() not in found]
-    if not (unique or inputs.failures or inputs.streams):
+    if given and not (unique or inputs.failures or inputs.streams):
         inputs.failures.append(f"{given[0]} is a mask or an overlay. Give the images to count.")
     return inputs._replace(files=_named(unique), failures=list(dict.fromkeys(inputs.failures)))
 

@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 from typing import Literal, NamedTuple
@@ -21,6 +21,7 @@ from ifckt_ray.inference.pictures import MAP, Pictures
 from ifckt_ray.inference.predict import CountedFrame, Estimator, FileEnd, FileEvents, FittedZones, Predictor, Task
 from ifckt_ray.inference.receipt import CountedFile
 from ifckt_ray.inference.rows import MODEL_DIGITS, Entry
+from ifckt_ray.inference.site import Site
 from ifckt_ray.inference.zones import Zones, ZonesLike
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import Location, UserError, bullets, log, number_of
@@ -47,6 +48,11 @@ class PredictOptions:
     device: str | None = None
     replace: bool = False
     as_json: bool = False
+    jsonl: bool = False
+    db: Location | None = None
+    metrics: str | None = None
+    mqtt: str | None = field(default=None, repr=False)
+    """It may hold a password."""
 
 
 class Heartbeat(NamedTuple):
@@ -59,29 +65,41 @@ class Heartbeat(NamedTuple):
 Event = CountedFrame | FileEnd | Heartbeat
 Cluster = Callable[[Sequence[Task], Predictor], FileEvents | None]
 """Counts files on other machines, in any order. It returns None to leave them to this process."""
+Loader = Callable[[Engine], Estimator]
+Counters = dict[str, tuple[Predictor, Estimator]]
+"""What counts each camera."""
 
 
 class Readings:
     """Finds and checks the inputs. A sink that stores rows or pictures sets what need not be counted again."""
 
-    def __init__(self, given: Sequence[str], options: PredictOptions, engine: Engine) -> None:
-        self.options, self.calibration = options, engine.spec.calibration
-        self._is_light = engine.spec.light
-        self.inputs = inputs = find_inputs(given, options.roi)
+    def __init__(
+        self, given: Sequence[str], options: PredictOptions, engine: Engine | None, site: Site | None = None
+    ) -> None:
+        """`engine` counts every camera that has no model of its own in the `site`."""
+        self.options, self.site = options, (site := site or Site())
+        self.inputs = inputs = site.joined(find_inputs(given, options.roi))
+        self._engines = site.engines_of(inputs.cameras().values(), engine)
+        self.engine = engine = engine or next(iter(self._engines.values()))
+        self.calibration = next(filter(None, (one.spec.calibration for one in self._engines.values())), None)
         zones = Location.of(options.zones) if isinstance(options.zones, str | os.PathLike) else None
-        self.sources = list(filter(None, [options.roi, zones, *(one.file for one in inputs.files)]))
+        self.sources = list(filter(None, [options.roi, zones, *site.sources, *(one.file for one in inputs.files)]))
         """The files that are read, which no output may replace."""
         check_duration(options.duration, inputs.streams)
-        own, maps = (options.csv, options.report, zones), options.maps
+        history = [Location(f"{options.db}{ending}") for ending in ("", "-wal", "-shm") if options.db]
+        own, maps = (options.csv, options.report, zones, *history, *site.sources), options.maps
         inputs.warn_of_passed_over(lambda file: file in own or (file.name.endswith(MAP) and maps in file.above()))
         if not inputs.files and not inputs.streams:
             raise UserError(bullets("Nothing can be counted:", inputs.failures))
-        pictures = Pictures(options.maps, options.overlays, settings=mark_of("predict", engine.sha256, options.roi))
-        by_camera, model = Zones.read(options.zones, inputs.cameras()), engine.sha256[:MODEL_DIGITS] or None
+        models = engine.sha256, *sorted((camera, one.sha256) for camera, one in site.engines.items())
+        pictures = Pictures(options.maps, options.overlays, settings=mark_of("predict", *models, options.roi))
+        by_camera, model = site.with_zones(Zones.read(options.zones, inputs.cameras())), _name_of(engine)
         self.predictor = Predictor(options.fps, pictures, by_camera, bool(options.report), model).fitted(inputs.files)
         self.settings = mark_of("predict", pictures.settings, options.fps, by_camera)
         """Identifies what a file's rows depend on, besides the file."""
-        self._watch = Watch(inputs.streams, options.fps, options.duration) if inputs.streams else None
+        self._watch = (
+            Watch(inputs.streams, options.fps, options.duration, waits=bool(site.streams)) if inputs.streams else None
+        )
         self.failures = list(inputs.failures)
         self.taken_over: list[UserError] = []
         """It gets an error if another command takes over the table. The outputs are then left to that command."""
@@ -93,14 +111,15 @@ class Readings:
         """Each says whether a sink needs the picture of a stored frame, by its input and its seconds."""
 
     def events(
-        self, load_counter: Callable[[], Estimator], cluster: Cluster | None = None, stop: StopRequest | None = None
+        self, load_counter: Loader, cluster: Cluster | None = None, stop: StopRequest | None = None
     ) -> Generator[Event, None, None]:
         """Yield each file's frames and its end, then the streams' frames. With `stop`, Ctrl-C ends the streams."""
-        for region in dict.fromkeys(filter(None, [self.inputs.region, *(one.region for one in self.inputs.files)])):
+        regions = self.inputs.region, *self.site.regions.values(), *(one.region for one in self.inputs.files)
+        for region in dict.fromkeys(filter(None, regions)):
             log.info(f"Counting only within {region.origin}")
-        counter = cache(load_counter)
+        counters = cache(lambda: self._counters(load_counter))
         if tasks := list(map(self._task, self.inputs.files)):
-            with closing((cluster and cluster(tasks, self.predictor)) or self._here(tasks, counter())) as counted:
+            with closing((cluster and cluster(tasks, self.predictor)) or self._here(tasks, counters())) as counted:
                 yield from self._with_stored(tasks, counted)
         if not self._watch:
             return
@@ -109,11 +128,19 @@ class Readings:
         if stop and self.options.duration is None:
             log.info("Counting until Ctrl-C.")
         with stop.on_signals("The rows so far are kept.") if stop else nullcontext():
-            yield from self._live(self._watch, counter(), stop.asked if stop else lambda: False)
+            yield from self._live(self._watch, counters(), stop.asked if stop else lambda: False)
 
     def raise_failures(self) -> None:
         if self.failures:
             raise UserError(bullets("These could not be counted:", self.failures))
+
+    def _counters(self, load_counter: Loader) -> Counters:
+        """Load each model once, however many cameras it counts."""
+        engines = {id(engine): engine for engine in self._engines.values()}
+        loaded = {
+            key: (replace(self.predictor, model=_name_of(one)), load_counter(one)) for key, one in engines.items()
+        }
+        return {camera: loaded[id(engine)] for camera, engine in self._engines.items()}
 
     def _task(self, one: Input) -> Task:
         if (file := self.stored.get(one.real.uri)) is None:
@@ -121,15 +148,17 @@ class Readings:
         done = frozenset(at for at in file.readings if not any(needs(one, at) for needs in self.recount_if))
         return Task(one, file.stamp, done, file.whole and len(done) == len(file.readings), file.warnings)
 
-    def _here(self, tasks: Sequence[Task], counter: Estimator) -> FileEvents:
+    def _here(self, tasks: Sequence[Task], counters: Counters) -> FileEvents:
         """Count files in this process. The counter's threads take a file each, or share the frames of a few videos."""
-        per_video = math.ceil(counter.threads / max(1, sum(task.input.is_video for task in tasks)))
+        threads = _threads(counters)
+        per_video = math.ceil(threads / max(1, sum(task.input.is_video for task in tasks)))
 
         def count(task: Task, is_stopped: Callable[[], bool]) -> FileEvents:
-            return self.predictor(counter, task, per_video if task.input.is_video else 1, is_stopped)
+            predictor, counter = counters[task.input.camera]
+            return predictor(counter, task, per_video if task.input.is_video else 1, is_stopped)
 
         ahead = PICTURES_AHEAD if self.predictor.sketches or self.predictor.pictures.folders() else ROWS_AHEAD
-        return chain_on_threads(count, tasks, min(counter.threads, len(tasks)), ahead)
+        return chain_on_threads(count, tasks, min(threads, len(tasks)), ahead)
 
     def _with_stored(self, tasks: Sequence[Task], counted: FileEvents) -> Iterator[Event]:
         """Put each file's stored frames among its new ones, in order, unless the file has changed. Note failures."""
@@ -141,7 +170,8 @@ class Readings:
             )
         if stored:
             rows = number_of(sum(map(len, stored.values())), "row")
-            log.info(f"{self.options.csv} has {rows} of these inputs. Only new and changed files are counted.")
+            store = self.options.csv or self.options.db
+            log.info(f"{store} has {rows} of these inputs. Only new and changed files are counted.")
         warn_once = cache(log.warning)  # all photos of a camera may give the same warning
         for event in counted:
             waiting = stored.get((event.input.real, event.stamp))
@@ -153,27 +183,29 @@ class Readings:
                     warn_once(warning)
             yield event
 
-    def _live(self, watch: Watch, counter: Estimator, is_stopped: Callable[[], bool]) -> Iterator[Event]:
+    def _live(self, watch: Watch, counters: Counters, is_stopped: Callable[[], bool]) -> Iterator[Event]:
         start, cameras = datetime.now().strftime("%Y-%m-%d_%H-%M-%S"), {}
         for stream in self.inputs.streams:
-            place = Location(stream.path)
-            one = Input(stream.path, place, place, self.inputs.region, True, stream.camera, f"{stream.stem}/{start}")
+            place, region = Location(stream.path), self.site.regions.get(stream.camera, self.inputs.region)
+            one = Input(stream.path, place, place, region, True, stream.camera, f"{stream.stem}/{start}")
             cameras[stream] = one, FittedZones(self.predictor.zones, one, log.warning)
-        capacity = Capacity(watch, self.options.fps, counter.threads, self._is_light)
+        threads, is_light = _threads(counters), all(engine.spec.light for engine in self._engines.values())
+        capacity = Capacity(watch, self.options.fps, threads, is_light)
 
         def count(polled: tuple[Stream, Shot] | None) -> CountedFrame | None:
             if polled:
                 (stream, shot), (one, zones) = polled, cameras[polled[0]]
+                predictor, counter = counters[stream.camera]
                 try:
                     with capacity.measuring():
-                        return self.predictor.count(counter, one, shot, zones.at(shot.picture.size))
+                        return predictor.count(counter, one, shot, zones.at(shot.picture.size))
                 except UserError as error:
                     watch.give_up(stream, f"{stream.path}: {str(error).rstrip('.')}.")
             return None
 
         with (
             closing(watch.polls(is_stopped)) as polls,
-            closing(map_on_threads(count, polls, counter.threads)) as frames,
+            closing(map_on_threads(count, polls, threads)) as frames,
         ):
             for frame in frames:
                 if frame:
@@ -183,3 +215,12 @@ class Readings:
         capacity.say()
         self.failures += watch.failures
         yield Heartbeat(watch.troubles())
+
+
+def _name_of(engine: Engine) -> str | None:
+    return engine.sha256[:MODEL_DIGITS] or None
+
+
+def _threads(counters: Counters) -> int:
+    """Return how many frames are counted at once. A large model needs all cores for one."""
+    return min(counter.threads for _, counter in counters.values())

@@ -1,0 +1,142 @@
+"""``--cameras``: a site's file gives the cameras, their models and zones, and takes passwords from the environment."""
+
+import csv
+import threading
+
+import pytest
+from PIL import Image
+
+from ifckt_ray.data import live
+from ifckt_ray.inference.site import Site
+from ifckt_ray.utils import Location
+from tests.cameras import PASSWORD, HttpCamera, endless
+from tests.helpers import picture
+from tests.inference.toy_onnx import toy_onnx
+
+LEFT = "[[0, 0], [0.5, 0], [0.5, 1], [0, 1]]"
+URL = "rtsp://viewer:sw0rd@127.0.0.1:9/a"
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """Writes a site's file, in a folder with two models that is not the working one."""
+    monkeypatch.setenv("CAMERA_PASSWORD", PASSWORD)
+    for name in "ab":
+        toy_onnx(tmp_path / f"{name}.onnx", facts={"sha256": name * 64}, max_size=256 if name == "a" else 32)
+
+    def write(text):
+        (tmp_path / "site.yaml").write_text(text)
+        return tmp_path / "site.yaml"
+
+    return write
+
+
+def url_of(camera):
+    return camera.path.replace("//", "//viewer:${CAMERA_PASSWORD}@")
+
+
+def test_each_camera_has_its_own_model_zones_and_region(ifckt, site, tmp_path):
+    mask = Image.new("L", (64, 48))
+    mask.paste(255, (0, 0, 32, 48))
+    mask.save(tmp_path / "left.png")
+    picture(tmp_path / "small/photo.png")
+    with HttpCamera(endless) as camera:
+        file = site(f"""
+            model: a.onnx
+            cameras:
+              Hall A:
+                url: {url_of(camera)}
+                zones: {{left: {LEFT}}}
+              masked:
+                url: {url_of(camera)}
+                roi: left.png
+              small:
+                url: {url_of(camera)}
+                model: b.onnx
+        """)
+        outcome = ifckt("predict", "--cameras", file, "--duration=0.1", "--json", "--csv", tmp_path / "a.csv")
+        with_files = ifckt(
+            "predict", tmp_path / "a.onnx", tmp_path / "small", "--cameras", file, "--duration=0.1", "--json"
+        )
+    hall, masked, small = (
+        {row["camera"]: row for row in outcome.json()}[name] for name in ("Hall A", "masked", "small")
+    )
+    assert [row["model"] for row in (hall, masked, small)] == ["a" * 12, "a" * 12, "b" * 12]
+    assert masked["count"] == pytest.approx(hall["zones"]["left"]) and "zones" not in masked
+    assert small["count"] == pytest.approx(hall["count"] / 4, rel=0.05)  # this model sees half the width and height
+    assert with_files.json()[0]["path"].endswith("photo.png") and with_files.json()[0]["model"] == "b" * 12
+    table = (tmp_path / "a.csv").read_text()
+    assert {row["camera"] for row in csv.DictReader(table.splitlines())} == {"Hall A", "masked", "small"}
+    assert "sw0rd" not in outcome.out + outcome.err + table
+
+
+def test_a_camera_that_is_down_at_the_start_is_waited_for(ifckt, site, monkeypatch):
+    monkeypatch.setattr(live, "PATIENCE", 0)
+    monkeypatch.setattr(live, "FIRST_WAIT", 0.05)
+    is_counted, offer = threading.Event(), live.Watch._offer
+    monkeypatch.setattr(live.Watch, "_offer", lambda *given: (offer(*given), is_counted.set())[0])
+
+    def script(connection, number):  # it hangs up, sends frames until one is taken, and then refuses the password
+        if number >= 2 and is_counted.is_set():
+            connection.send_error(401)
+        elif number >= 2:
+            connection.film(5)
+
+    with HttpCamera(script) as camera:
+        outcome = ifckt("predict", "--cameras", site(f"model: a.onnx\ncameras:\n  hall: {url_of(camera)}"), "--json")
+    assert '"status": "ok"' in outcome.out and "refused" in outcome.refusal()
+
+
+@pytest.mark.parametrize(
+    ("written", "url", "path"),
+    [
+        ("rtsp://me:${SECRET}@host/a", "rtsp://me:p%40ss%2F%23%25:%24@host/a", "rtsp://host/a"),
+        (
+            "http://host/a?channel=2&pwd=${SECRET}",
+            "http://host/a?channel=2&pwd=p%40ss%2F%23%25:%24",
+            "http://host/a?channel=2",
+        ),
+        ("rtsp://${PLACE}/live/${WORD}", "rtsp://host:8554/live/otter", "rtsp://host:8554/live/***"),
+        ("${WHOLE}", "rtsp://me:a%40b@host/a", "rtsp://host/a"),
+        ("rtsp://me:a$b@host/a", "rtsp://me:a$b@host/a", "rtsp://host/a"),
+    ],
+)
+def test_a_variable_is_escaped_where_a_url_needs_it_and_is_not_shown(site, monkeypatch, written, url, path):
+    variables = {"SECRET": "p@ss/#%:$", "PLACE": "host:8554", "WORD": "otter", "WHOLE": "rtsp://me:a%40b@host/a"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    (stream,) = Site.read(Location.of(site(f"cameras:\n  hall: {written}"))).streams
+    assert (stream.url, stream.path) == (url, path)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"hall: {URL}", "needs a line `cameras:`"),
+        (f"cameras: [{URL}]", "needs a line `cameras:`"),
+        (f"cameras:\n  {URL}:\n    capacity: 3", "each camera needs a name"),
+        (f"cameras:\n  hall: {URL}\n  hall: {URL}", "hall is given twice"),
+        (f"cameras:\n  hall a: {URL}\n  Hall-A: {URL}\nmodel: a.onnx", "named alike"),
+        (f"cameras:\n  hall: {URL}", "names no model for hall"),
+        (f"cameras:\n  hall: {URL}\nmodel: {URL}", "rtsp:// is not supported"),
+        (f"cameras:\n  hall: {{url: '{URL}', model: c.onnx}}", "c.onnx: no model there"),
+        (f"cameras:\n  hall: {{url: '{URL}', capacty: 3}}", "cameras.hall.capacty: unknown key; the keys are url"),
+        (f"cameras:\n  hall: {{'{URL}': 3}}", "cameras.hall.url: Field required"),
+        (f"cameras:\n  hall: {{url: '{URL}', capacity: '{URL}'}}", "cameras.hall.capacity: should be a valid number"),
+        (f"cameras:\n  hall: {{url: '{URL}', capacity: 0}}", "should be greater than 0"),
+        (f"cameras:\n  hall: {{url: '{URL}', zones: {LEFT}}}", "Its zones must be"),
+        (
+            f"cameras:\n  hall: {{url: '{URL}', zones: {{left: {LEFT}}}, zone_capacities: {{lft: 3}}}}",
+            "zones are: left",
+        ),
+        ("cameras:\n  hall: viewer:sw0rd@127.0.0.1/a", "must start with rtsp://"),
+        ("cameras:\n  hall: rtsp://viewer:${NOT_SET}@127.0.0.1/a", "variable NOT_SET is not set"),
+    ],
+)
+def test_a_mistake_is_named_without_the_password(ifckt, site, text, cause):
+    message = ifckt("predict", "--cameras", site(text)).refusal()
+    assert cause in message and "sw0rd" not in message
+
+
+def test_without_a_site_a_model_and_an_input_are_needed(ifckt):
+    assert "--cameras FILE" in ifckt("predict").refusal() and "INPUT" in ifckt("predict", "a.onnx").refusal()
