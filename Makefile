@@ -2,10 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/seaweedfs/bin:$(CURDIR)/.tools/mediamtx/bin:$(PATH)
+export PATH := $(PATH):$(CURDIR)/.tools/mosquitto/bin:$(CURDIR)/.tools/mosquitto/sbin:$(CURDIR)/.tools/prometheus/bin
 
 .PHONY: setup demo test test-long faults lint
 
-# The only target that needs the network. Tests that want the weights, SeaweedFS or MediaMTX say so if they are missing.
+# The only target that needs the network. Tests that want the weights or a server say so if it is missing.
 setup: .venv/ready
 
 .venv/ready: pyproject.toml constraints.txt
@@ -17,6 +18,10 @@ setup: .venv/ready
 		micromamba create --yes --quiet -p "$(CURDIR)/.tools/seaweedfs" -c conda-forge seaweedfs; fi
 	if command -v micromamba && ! command -v mediamtx; then \
 		micromamba create --yes --quiet -p "$(CURDIR)/.tools/mediamtx" -c conda-forge mediamtx=1.17; fi
+	if command -v micromamba && ! command -v mosquitto; then \
+		micromamba create --yes --quiet -p "$(CURDIR)/.tools/mosquitto" -c conda-forge mosquitto; fi
+	if command -v micromamba && ! command -v prometheus; then \
+		micromamba create --yes --quiet -p "$(CURDIR)/.tools/prometheus" -c conda-forge prometheus; fi
 	touch $@
 
 demo: setup

@@ -34,7 +34,7 @@ from ifckt_ray.utils.memory import enough_memory
 from ifckt_ray.utils.signals import ending_signals
 from ifckt_ray.utils.urls import check_not_address, scheme_of, without_urls
 
-_TAKE_CAMERAS = ("inputs", "sources")
+_TAKE_ADDRESSES = ("inputs", "sources", "mqtt", "metrics")
 _NEED_TORCH = ("demo", "doctor", "adapt", "tune", "calibrate", "export")
 
 
@@ -54,14 +54,14 @@ class _Program(TyperGroup):
 
 
 class _Command(TyperCommand):
-    """Refuses a URL in every parameter but those that take cameras, so that no command can quote or store it.
+    """Refuses a URL in every parameter but those that take addresses, so that no command can quote or store it.
 
     It also says what to install if the command needs more than the light install has.
     """
 
     def invoke(self, ctx: Any) -> Any:
         for parameter in self.params:
-            given = None if parameter.name in _TAKE_CAMERAS else ctx.params.get(parameter.name)
+            given = None if parameter.name in _TAKE_ADDRESSES else ctx.params.get(parameter.name)
             for value in given if isinstance(given, list | tuple) else [given]:
                 check_not_address(str(value), parameter.opts[0] if parameter.opts[0].startswith("-") else "")
         if self.name in _NEED_TORCH:

@@ -23,6 +23,14 @@ def command(
     maps: Annotated[str | None, Option(metavar="DIR", help="Write each density map, as .npy")] = None,
     overlays: Annotated[str | None, Option(metavar="DIR", help="Write each image under its heat map")] = None,
     report: Annotated[str | None, Option(metavar="FILE.html", help="Write a page of counts over time")] = None,
+    jsonl: Annotated[bool, Option("--jsonl", help="Print each row as a line of JSON, and nothing else")] = False,
+    db: Annotated[str | None, Option(metavar="FILE", help="Add the rows to a history in SQLite")] = None,
+    metrics: Annotated[
+        str | None, Option(metavar="[HOST:]PORT", help="Serve Prometheus metrics; without HOST, to this machine alone")
+    ] = None,
+    mqtt: Annotated[
+        str | None, Option(metavar="URL", help="Publish to mqtt://HOST, with Home Assistant's discovery")
+    ] = None,
     roi: Roi = None,
     zones: Annotated[
         str | None, Option(metavar="FILE", help="Also count within polygons: YAML, as ZONE: [[x, y], ...]")
@@ -48,10 +56,13 @@ def command(
 
     if cameras is None and (model is None or not inputs):
         raise UserError("Give a MODEL and at least one INPUT, or --cameras FILE.")
+    if as_json and jsonl:
+        raise UserError("--json and --jsonl both print to standard output. Give one of them.")
     site = Site() if cameras is None else Site.read(Location.of(cameras))
-    given = {"csv": csv, "maps": maps, "overlays": overlays, "report": report, "roi": roi}
+    given = {"csv": csv, "maps": maps, "overlays": overlays, "report": report, "db": db, "roi": roi}
     options: dict[str, Any] = {name: Location.of(path) for name, path in given.items() if path is not None}
     options |= {"zones": zones, "fps": fps, "duration": duration, "runtime": runtime, "device": device}
+    options |= {"jsonl": jsonl, "metrics": metrics, "mqtt": mqtt}
     options = site.options | {name: value for name, value in options.items() if value is not None}
     chosen = None if model is None else Location.of(model)
     predict(chosen, inputs or [], PredictOptions(**options, replace=replace, as_json=as_json), site)

@@ -37,9 +37,10 @@ def predict(model: Location | None, given: Sequence[str], options: PredictOption
             return count_on_ray(readings.engine, tasks, predictor, options.device)
         return None
 
-    wanted = [kind for kind in SINKS if not kind.options or any(getattr(options, name) for name in kind.options)]
+    sinks = [kind(readings) for kind in SINKS if kind.is_wanted(options)]
     with ExitStack() as held:
-        sinks = [held.enter_context(kind(readings)) for kind in wanted]
+        for sink in sinks:
+            held.enter_context(sink)
         events = readings.events(lambda one: counter_for_all_cores(one, options.device), cluster, StopRequest())
         for event in held.enter_context(closing(events)):
             for sink in sinks:

@@ -70,4 +70,5 @@ RUN_RESULT = Format("run result", (migrations.run_result_1, *[migrations.unchang
 SEARCH_RESULT = Format("search result", (migrations.search_result_1, *[migrations.unchanged] * 2, migrations.scores_4))
 RECEIPT = Format("table receipt", (migrations.unchanged,))
 JOURNAL = Format("journal of live rows")
+HISTORY = Format("history")
 MIRROR = Format("record of unsent rows")

@@ -12,6 +12,8 @@ from collections.abc import Iterable
 from ifckt_ray.utils import Location, UserError, would_replace
 from ifckt_ray.utils.urls import SCHEMES
 
+HISTORY_ID = b"IFCK"
+"""The application id in the header of an SQLite file that ``predict --db`` wrote."""
 _LIVE_ROW = re.compile(rf'(^|[,;\t])"?({"|".join(SCHEMES)})://[^\s"]*"?[,;\t] ?"?\d'.encode(), re.MULTILINE)
 
 
@@ -33,14 +35,22 @@ def has_live_rows(content: bytes) -> bool:
     return bool(_LIVE_ROW.search(content.replace(b"\0", b"")))
 
 
-def check_place(file: Location, inputs: Iterable[Location] = (), keeps_live_rows: bool = False) -> None:
-    """Refuse an output that even ``--replace`` cannot write: a folder, a device, an input, or a table of live rows."""
+def is_history(file: Location) -> bool:
+    return file.is_file() and (header := file.read(limit=72)).startswith(b"SQLite") and header[68:] == HISTORY_ID
+
+
+def check_place(
+    file: Location, inputs: Iterable[Location] = (), keeps_live_rows: bool = False, is_for_history: bool = False
+) -> None:
+    """Refuse an output that even ``--replace`` cannot write: a folder, a device, an input, or a store of live rows."""
     file.parent.check_writable()
     if not file.remote and os.path.exists(file.uri) and not file.is_file():
         raise UserError(f"{file} is a folder or a device. Give the name of a file.")
     if file.is_file() and file.real() in map(Location.real, inputs):
         raise UserError(f"{file} is one of this command's inputs. Choose another output.")
-    if not keeps_live_rows and file.is_file() and has_live_rows(file.read()):
+    if not is_for_history and (
+        is_history(file) or (not keeps_live_rows and file.is_file() and has_live_rows(file.read()))
+    ):
         raise UserError(f"{file} holds the counts of live cameras, which cannot be made again. Choose another output.")
 
 

@@ -220,6 +220,11 @@ def as_bytes(content: bytes | str) -> bytes:
     return content.encode(errors="backslashreplace") if isinstance(content, str) else content
 
 
+def as_text(text: str) -> str:
+    """Return text that any program takes, as `as_bytes` would write it."""
+    return text if text.isascii() else as_bytes(text).decode()
+
+
 def _cause(error: Exception) -> str:
     if isinstance(error, FileNotFoundError):
         return "no such file. Check the path."

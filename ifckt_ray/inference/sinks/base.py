@@ -2,7 +2,7 @@ from abc import ABC, abstractmethod
 from contextlib import ExitStack
 from typing import ClassVar, Self
 
-from ifckt_ray.inference.readings import Event, Readings
+from ifckt_ray.inference.readings import Event, PredictOptions, Readings
 from ifckt_ray.utils import UserError, log
 
 
@@ -14,6 +14,10 @@ class Sink(ABC):
 
     def __init__(self, readings: Readings) -> None:
         self.readings, self.held = readings, ExitStack()
+
+    @classmethod
+    def is_wanted(cls, options: PredictOptions) -> bool:
+        return not cls.options or any(getattr(options, name) not in (None, False) for name in cls.options)
 
     def open(self) -> None:  # noqa: B027
         """Check that the output may be written. What it enters in `held` is left after `close`."""

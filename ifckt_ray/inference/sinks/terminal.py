@@ -1,4 +1,4 @@
-"""Print each row as it is counted, in the order of the inputs, and show the progress."""
+"""Print each row as it is counted, in the order of the inputs, as text or as JSON. Show the progress."""
 
 import json
 import sys
@@ -50,7 +50,8 @@ class TerminalSink(Sink):
         if self._as_json:
             text = f"{',' if self._rows else '['}\n{indent(json.dumps(row, indent=2), '  ')}"
         else:
-            text = ERASE_LINE * self._output.isatty() + _describe(row) + "\n"
+            line = json.dumps(row) if self.readings.options.jsonl else _describe(row)
+            text = ERASE_LINE * self._output.isatty() + line + "\n"
         self._rows += 1
         print(text, end="", file=self._output, flush=True)
 
