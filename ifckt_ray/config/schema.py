@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
 
 from ifckt_ray.config.documents import flatten, nest, parse
 from ifckt_ray.config.settings import (
@@ -41,6 +42,17 @@ Scales = Annotated[int, Field(ge=1, le=6)]
 Rounds = Annotated[int, Field(ge=1, le=16)]
 Factor = Annotated[float, Field(le=1e30)]
 """A number that multiplies float32 tensors, which overflow not far above this limit."""
+
+
+def _class_name(name: str) -> str:
+    module, _, own = name.partition(":")
+    if module.endswith(".py") or not all(part.isidentifier() for part in (*module.split("."), own)):
+        raise PydanticCustomError("class_name", "should be module:Class, such as mine:Motion for a class in mine.py")
+    return name
+
+
+ClassName = Annotated[str, AfterValidator(_class_name)]
+ClassNames = Annotated[tuple[ClassName, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
 def _simplest(paths: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
@@ -89,6 +101,9 @@ class Method(Section):
     keep_aligning: bool = setting(
         True, ADAPTING_II, "Stage I's losses stay on in stage II; if false, stage II reads only the target"
     )
+    warmup_objective: ClassName | None = setting(None, WARM_UP, "Your own `module:Class`, also for all of `no-adapt`")
+    stage1_objective: ClassName | None = setting(None, ADAPTING_I, "The same for stage I")
+    stage2_objective: ClassName | None = setting(None, ADAPTING_II, "The same for stage II", also="objective loss")
 
 
 class Model(Section):
@@ -163,6 +178,7 @@ class TeacherSection(Section):
         "An object detector that finds people: its name on the Hugging Face hub, or its folder. `null` is none",
         fixed=True,
     )
+    extra: ClassNames = setting((), ADAPTING_I, "Your own teachers, as `module:Class`", fixed=True, also="custom class")
     confidence: float = _of_labels(0.9, "The detector's confidence from which a box is a person", gt=0, le=1)
     scenery: bool = _of_labels(True, "In a fixed view, take what looks the same at times far apart for scenery")
     min_agreement: float = _of_labels(
@@ -259,6 +275,9 @@ class Train(Section):
 
 class ScoreSection(Section):
     images: int = setting(16, NOTHING, "Target images on which a model is scored", ge=2)
+    judge: ClassName | None = setting(
+        None, NOTHING, "Your own `module:Class`, in place of the label-free score", also="scorer metric"
+    )
     guard: bool = setting(True, NOTHING, "Fail a run whose model has collapsed")
     unadapted: bool = setting(True, NOTHING, "Also train `no-adapt` from the same warm-up, and hand out the better")
 

@@ -7,6 +7,9 @@ from ifckt_ray.config.schema import SETTINGS, Config
 from ifckt_ray.config.settings import StageId
 
 STEP_KEYS = dict(zip(StageId, ("train.warmup_steps", "train.stage1_steps", "train.stage2_steps"), strict=True))
+OBJECTIVE_KEYS = {
+    stage: f"method.{name}_objective" for stage, name in zip(StageId, ("warmup", "stage1", "stage2"), strict=True)
+}
 
 
 def last_stage(cfg: Config) -> StageId:

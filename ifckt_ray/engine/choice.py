@@ -42,7 +42,7 @@ def choose(adapted: Job | None, unadapted: Job | None) -> Choice:
     first, second = (job.usable_score() if job else None for job in (adapted, unadapted))
     if adapted and unadapted and first and second:
         labelled, lead = first.target_mae is not None, second.value - first.value
-        if not labelled and (verdict := adapted.verdict()) and not verdict.can_judge:
+        if not labelled and (verdict := adapted.verdict()) and not (verdict.can_judge or adapted.cfg.score.judge):
             return Choice(unadapted, first, second, "The teachers cannot judge here, so the unadapted model is kept.")
         confidence = CONFIDENCE if labelled else LABEL_FREE_CONFIDENCE
         noise = 0 if labelled and not adapted.trained_frames else _noise(adapted, unadapted, confidence)

@@ -17,6 +17,7 @@ from ifckt_ray.runs.claim import STARTING_WEIGHTS, TEACHERS_WEIGHTS, weight_dige
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import JUDGE, RunResult, Score, Scoring, Verdict
+from ifckt_ray.runs.user_code import NO_CODE, UserCode
 from ifckt_ray.utils import Location
 
 
@@ -72,10 +73,14 @@ class Job:
     """The driver adds them before it sends a job that is `scored` to the workers."""
     scored: bool = True
     """If false, the job only trains its stages into the cache, and leaves no model."""
+    code: UserCode = NO_CODE
 
     @property
     def scoring(self) -> Scoring:
-        return Scoring(images=self.cfg.score.images, regions=self.data.regions_digest, validation=self.labelled.digest)
+        judge = self.code.identity(name) if (name := self.cfg.score.judge) else ""
+        return Scoring(
+            images=self.cfg.score.images, regions=self.data.regions_digest, validation=self.labelled.digest, judge=judge
+        )
 
     @property
     def trained_frames(self) -> int:
@@ -124,8 +129,9 @@ class Job:
         if result.score is None or result.scoring is None or not self.candidate.model.is_file():
             return False
         stale = (result.scoring.images, result.scoring.regions) != (wanted.images, wanted.regions)
+        stale |= result.scoring.judge != wanted.judge
         # Once the teachers judge one model, they must judge all that it is compared with.
-        stale |= self.pseudo_labels is not None and result.score.judge != JUDGE
+        stale |= self.pseudo_labels is not None and result.score.judge != (self.cfg.score.judge or JUDGE)
         return stale or self.candidate.evidence() is None
 
     def usable_score(self) -> Score | None:

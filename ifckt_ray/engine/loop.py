@@ -22,7 +22,7 @@ from ifckt_ray.utils.signals import Stopped
 
 class Trainer:
     def __init__(self, job: Job, worker: Worker) -> None:
-        self.job, self.worker, self.stages = job, worker, schedule(job.cfg)
+        self.job, self.worker, self.stages = job, worker, schedule(job.cfg, job.code)
         self.state = TrainState(job.cfg, worker.device, [stage.objective.build_critics for stage in self.stages])
         self.state.network.keep_features_in(job.crop_store)
         if job.pseudo_labels and job.cfg.taught:

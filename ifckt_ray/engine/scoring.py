@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from statistics import fmean
 
 import torch
 from PIL import Image
@@ -12,6 +13,7 @@ from ifckt_ray.data.shards import Images
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
 from ifckt_ray.evaluation.grid import GRID, squares_of_map
+from ifckt_ray.evaluation.judge import JudgedFrame
 from ifckt_ray.evaluation.label_free import TargetCount, label_free_score
 from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.engines.pytorch import TorchEngine
@@ -20,7 +22,7 @@ from ifckt_ray.runs.arrays import Arrays, ArrayStore
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.results import Score
 from ifckt_ray.runs.scales import Scales
-from ifckt_ray.utils import TrainingError
+from ifckt_ray.utils import TrainingError, UserError
 from ifckt_ray.utils.errors import NEW_SETTINGS
 
 
@@ -57,12 +59,36 @@ def score_model(network: Network, job: Job, worker: Worker) -> tuple[Score, Evid
     score, frame_scores = label_free_score(source, target, job.data.source_mean)
     if not math.isfinite(score.value + (score.source_mae or 0)):
         raise TrainingError(f"Training diverged: the model's counts are not finite. Lower train.lr {NEW_SETTINGS}.")
+    if name := job.cfg.score.judge:
+        frame_scores = _judged(name, counter, job, worker)
+        score = score.model_copy(update={"target_error": fmean(frame_scores), "judge": name})
     validation = []
     if (images := job.labelled.validation) is not None:
         count = partial(count_labelled, counter, images)
         validation = worker.map_images("scoring on target_validation", WholeImages(images), count)
     evidence = Evidence(source_counts=source, target_counts=validation, frame_scores=frame_scores)
     return score.validated(validation), evidence
+
+
+def _judged(name: str, counter: Counter, job: Job, worker: Worker) -> list[float]:
+    """Return what the user's judge gives each scored frame."""
+    assert job.pseudo_labels is not None
+    judge, scored = job.code.find(name)(), job.pseudo_labels.scored
+
+    def measure(row: Arrays) -> float:
+        image, region, index = Image.fromarray(row["image"]), row.get("region"), row["index"].item()
+        density = counter.density(image, region, camera := scored.cameras[index])
+        teachers = regridded(scored.within_region(index), density.shape)
+        value = judge.score(JudgedFrame(image, scored.name(index), camera, region, density, teachers, counter))
+        try:
+            return float(value)
+        except (TypeError, ValueError, RuntimeError):
+            raise UserError(f"score.judge: {name}.score must return a number, not {type(value).__name__}.") from None
+
+    scores = worker.map_images(f"scoring by {name}", WholeImages(scored), measure)
+    if not all(map(math.isfinite, scores)):
+        raise TrainingError(f"The score of {name} is not finite for this model.")
+    return scores
 
 
 def count_labelled(counter: Counter, images: Images, row: Arrays) -> tuple[float, int]:

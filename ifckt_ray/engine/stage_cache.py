@@ -6,18 +6,18 @@ from collections.abc import Callable
 from typing import Any
 
 from ifckt_ray.config import Config, StageId
-from ifckt_ray.config.stages import settings_until, steps_of
+from ifckt_ray.config.stages import OBJECTIVE_KEYS, settings_until, steps_of
 from ifckt_ray.engine.job import Job
 from ifckt_ray.model.encoder import has_layer_norm, published_name
 from ifckt_ray.runs.checkpoints import read_state
 from ifckt_ray.runs.claim import role_of
 from ifckt_ray.runs.formats import STAGE
-from ifckt_ray.runs.migrations import BEFORE_EDGE, BEFORE_TEACHERS
+from ifckt_ray.runs.migrations import BEFORE_EDGE, BEFORE_TEACHERS, BEFORE_USER_CODE
 from ifckt_ray.utils import Location
 
 TRAINING_VERSION = 1
 """Part of every key. Raise it when the warm-up or stage I changes, so that older stages are not reused."""
-_ADDED_LATER = BEFORE_TEACHERS | BEFORE_EDGE
+_ADDED_LATER = BEFORE_TEACHERS | BEFORE_EDGE | BEFORE_USER_CODE
 
 
 def cached_stages(job: Job) -> list[StageId]:
@@ -32,13 +32,17 @@ def stage_file(stage: StageId, job: Job) -> Location:
     unread = ("target_labels",) if reads_target else ("target_labels", "target")
     contents = {name: digest for name, digest in job.data.contents.items() if role_of(name) not in unread}
     contents |= job.data.grouping() if reads_target else {}
-    if source is None:  # the teachers' labels stand in for it
+    settings = _settings(stage, job.cfg)
+    objectives = [settings[key] for key in OBJECTIVE_KEYS.values() if key in settings]
+    contents |= job.code.digests(objectives)
+    # The teachers' labels stand in for a missing source. Their name also covers all that decides a user's teacher.
+    if source is None or (reads_target and job.cfg.teacher.extra):
         assert job.pseudo_labels is not None
         contents["labels"] = job.pseudo_labels.trained.file.name
     if (source and source.deep) or (reads_target and job.data.target.deep):  # 0.1.0 decoded these files differently
         contents["deep images"] = "scaled by their range"
     key = json.dumps(
-        _settings(stage, job.cfg) | contents | {"kind": "ifckt shared stage", "version": TRAINING_VERSION},
+        settings | contents | {"kind": "ifckt shared stage", "version": TRAINING_VERSION},
         sort_keys=True,
     )
     return job.cache.stages / f"{stage.name.lower()}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.pt"

@@ -4,8 +4,9 @@ import math
 from typing import NamedTuple
 
 from ifckt_ray.config import Config, StageId
-from ifckt_ray.config.stages import steps_of
-from ifckt_ray.engine.objectives import Objective, Recipe, SourceOnly, recipe_of
+from ifckt_ray.config.stages import OBJECTIVE_KEYS, steps_of
+from ifckt_ray.engine.objectives import Objective, Recipe, recipe_of
+from ifckt_ray.runs.user_code import NO_CODE, UserCode
 
 RAMP = 0.05
 """The share of a stage over which the cosine schedule's rate rises from zero."""
@@ -32,12 +33,13 @@ class Stage(NamedTuple):
         return self.peak_rate * min(1, (done + 1) / (RAMP * total)) * (1 + math.cos(math.pi * done / total)) / 2
 
 
-def schedule(cfg: Config) -> list[Stage]:
-    stages, recipe = [], recipe_of(cfg)
-    for (stage, steps), objective in zip(steps_of(cfg).items(), recipe.objectives, strict=True):
-        name = stage.title
-        if not cfg.adapts:
-            name, objective = name.replace("stage", "source only"), SourceOnly
+def schedule(cfg: Config, code: UserCode = NO_CODE) -> list[Stage]:
+    stages, recipe, settings = [], recipe_of(cfg), cfg.flat()
+    for stage, steps in steps_of(cfg).items():
+        name = stage.title if cfg.adapts else stage.title.replace("stage", "source only")
+        trains_as = stage if cfg.adapts else StageId.WARM_UP
+        own = settings[OBJECTIVE_KEYS[trains_as]]
+        objective = code.find(own) if own else recipe.objectives[trains_as]
         rate = cfg.train.warmup_lr if stage == StageId.WARM_UP else cfg.train.lr
         stages.append(Stage(stage, name, steps, objective, recipe, rate, cfg.train.schedule == "cosine"))
     return stages

@@ -22,10 +22,12 @@ class TrainState:
             torch.default_generator.manual_seed(cfg.seed)
             self.critics = Critics(cfg.model.width, cfg.model.critic_widths)
             self.network = initial_network(cfg).to(device)
+            self._more_critics = set[str]()
             for build in more_critics:  # last, and seeded again, so that they change no other initial weights
                 torch.default_generator.manual_seed(cfg.seed + 2**31)
                 for name, critic in build(cfg).items():
                     self.critics.add_module(name, critic)
+                    self._more_critics.add(name)
         self.critics.to(device)
         self.network.precision = training_precision(device, cfg.train.precision)
         fused = device.type == "cuda"  # not for SGD, whose fused step fails when parameters join after the warm-up
@@ -64,7 +66,12 @@ class TrainState:
         """Load the weights and the step from a cached stage. Skip a graph it never trained, whose shape may differ."""
         own, theirs = self.network.trained_weights(), saved["network"]
         network = {name: theirs[name] if with_graph or not name.startswith("graph.") else own[name] for name in own}
-        self.load_state_dict(saved | {"network": network, "reused_steps": saved["step"], "seconds": 0.0})
+        # An untrained critic is that of a later stage, which may have had another objective.
+        untrained = self._more_critics - {str(name).partition(".")[0] for name in saved["critic_optimizer"]}
+        critics = {name: one for name, one in saved["critics"].items() if name.partition(".")[0] not in untrained}
+        self.load_state_dict(
+            saved | {"network": network, "critics": critics, "reused_steps": saved["step"], "seconds": 0.0}
+        )
 
 
 def _moments(optimizer: torch.optim.Optimizer, module: nn.Module) -> dict[str, Any]:

@@ -19,7 +19,8 @@ from ifckt_ray.utils.memory import lacks_memory
 
 def run_worker(job: Job, worker: Worker) -> None:
     try:
-        with float32_math(worker.device, tf32=job.cfg.train.precision == "auto"):
+        with float32_math(worker.device, tf32=job.cfg.train.precision == "auto"), job.code.explained():
+            job.code.import_all()  # so that a node which lacks a library says so before it trains
             (_score_again if job.candidate.finished() else _train_and_score)(job, worker)
     except (MemoryError, RuntimeError) as error:  # may hit only this rank, so the runtime must stop the others
         if lacks_memory(error):

@@ -72,7 +72,7 @@ def teacher_configs(cfg: Config) -> list[Config]:
         return []
     cfg = teaching_config(cfg)
     own = {key: DEFAULTS[key] for key in _TEACHERS_OWN}
-    own |= {"method.variant": "no-adapt", "method.graphs": False, "init": None}
+    own |= {"method.variant": "no-adapt", "method.graphs": False, "method.warmup_objective": None, "init": None}
     own |= {"train.warmup_steps": teacher_steps(cfg), "train.stage1_steps": 0, "train.stage2_steps": 0}
     configs = []
     for name in cfg.teacher.encoders or cfg.model.encoder.split("+"):

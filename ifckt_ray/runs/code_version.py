@@ -25,7 +25,7 @@ def _code_and_constants(module: str) -> tuple[str, list[tuple[ModuleType, str]]]
     for one in modules:  # the list grows
         imported = sorted(set(_imports(one)))
         libraries = [getattr(sys.modules[name.partition(".")[0]], "__version__", None) for name in imported]
-        hashed.update(repr((_statements(one), [*filter(None, libraries)])).encode())
+        hashed.update(repr((statements(inspect.getsource(one)), [*filter(None, libraries)])).encode())
         constants += [(one, name) for name, value in vars(one).items() if name.isupper() and _is_numeric(value)]
         own = [sys.modules[name] for name in imported if name.startswith(_COMPUTING)]
         modules += [other for other in own if other not in modules]
@@ -40,9 +40,9 @@ def _imports(module: ModuleType) -> Iterator[str]:
             yield home.__name__
 
 
-def _statements(module: ModuleType) -> str:
-    """Return the module's code without its comments and docstrings, which decide nothing."""
-    tree = ast.parse(inspect.getsource(module))
+def statements(source: str | bytes) -> str:
+    """Return a module's code without its comments and docstrings, which decide nothing."""
+    tree = ast.parse(source)
     for node in ast.walk(tree):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             node.value = ast.Constant(None)

@@ -66,12 +66,14 @@ def training_state_2(old: Content) -> Content:
 BEFORE_EDGE: Content = {"model.light": False, "teacher.settings": None, "method.keep_aligning": True}
 BEFORE_EDGE |= {"data.rescale": 1, "data.camera_zoom": 1, "data.degrade": 0}
 """The same for the keys that came with the edge preset, in version 5."""
+BEFORE_USER_CODE: Content = {f"method.{stage}_objective": None for stage in ("warmup", "stage1", "stage2")}
+BEFORE_USER_CODE |= {"teacher.extra": []}
 
 
 def folder_4(old: Content) -> Content:
     """Migrate a claim. Up to version 4, a run could do without teachers, and then did not fix their steps."""
     experiment = {key: value for key, value in old["experiment"].items() if (key, value) != ("teacher.steps", None)}
-    return old | {"experiment": BEFORE_EDGE | experiment}
+    return old | {"experiment": BEFORE_EDGE | BEFORE_USER_CODE | experiment}
 
 
 def scores_4(old: Any) -> Any:

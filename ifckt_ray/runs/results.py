@@ -24,6 +24,8 @@ class Scoring(BaseModel):
     """A digest of the target's regions, if it has any."""
     validation: str = ""
     """A digest of `target_validation`, if there is one."""
+    judge: str = ""
+    """`score.judge` and a digest of its code, if the user gave one."""
 
 
 class Score(BaseModel):

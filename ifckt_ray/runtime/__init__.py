@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ifckt_ray.config import Config
+from ifckt_ray.runs.user_code import UserCode
 from ifckt_ray.utils import UserError
 from ifckt_ray.utils.signals import StopRequest
 
@@ -25,6 +26,9 @@ class Runtime(Protocol):
 
     def check(self, cfg: Config) -> None:
         """Raise `UserError` if the run could never get its resources."""
+
+    def check_code(self, code: UserCode) -> None:
+        """Raise `UserError` if another machine that is up cannot import the user's classes."""
 
     def describe(self, cfg: Config, runs: int) -> str:
         """Describe where `runs` runs would train, and how many at a time."""

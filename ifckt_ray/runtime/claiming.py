@@ -40,6 +40,7 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
     weights = Location.of(path) if (path := cfg.init or cfg.model.weights_file) else None
     contents |= keys.weight_digests(cfg)
     experiment = contents | ({keys.SEARCH_SPACE: search_space} if search_space else {})
+    experiment |= plan.code.digests([name for name in plan.code.classes if name != cfg.score.judge])
     changed = resumed.changed_contents(experiment) if resumed else []
     if changed and not plan.replace:
         raise would_replace(f"{folder.root} holds a different {folder.kind}.", changed)
@@ -61,7 +62,7 @@ def _claim(plan: Plan[Any], search_space: dict[str, Any] | None) -> Job:
     )
     stages = Location.of(cfg.cache) if cfg.cache else folder.root / STAGES
     cache = Cache.at(stages, tuple(map(Location.of, cfg.paths("reuse").values())))
-    return Job(cfg, run, run.adapted if cfg.adapts else run.unadapted, training, labelled, cache)
+    return Job(cfg, run, run.adapted if cfg.adapts else run.unadapted, training, labelled, cache, code=plan.code)
 
 
 def _has_work_left(plan: Plan[Any]) -> bool:

@@ -12,6 +12,7 @@ from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.worker import run_worker
 from ifckt_ray.model.devices import require_gpu
+from ifckt_ray.runs.user_code import UserCode
 from ifckt_ray.teaching.asking import Work
 from ifckt_ray.utils import UserError, log, progress
 from ifckt_ray.utils.prefetch import parallel_map
@@ -37,6 +38,9 @@ class LocalRuntime:
             require_gpu()
         if cfg.workers > 1:
             log.info(f"runtime=local is one process: it takes the whole batch of all {cfg.workers} workers.")
+
+    def check_code(self, code: UserCode) -> None:
+        """There is no other machine."""
 
     def describe(self, cfg: Config, runs: int) -> str:
         return f"one trial at a time, in this process, on {'a GPU' if cfg.gpus_per_worker else 'the CPU'}"

@@ -1,5 +1,6 @@
 """Turns a config into a plan. Finds every mistake that can be found without writing, before Ray starts."""
 
+import dataclasses
 import json
 import os
 import shlex
@@ -15,8 +16,10 @@ from ifckt_ray.config.teaching import shared_by_teachers, teaching_config, with_
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.runs.folder import Folder
 from ifckt_ray.runs.models import find_model
+from ifckt_ray.runs.user_code import NO_CODE, UserCode
 from ifckt_ray.runtime import Runtime, open_runtime
 from ifckt_ray.runtime.run_data import DATA_SETS, DataSets, check_copy_places, open_split
+from ifckt_ray.runtime.user_classes import user_code
 from ifckt_ray.utils import Location, UserError, bullets, log
 
 F = TypeVar("F", bound=Folder)
@@ -33,6 +36,7 @@ class Plan(Generic[F]):
     runtime: Runtime
     replace: bool
     preset_by_hardware: bool
+    code: UserCode = NO_CODE
 
 
 @contextmanager
@@ -49,10 +53,12 @@ def preflight(
     folder = folder_at(Location.of(str(cfg.output)))
     with closing(open_runtime(cfg, callbacks)) as runtime:
         plan = resolve(cfg, found, folder, runtime, replace)
-        check_recipes(extremes(plan.cfg))
-        if check_resources:
-            runtime.check(plan.cfg)
-        yield plan
+        with user_code([plan.cfg, *extremes(plan.cfg)]) as code:
+            check_recipes(extremes(plan.cfg))
+            if check_resources:
+                runtime.check(plan.cfg)
+            runtime.check_code(code)
+            yield dataclasses.replace(plan, code=code)
 
 
 def check_paths(cfg: Config) -> dict[str, Any]:
@@ -197,5 +203,6 @@ def _check_without_source(cfg: Config) -> None:
         return
     if cfg.method.variant != "ifckt-plus" or not cfg.method.repaired:
         raise UserError("source: missing. The printed recipe, `no-adapt` and `ifckt` learn from it. Add source=PATH.")
-    if not cfg.teacher.detector and not (teaching_config(cfg).preset == "smoke" and cfg.teacher.scenery):
+    can_count = cfg.teacher.detector or cfg.teacher.extra
+    if not can_count and not (teaching_config(cfg).preset == "smoke" and cfg.teacher.scenery):
         raise UserError("source: missing, and teacher.detector is null, so nothing can teach. Give one of the two.")

@@ -1,4 +1,4 @@
-"""The teachers, and the stage in which they label the target. To add a teacher, write its file and list it here."""
+"""The teachers, and the stage in which they label the target. Users' own join those that are listed here."""
 
 from ifckt_ray.teaching.detector import Detector
 from ifckt_ray.teaching.scenery import Scenery

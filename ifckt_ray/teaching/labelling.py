@@ -18,9 +18,11 @@ from ifckt_ray.runs.scales import Scales
 from ifckt_ray.teaching import TEACHERS, trust
 from ifckt_ray.teaching.asking import Asker, Question, Workers, identity
 from ifckt_ray.teaching.cameras import TargetCamera, target_cameras
+from ifckt_ray.teaching.extra import ExtraTeacher
 from ifckt_ray.teaching.joining import Testimony, disagreement, join, testimony
 from ifckt_ray.teaching.scale import choose_scales
-from ifckt_ray.teaching.teacher import CameraFrames
+from ifckt_ray.teaching.teacher import CameraFrames, Teacher
+from ifckt_ray.utils import UserError
 
 MIN_FRAMES = 12
 LARGE_FRAME = 1.5
@@ -31,7 +33,7 @@ def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels
     """Label the frames on which models are scored and, `for_training`, those that stage II learns from."""
     job = job.of_teachers()
     cfg, target = job.cfg, job.data.target
-    teachers = [teacher for kind in TEACHERS for teacher in kind.of(job)]
+    teachers = _teachers(job)
     cameras = cache(lambda: target_cameras(target))
     ask = cache(lambda: Asker(teachers, cameras(), job, workers))
     sizes = cfg.data.max_size, cfg.data.largest_size
@@ -71,6 +73,13 @@ def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels
     return PseudoLabels(scales, frames.subset(trained), frames.subset(scored), verdict, cfg.data.max_size)
 
 
+def _teachers(job: Job) -> list[Teacher]:
+    """The user's come last, unless they lead, or ours have neither a counter nor a detector."""
+    ours, extra = [teacher for kind in TEACHERS for teacher in kind.of(job)], ExtraTeacher.of(job)
+    ours_can_count = job.data.source is not None or job.cfg.teacher.detector
+    return sorted([*ours, *extra] if ours_can_count else [*extra, *ours], key=lambda teacher: not teacher.leads)
+
+
 def _frames_to_label(scales: Scales, job: Job) -> int:
     """A 4K frame holds as many crops as ten small ones, and takes as long to label. So fewer of those are needed."""
     usual, areas = job.cfg.data.max_size, []
@@ -99,6 +108,9 @@ def _testimonies(
         if scale <= 1 < factor and side <= cfg.data.max_size and not ask.teachers[0].gives_boxes:
             closer[frame] = Question(0, frame, max(1, factor * side / max(image.size)), round(factor * side))
     seen = ask("labelling the target", [*(one for each in plain.values() for one in each), *closer.values()])
+    for answers in zip(*plain.values(), strict=True):
+        if len({seen[question].density is None for question in answers}) > 1:
+            raise UserError("teacher.extra: a teacher gives a density for only some frames. For nobody, give zeros.")
 
     def of(frame: int) -> Testimony:
         enlarged = seen[closer[frame]].density if frame in closer else None

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -64,17 +64,19 @@ class CameraFrames:
 class Teacher(ABC):
     """The driver makes and trains a teacher. Each process that labels frames then gets a copy, and loads it."""
 
-    gives_boxes: ClassVar[bool] = False
+    gives_boxes: bool = False
     """The boxes of such a teacher tell how large a camera's people are."""
+    leads: bool = False
+    """Whether a user's teacher comes before ours. The first density says where people are; others may only raise it."""
 
     @classmethod
-    @abstractmethod
     def of(cls, job: Job) -> Sequence[Self]:
         """Return the job's teachers of this kind. Do no work here: their labels may be stored already."""
+        return [cls()]
 
-    @abstractmethod
     def key(self) -> object:
         """Return all that decides what it sees, besides the footage and the code. Its `repr` names stored results."""
+        return type(self).__qualname__
 
     def train(self, train: Callable[[Job], None]) -> None:  # noqa: B027
         """Train, if there is anything to learn. `train` runs a job on the runtime's workers."""

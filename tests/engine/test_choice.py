@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from ifckt_ray import Config
 from ifckt_ray.engine.choice import choose
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.results import Verdict
@@ -17,7 +18,12 @@ def candidate(name, frames, people=50, target_mae=None, trained_frames=0, can_ju
     result = SimpleNamespace(evidence=lambda: "the score")
     folder, verdict = SimpleNamespace(evidence=lambda: evidence, result=lambda: result), Verdict(can_judge=can_judge)
     return SimpleNamespace(
-        name=name, usable_score=lambda: score, candidate=folder, trained_frames=trained_frames, verdict=lambda: verdict
+        name=name,
+        cfg=Config(),
+        usable_score=lambda: score,
+        candidate=folder,
+        trained_frames=trained_frames,
+        verdict=lambda: verdict,
     )
 
 

@@ -20,6 +20,7 @@ from ifckt_ray.runtime.ray.stream import stream_on_ray
 from ifckt_ray.utils import Location
 from tests import services
 from tests.helpers import FROM_SCRATCH, assignments, film, ingested, metrics, python, run_program, same_weights
+from tests.runtime.test_user_code import EXAMPLES, NAMED
 from tests.test_edge import TINY
 
 pytestmark = pytest.mark.ray
@@ -48,6 +49,21 @@ def test_teachers_their_ray_data_job_and_features_on_s3_give_the_local_model(hea
     with ray.init(head.address):
         result = adapt(FROM_SCRATCH | {"runtime": "ray", "output": f"{s3}/run"})
     assert same_weights(result, finished) and Location(f"{s3}/run/stages/arrays").files()
+
+
+def test_workers_get_the_users_module_and_name_a_library_that_they_lack(head, adapt, tmp_path, monkeypatch):
+    """The module is only in the driver's working folder, and the library only on the driver's path."""
+    (module := tmp_path / "mine.py").write_text(EXAMPLES)
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/only_here.py").touch()
+    with ray.init(head.address):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.syspath_prepend(tmp_path / "site-packages")
+        local, result = adapt(NAMED, "local"), adapt(NAMED | {"runtime": "ray"})
+        module.write_text(f"{EXAMPLES}import only_here")
+        with pytest.raises(UserError, match=r"On node .*mine.py, line \d+: .*only_here"):
+            adapt(NAMED | {"runtime": "ray"}, "refused")
+    assert same_weights(result, local) and result.score == local.score and not (tmp_path / "refused").exists()
 
 
 def test_two_workers_teach_the_small_network_as_one_does(head, finished, tmp_path):

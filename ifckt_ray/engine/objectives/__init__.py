@@ -1,4 +1,4 @@
-"""What each stage trains: the paper's recipe and ours. To add an objective, write its file and name it in one.
+"""What each stage trains: the paper's recipe and ours. A user's own objective may replace a stage's.
 
 ``docs/method.md`` gives the reason for each difference between the two.
 """

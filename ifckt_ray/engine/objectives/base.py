@@ -17,6 +17,7 @@ from ifckt_ray.engine.objectives.losses import DISTANCES, Weights
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.model.network import Network
 from ifckt_ray.runs.scales import Scales
+from ifckt_ray.utils import UserError
 
 Batch = dict[str, Tensor]
 Terms = dict[str, Tensor]
@@ -44,6 +45,8 @@ class Objective(nn.Module, ABC):
     reads_target: ClassVar[bool] = True
     clip_factor: ClassVar[float] = 1
     """The gradient is clipped at `train.clip_norm` times this."""
+    term_weights: ClassVar[dict[str, float]] = {}
+    """The weights of a user's own terms, and any that differ from the recipe's in this stage."""
 
     def __init__(self, state: TrainState, job: Job, worker: Worker, recipe: Recipe) -> None:
         super().__init__()
@@ -52,7 +55,7 @@ class Objective(nn.Module, ABC):
         self.slots = worker.share(job.cfg.train.batch_size)
         """The places in the global batch of the crops that `forward` is given."""
         self.cell_weights = recipe.cell_weights
-        self.weights = recipe.weights | (recipe.with_target_labels if job.labelled.train else {})
+        self.weights = recipe.weights | (recipe.with_target_labels if job.labelled.train else {}) | self.term_weights
         self.weights["density_bridge"] *= job.cfg.method.gamma1
         self.weights["feature_bridge"] *= job.cfg.method.gamma2
         self.weights["pseudo_adversarial"] *= job.cfg.method.gamma3
@@ -68,6 +71,8 @@ class Objective(nn.Module, ABC):
 
     def total_loss(self, terms: Terms) -> Tensor:
         """Sum the weighted terms (Eq. 15 and 19-21)."""
+        if unknown := terms.keys() - self.weights.keys():
+            raise UserError(f"{type(self).__name__}: add {', '.join(sorted(unknown))} to its term_weights.")
         return torch.stack([self.weights[name] * value for name, value in terms.items()]).sum()
 
     def batches(self) -> Batches:

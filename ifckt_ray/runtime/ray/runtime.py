@@ -9,11 +9,12 @@ import ray
 
 from ifckt_ray.config import Config
 from ifckt_ray.engine.job import Job
-from ifckt_ray.runtime.ray import cluster
+from ifckt_ray.runs.user_code import UserCode
+from ifckt_ray.runtime.ray import cluster, visits
 from ifckt_ray.runtime.ray.jobs import JobClient
 from ifckt_ray.runtime.ray.placement import LOADER_CPUS, Node, Placement, place, place_embedded, total
 from ifckt_ray.runtime.ray.relay import open_relay
-from ifckt_ray.utils import log, number_of
+from ifckt_ray.utils import UserError, log, number_of
 from ifckt_ray.utils.signals import StopRequest
 
 if TYPE_CHECKING:
@@ -49,6 +50,13 @@ class RayRuntime:
             place_embedded(cfg, cluster.this_machine(), runs=1)
             if cfg.gpus_per_worker:
                 require_gpu()
+
+    def check_code(self, code: UserCode) -> None:
+        if code.classes and ray.is_initialized():
+            hosts = [host for host in visits.hosts() if host.resources.cpus]
+            for host, problem in zip(hosts, visits.visit(hosts, code.import_all), strict=True):
+                if problem:
+                    raise UserError(f"On {host.name}: {problem}")
 
     def describe(self, cfg: Config, runs: int) -> str:
         if ray.is_initialized():

@@ -15,7 +15,7 @@ from ifckt_ray.engine.objectives.enhancement import Distillation, most_confident
 from ifckt_ray.engine.stages import schedule
 from ifckt_ray.engine.state import TrainState
 from ifckt_ray.runs.checkpoints import Checkpoints
-from ifckt_ray.utils import Location
+from ifckt_ray.utils import Location, UserError
 from tests.helpers import (
     TRAINED,
     batches_of,
@@ -108,7 +108,7 @@ def test_each_gamma_weights_its_own_term_and_a_term_needs_a_weight(smoke, tmp_pa
     names = ["density", "specific", "density_bridge", "feature_bridge", "pseudo_adversarial", "pseudo_label"]
     terms = {name: torch.tensor(10.0**power) for power, name in enumerate(names)}
     assert objective.total_loss(terms).item() == pytest.approx(total, abs=0.1)
-    with pytest.raises(KeyError):
+    with pytest.raises(UserError, match="add unknown"):
         objective.total_loss(terms | {"unknown": torch.tensor(1.0)})
 
 
