@@ -8,6 +8,7 @@ from typing import Any
 
 import ray.data
 
+from ifckt_ray.runtime.ray.machines import naming_this_machine
 from ifckt_ray.runtime.ray.placement import Node
 from ifckt_ray.runtime.ray.stream import quiet_context
 from ifckt_ray.utils import IfcktError
@@ -26,7 +27,7 @@ def flat_map(work: Work, items: Sequence[Any], actors: int, each: Node, in_order
             rows = [{"number": number} for number in range(len(items))]
             plan = ray.data.from_items(rows, override_num_blocks=min(len(rows), MAX_BLOCKS)).flat_map(
                 _Actor,
-                fn_constructor_args=(ray.put((work, items)),),
+                fn_constructor_args=(ray.put((work, items)), ray.util.get_node_ip_address()),
                 compute=ray.data.ActorPoolStrategy(min_size=1, max_size=max(1, min(actors, len(items)))),
                 num_cpus=each.cpus,
                 num_gpus=each.gpus,
@@ -38,11 +39,12 @@ def flat_map(work: Work, items: Sequence[Any], actors: int, each: Node, in_order
 
 
 class _Actor:
-    def __init__(self, job: "ray.ObjectRef[tuple[Work, Sequence[Any]]]") -> None:
-        self._work, self._items = ray.get(job)
+    def __init__(self, job: "ray.ObjectRef[tuple[Work, Sequence[Any]]]", driver: str) -> None:
+        (self._work, self._items), self._driver = ray.get(job), driver
 
     def __call__(self, row: dict[str, Any]) -> Iterator[dict[str, Any]]:
         try:
-            yield from ({"answer": pickle.dumps(answer)} for answer in self._work(self._items[row["number"]]))
+            with naming_this_machine(self._driver):
+                yield from ({"answer": pickle.dumps(answer)} for answer in self._work(self._items[row["number"]]))
         except IfcktError as error:  # If the actor raised it, the user would get it inside Ray's traceback.
             yield {"answer": pickle.dumps(error)}

@@ -42,6 +42,17 @@ def start_callback(may_start: Callable[[Any], bool]) -> Any:
     return Asks()
 
 
+def worker_callback(prepare: Callable[[], None]) -> Any:
+    """Return a Ray Train callback that calls `prepare` on each worker, before they join in a process group."""
+    from ray.train.v2._internal.execution.callback import WorkerCallback
+
+    class Prepares(WorkerCallback):
+        def after_init_train_context(self) -> None:
+            prepare()
+
+    return Prepares()
+
+
 def abort(controller: Any) -> None:
     """Ask a run to end, and to free its workers. Ray Train offers that only as its own handler of Ctrl-C."""
     controller.abort.remote()

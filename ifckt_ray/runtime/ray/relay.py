@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -41,6 +41,8 @@ class Relay:
 
     queue: Any
     prefix: str = ""
+    confirm: Callable[[], None] | None = None
+    """Called whenever `stopping` has asked the driver. It raises an error if the caller must end without saving."""
     _sent: float = 0
     _asked: float = 0
     _stopping: bool = False
@@ -59,6 +61,8 @@ class Relay:
             self._asked, self._stopping = time.time(), True
             with suppress(RayActorError):
                 self._stopping = ray.get(self.queue.stopping.remote())
+            if self.confirm:
+                self.confirm()
         return self._stopping
 
     @contextmanager

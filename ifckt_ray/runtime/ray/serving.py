@@ -14,6 +14,7 @@ from ray.train.torch import get_device
 
 from ifckt_ray.model.devices import require_gpu
 from ifckt_ray.runtime.ray.jobs import POLL_SECONDS
+from ifckt_ray.runtime.ray.machines import naming_this_machine
 from ifckt_ray.runtime.ray.placement import Node, Placement
 from ifckt_ray.runtime.ray.relay import Relay
 from ifckt_ray.runtime.ray.stream import stream_on_ray
@@ -26,7 +27,8 @@ SHARED_MEMORY = 0.9
 """Of its share of a GPU, a worker's tensors may fill this much. CUDA itself takes the rest."""
 
 
-def serve(group: int, queue: Any, placement: Placement, relay: Relay) -> None:
+def serve(group: int, queue: Any, placement: Placement, relay: Relay, driver: str) -> None:
+    """Run the jobs that this `group` takes from the queue. `driver` is the address of the driver's machine."""
     # Imported here, so that only the workers spend time importing timm.
     from ifckt_ray.engine.distributed import Worker
     from ifckt_ray.engine.worker import run_worker
@@ -38,16 +40,26 @@ def serve(group: int, queue: Any, placement: Placement, relay: Relay) -> None:
     stream = partial(stream_on_ray, loaders=placement.loaders_on(resources))
     while pickled := _next_job(group, queue, rank, size):
         job, prefix = cloudpickle.loads(pickled)
-        if job.folder.claimed() is None:
-            raise UserError(f"A worker cannot see {job.folder.root}. On several machines, use s3:// or a shared disk.")
-        own = Relay(relay.queue, prefix)
-        with suppress(Stopped):  # an error would make Ray Train kill the main rank while it saves
+        own = Relay(relay.queue, prefix, partial(_confirm_job, group, queue))
+        # `Stopped` is no error here: that would make Ray Train kill the main rank while it saves.
+        with naming_this_machine(driver), suppress(Stopped):
+            if job.folder.claimed() is None:
+                raise UserError(f"{job.folder.root} is not the folder that the driver sees.")
             run_worker(job, Worker(device, stream, own.show, own.warn, rank, size, own.stopping))
         if rank == 0:
             ray.get(queue.finish.remote(group))
         if device.type == "cuda":  # or the next job would fit its steps around this one's tensors
             gc.collect()
             torch.cuda.empty_cache()
+
+
+def _confirm_job(group: int, queue: Any) -> None:
+    """Raise an error if the queue cannot be reached, or has given this group up.
+
+    A worker that is cut off from Ray may still reach S3. It must not save over the group that has taken its job.
+    """
+    if ray.get(queue.is_dismissed.remote(group)):
+        raise RuntimeError("These workers were given up for lost.")
 
 
 def _prepared_device(placement: Placement) -> torch.device:

@@ -24,8 +24,9 @@ from ifckt_ray.model.devices import cannot_train, gpu_problem
 from ifckt_ray.runtime.ray import visits
 from ifckt_ray.runtime.ray.cluster import environment
 from ifckt_ray.runtime.ray.jobs import POLL_SECONDS, Failure, JobClient, JobQueue
+from ifckt_ray.runtime.ray.machines import use_rays_network
 from ifckt_ray.runtime.ray.placement import Placement
-from ifckt_ray.runtime.ray.private import abort, start_callback, start_data_actors
+from ifckt_ray.runtime.ray.private import abort, start_callback, start_data_actors, worker_callback
 from ifckt_ray.runtime.ray.relay import Relay
 from ifckt_ray.runtime.ray.serving import serve
 from ifckt_ray.utils import IfcktError, number_of
@@ -77,7 +78,7 @@ class _Group(threading.Thread):
         self.number, self._queue, self._placement = group, queue, placement
         self._scratch = TemporaryDirectory()
         gpus = {"GPU": placement.gpus_per_worker} if placement.gpus_per_worker else {}
-        work = partial(serve, group, queue, placement, relay)
+        work = partial(serve, group, queue, placement, relay, ray.util.get_node_ip_address())
         self._trainer = TorchTrainer(
             lambda: work(),
             scaling_config=ray.train.ScalingConfig(
@@ -88,7 +89,10 @@ class _Group(threading.Thread):
             run_config=ray.train.RunConfig(
                 storage_path=self._scratch.name,
                 failure_config=ray.train.FailureConfig(max_preemption_failures=0),  # type: ignore[call-arg]
-                callbacks=[start_callback(lambda controller: ray.get(queue.may_start.remote(group, controller)))],
+                callbacks=[
+                    start_callback(lambda controller: ray.get(queue.may_start.remote(group, controller))),
+                    worker_callback(use_rays_network),
+                ],
             ),
         )
 
