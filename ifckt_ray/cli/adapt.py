@@ -3,13 +3,15 @@
 import sys
 from contextlib import redirect_stdout
 
-from ifckt_ray.cli.arguments import Json, Replace, Settings, config_from
+from ifckt_ray.cli.arguments import Json, NoPictures, Replace, Settings, config_from
 from ifckt_ray.cli.printing import print_result
 
 
-def command(settings: Settings = None, replace: Replace = False, as_json: Json = False) -> None:
+def command(
+    settings: Settings = None, no_pictures: NoPictures = False, replace: Replace = False, as_json: Json = False
+) -> None:
     """Train a counter for the target, with or without a labelled source. Run again, it resumes."""
-    cfg = config_from(settings or [])
+    cfg = config_from(settings or [], no_pictures=no_pictures)
     from ifckt_ray.adaptation import run_adaptation
 
     with redirect_stdout(sys.stderr):  # Ray prints there too

@@ -27,6 +27,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on s
 Replace = Annotated[
     bool, Option("--replace", help="Allow replacing what this command did not write from the same input")
 ]
+NoPictures = Annotated[bool, Option("--no-pictures", help="Make the page without any frame of the footage")]
 Fps = Annotated[
     float, Option(metavar="RATE", callback=check_rate, help="Frames a second to take from videos and streams")
 ]
@@ -61,10 +62,11 @@ def options_from(given: list[str] | None) -> dict[str, str]:
     return dict(option.lower().partition("=")[::2] for option in given or ())
 
 
-def config_from(settings: list[str], otherwise: str | None = None) -> Config:
+def config_from(settings: list[str], otherwise: str | None = None, no_pictures: bool = False) -> Config:
     """Load the config from the arguments. The first is its file or a run; if it is ``KEY=VALUE``, `otherwise` is."""
     from ifckt_ray.runtime.continuing import open_config
 
+    settings = [*settings, "pictures=false"] if no_pictures else settings
     if settings and not is_assignment(settings[0]):
         return open_config(settings[0], settings[1:])
     return open_config(otherwise or {}, settings)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from ifckt_ray.cli.arguments import Device, Duration, Json, Replace, Roi, check_rate
+from ifckt_ray.cli.arguments import Device, Duration, Json, NoPictures, Replace, Roi, check_rate
 from ifckt_ray.utils import Location, UserError
 
 
@@ -31,9 +31,17 @@ def command(
     mqtt: Annotated[
         str | None, Option(metavar="URL", help="Publish to mqtt://HOST, with Home Assistant's discovery")
     ] = None,
+    no_pictures: NoPictures = False,
+    any_view: Annotated[
+        bool, Option("--any-view", help="Do not compare frames with what the model's cameras showed")
+    ] = False,
     roi: Roi = None,
     zones: Annotated[
-        str | None, Option(metavar="FILE", help="Also count within polygons: YAML, as ZONE: [[x, y], ...]")
+        str | None,
+        Option(
+            metavar="FILE",
+            help="Also count within polygons: ZONE: [[x, y], ...], or as Frigate, supervision or LabelMe save them",
+        ),
     ] = None,
     fps: Annotated[
         float | None,
@@ -63,6 +71,7 @@ def command(
     options: dict[str, Any] = {name: Location.of(path) for name, path in given.items() if path is not None}
     options |= {"zones": zones, "fps": fps, "duration": duration, "runtime": runtime, "device": device}
     options |= {"jsonl": jsonl, "metrics": metrics, "mqtt": mqtt}
+    options |= {"no_pictures": no_pictures, "any_view": any_view}
     options = site.options | {name: value for name, value in options.items() if value is not None}
     chosen = None if model is None else Location.of(model)
     predict(chosen, inputs or [], PredictOptions(**options, replace=replace, as_json=as_json), site)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ifckt_ray.cli.arguments import Json, Replace, Settings, config_from
+from ifckt_ray.cli.arguments import Json, NoPictures, Replace, Settings, config_from
 from ifckt_ray.cli.printing import print_plan, print_result
 
 
@@ -15,6 +15,7 @@ def command(
     settings: Settings = None,
     space: Annotated[str | None, Option(metavar="FILE", help="A search space; see search_spaces/")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check the config, print the plan, and start nothing")] = False,
+    no_pictures: NoPictures = False,
     replace: Replace = False,
     as_json: Json = False,
 ) -> None:
@@ -24,7 +25,7 @@ def command(
     """
     configured = os.environ.get("IFCKT_CONFIG")
     if dry_run:
-        cfg = config_from(settings or [], configured)
+        cfg = config_from(settings or [], configured, no_pictures)
         from ifckt_ray.tune.dry_run import plan_search
 
         with redirect_stdout(sys.stderr):
@@ -33,12 +34,12 @@ def command(
         return
     with redirect_stdout(sys.stderr):  # Ray prints there too
         if settings or space or configured:
-            cfg = config_from(settings or [], configured)
+            cfg = config_from(settings or [], configured, no_pictures)
             from ifckt_ray.tune.search import run_search
 
             result = run_search(cfg, space, replace=replace)
         else:
             from ifckt_ray.commands.demo import run_demo
 
-            result = run_demo(replace=replace).search
+            result = run_demo(replace=replace, pictures=not no_pictures).search
     print_result(result, as_json)

@@ -56,12 +56,14 @@ class Demo(NamedTuple):
     unadapted: Evaluation
 
 
-def run_demo(output: PathLike | None = None, replace: bool = False) -> Demo:
+def run_demo(output: PathLike | None = None, replace: bool = False, pictures: bool = True) -> Demo:
     folder = Location.of("runs/demo" if output is None else output)
     folder.check_writable()
     SearchFolder(folder).resumed_claim(load_config(RECIPE), replace)  # refuses before the scenes are written
     paths = write_data(folder, replace)
-    search = run_search(RECIPE | paths | {"output": str(folder)} | _on_this_node(), replace=replace)
+    search = run_search(
+        RECIPE | paths | {"output": str(folder), "pictures": pictures} | _on_this_node(), replace=replace
+    )
     models = Location(search.model_path), SearchFolder(folder).unadapted.model
     with labelled_images(Location(paths["target"]), ["test"], None, None) as (split, images):
         counters = (Counter(TorchEngine(read_model(model).network)) for model in models)

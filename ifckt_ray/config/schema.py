@@ -322,6 +322,9 @@ class Config(Section):
     cpus_per_worker: int | None = setting(
         None, NOTHING, "By default 1 on a running cluster, else a share of this machine's cores", ge=1
     )
+    pictures: bool = setting(
+        True, NOTHING, "Whether reports and `evidence.json` hold frames. `--no-pictures` clears it"
+    )
     method: Method = Method()
     model: Model = Model()
     teacher: TeacherSection = TeacherSection()

@@ -10,6 +10,7 @@ from ifckt_ray.config.schema import Data
 from ifckt_ray.data.density import regridded
 from ifckt_ray.data.shards import Images
 from ifckt_ray.runs.arrays import Arrays, read_arrays
+from ifckt_ray.runs.reference import Reference
 from ifckt_ray.runs.results import Verdict
 from ifckt_ray.runs.scales import Scales
 from ifckt_ray.utils import Location, UserError
@@ -50,6 +51,8 @@ class PseudoLabels(NamedTuple):
     verdict: Verdict
     max_size: int
     """The `data.max_size` for which the scales were chosen."""
+    references: list[Reference]
+    """What the target's cameras showed."""
 
     def scales_for(self, settings: Data) -> Scales:
         """Return the scales at which a job counts. A search's trial may have its own `data.max_size`."""

@@ -37,6 +37,8 @@ def with_galleries(evidence: Evidence, galleries: dict[str, Gallery]) -> Evidenc
 
 def heat_maps(network: Network, job: Job) -> dict[str, Gallery]:
     """Return the `heat_maps` field of `Evidence`: predicted densities drawn over a few target images."""
+    if not job.cfg.pictures:
+        return {}
     counter, shown = as_counter(network), job.scored_target()
 
     def drawn(index: int) -> tuple[Image.Image, str]:
@@ -56,7 +58,7 @@ def seconds_per_frame(network: Network, job: Job) -> float:
 
 def ranked_images(confident: Tensor | None, job: Job) -> dict[str, Gallery]:
     """Return the `confident` and `uncertain` fields of `Evidence`, if stage II ranked the target images."""
-    if confident is None or confident.all():
+    if confident is None or confident.all() or not job.cfg.pictures:
         return {}
     images = job.ranked_target()
 

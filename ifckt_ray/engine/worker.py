@@ -46,6 +46,7 @@ def _train_and_score(job: Job, worker: Worker) -> None:
     if worker.is_main:
         facts: dict[str, Any] = {"reused_steps": state.reused_steps, "stopped": pruned and str(pruned)}
         if score:
+            state.network.set_references(job.pseudo_labels.references if job.pseudo_labels else [])
             save_model(state.network, provenance(job, score), job.candidate.model)
             pictures = heat_maps(state.network, job) | ranked_images(state.objective_state.get("confident"), job)
             job.candidate.write_evidence(with_galleries(evidence, pictures))

@@ -21,10 +21,12 @@ from ifckt_ray.inference.calibrated import Calibrated
 from ifckt_ray.inference.closer import closer_sizes, looked_closer
 from ifckt_ray.inference.engines import Engine, open_engine
 from ifckt_ray.inference.estimate import Estimate
+from ifckt_ray.inference.glance import Glance
 from ifckt_ray.inference.grids import network_size, regrid
 from ifckt_ray.inference.predict import CountedFrame
 from ifckt_ray.inference.readings import PredictOptions, Readings
-from ifckt_ray.inference.rows import JsonRow, json_row
+from ifckt_ray.inference.rows import JsonRow, Status, json_row
+from ifckt_ray.inference.status import Judge
 from ifckt_ray.inference.tiling import tiled
 from ifckt_ray.inference.zones import ZonesLike
 from ifckt_ray.runs.calibration import Calibration
@@ -52,6 +54,7 @@ class Counter:
         """How many frames are best counted at once, each on its own thread."""
         self._remote_regions: TTLCache[Location, Region | None] = TTLCache(1024, REGION_CACHE_SECONDS)
         self._calibrated = Calibrated(engine.spec.calibration)
+        self.judge = Judge(engine.spec.references)
         self._announced: set[str] = set()
         self._checked_views: set[tuple[str | None, Size]] = set()
 
@@ -85,6 +88,14 @@ class Counter:
             if scale is None and self._spec.closer_size and max(picture.size) > self.max_size:
                 density = self._closer(picture, density, self._spec.closer_size)
             return self._calibrated(density, capped, within, camera)
+
+    def status(self, image: ImageLike, camera: str | None = None) -> Status:
+        """Return `ok`, `dark`, `blurred` or `moved`. Use an image's count only if this is `ok`."""
+        with enough_memory("decode the image"):
+            picture = Still(_as_image(image))
+        if isinstance(image, str | os.PathLike):
+            camera = camera or Location.of(image).parent.name
+        return self.judge.status(Glance.of(picture), picture.size, camera)
 
     def _check_view(self, picture: Picture, camera: str | None) -> None:
         """A light model counts only the cameras that it has learned. To save time, judge each by its first frame."""
@@ -149,20 +160,25 @@ class Counter:
         fps: float = FPS,
         zones: ZonesLike = None,
         duration: float | None = None,
+        any_view: bool = False,
     ) -> Iterator[JsonRow]:
         """Yield the rows of ``ifckt predict`` as dicts: first for images, videos and folders, then for live streams.
 
-        A row has `path`, `count`, `camera` and `model`; `seconds` in a video or a stream; `time` if known; `low` and
-        `high` if the model is calibrated for it; and `zones`, if it has any. `zones` is a YAML file, or a mapping of
-        the same form. Streams are counted for `duration` seconds, or until the iterator is closed. Inputs that cannot
-        be read raise one `UserError`, after the last row.
+        A row has `path`, `count`, `camera`, `model` and `status`; `seconds` in a video or a stream; `time` if known;
+        `low` and `high` if the model is calibrated for it; and `zones`, if it has any. Unless `status` is `ok`, the
+        counts are None. With `any_view`, frames are not compared with what the model's cameras showed.
+
+        `zones` is a file, or a mapping of the same form. Streams are counted for `duration` seconds, or until the
+        iterator is closed. Inputs that cannot be read raise one `UserError`, after the last row.
         """
         given = [os.fspath(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
         if not 0 < fps < math.inf:
             raise UserError(f"fps: it must be above 0, not {fps}.")
         if not given:
             return
-        options = PredictOptions(roi=None if roi is None else Location.of(roi), zones=zones, fps=fps, duration=duration)
+        options = PredictOptions(
+            roi=None if roi is None else Location.of(roi), zones=zones, fps=fps, duration=duration, any_view=any_view
+        )
         readings = Readings(given, options, self._engine)
         with closing(readings.events(lambda engine: self)) as events:
             yield from (json_row(*event.entry) for event in events if isinstance(event, CountedFrame))

@@ -43,8 +43,10 @@ class Pictures:
     ) -> dict[Location, bytes]:
         def content(ending: str) -> bytes:
             if ending == OVERLAY:
-                drawn = with_zones(overlay(picture.image, density), zones, picture.size, reading.zones)
-                return encoded(captioned(drawn, f"{reading.people:.1f} people"), comment=self._mark(one))
+                drawn = overlay(picture.image, density)
+                drawn = with_zones(drawn, zones, picture.size, reading.zones) if reading.is_sound else drawn
+                caption = f"{reading.people:.1f} people" if reading.is_sound else f"No count: {reading.status}"
+                return encoded(captioned(drawn, caption), comment=self._mark(one))
             buffer = io.BytesIO()
             for array in (density, np.bytes_(self._mark(one))):  # `np.load` reads the first array of a file
                 np.save(buffer, array)

@@ -15,9 +15,11 @@ from ifckt_ray.data.picture import Picture, Still
 from ifckt_ray.data.region import Region
 from ifckt_ray.data.video import Shot, Warn, shots
 from ifckt_ray.inference.estimate import Estimate
+from ifckt_ray.inference.glance import Glance
 from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.pictures import Pictures
 from ifckt_ray.inference.rows import Entry, Reading
+from ifckt_ray.inference.status import Judge
 from ifckt_ray.inference.zones import MARGIN, Size, Zone, Zones
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import Location, UserError
@@ -31,6 +33,7 @@ class Estimator(Protocol):
     """A `Counter`."""
 
     threads: int
+    judge: Judge
 
     @property
     def max_size(self) -> int: ...
@@ -119,6 +122,8 @@ class Predictor:
     sketches: bool = False
     model: str | None = None
     """The name of the counter's model in the rows."""
+    any_view: bool = False
+    """Whether to judge every frame as one of a camera that the model does not know."""
     first_sizes: dict[str, Size] = field(default_factory=dict)
 
     def __call__(
@@ -146,9 +151,13 @@ class Predictor:
         density, capped = estimate.density, capped_size(picture, counter.max_size)
         by_zone = {zone.name: zone.scaled(picture.size, capped).people(density, capped) for zone in zones}
         time = iso(shot.time) if shot.time else None
-        reading = Reading(estimate.people, shot.seconds, time, by_zone, estimate.range, self.model)
+        glance, judge = Glance.of(picture), Judge([]) if self.any_view else counter.judge
+        status = judge.status(glance, picture.size, one.camera)
+        reading = Reading(
+            estimate.people, shot.seconds, time, by_zone, estimate.range, self.model, status, glance.fingerprint
+        )
         files, sketch = self._write_remote(self.pictures.draw(one, picture, density, zones, reading)), None
-        if self.sketches:
+        if self.sketches and reading.is_sound:
             small = Image.fromarray(picture.pixels(capped_size(picture, SKETCH_SIZE)))
             sketch = Sketch(encoded(small), picture.size, density, zones)
         return CountedFrame(one._replace(region=None), reading, None, files, sketch)  # a region is large to send

@@ -17,11 +17,13 @@ from ifckt_ray.data.video import Shot
 from ifckt_ray.inference.capacity import Capacity
 from ifckt_ray.inference.engines import Engine
 from ifckt_ray.inference.inputs import Input, find_inputs
+from ifckt_ray.inference.outages import Freezes, Outages
 from ifckt_ray.inference.pictures import MAP, Pictures
 from ifckt_ray.inference.predict import CountedFrame, Estimator, FileEnd, FileEvents, FittedZones, Predictor, Task
 from ifckt_ray.inference.receipt import CountedFile
 from ifckt_ray.inference.rows import MODEL_DIGITS, Entry
 from ifckt_ray.inference.site import Site
+from ifckt_ray.inference.status import MEANINGS
 from ifckt_ray.inference.zones import Zones, ZonesLike
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import Location, UserError, bullets, log, number_of
@@ -47,6 +49,8 @@ class PredictOptions:
     runtime: Literal["ray", "local"] | None = None
     device: str | None = None
     replace: bool = False
+    any_view: bool = False
+    no_pictures: bool = False
     as_json: bool = False
     jsonl: bool = False
     db: Location | None = None
@@ -94,8 +98,11 @@ class Readings:
         models = engine.sha256, *sorted((camera, one.sha256) for camera, one in site.engines.items())
         pictures = Pictures(options.maps, options.overlays, settings=mark_of("predict", *models, options.roi))
         by_camera, model = site.with_zones(Zones.read(options.zones, inputs.cameras())), _name_of(engine)
-        self.predictor = Predictor(options.fps, pictures, by_camera, bool(options.report), model).fitted(inputs.files)
-        self.settings = mark_of("predict", pictures.settings, options.fps, by_camera)
+        sketches = bool(options.report) and not options.no_pictures
+        self.predictor = Predictor(options.fps, pictures, by_camera, sketches, model, options.any_view).fitted(
+            inputs.files
+        )
+        self.settings = mark_of("predict", pictures.settings, options.fps, by_camera, *["any view"] * options.any_view)
         """Identifies what a file's rows depend on, besides the file."""
         self._watch = (
             Watch(inputs.streams, options.fps, options.duration, waits=bool(site.streams)) if inputs.streams else None
@@ -120,15 +127,18 @@ class Readings:
         counters = cache(lambda: self._counters(load_counter))
         if tasks := list(map(self._task, self.inputs.files)):
             with closing((cluster and cluster(tasks, self.predictor)) or self._here(tasks, counters())) as counted:
-                yield from self._with_stored(tasks, counted)
+                yield from self._judged(self._with_stored(tasks, counted))
         if not self._watch:
             return
         if self.failures:  # a stream may never end
             log.warning(bullets("These could not be counted:", self.failures))
         if stop and self.options.duration is None:
             log.info("Counting until Ctrl-C.")
-        with stop.on_signals("The rows so far are kept.") if stop else nullcontext():
-            yield from self._live(self._watch, counters(), stop.asked if stop else lambda: False)
+        with (
+            stop.on_signals("The rows so far are kept.") if stop else nullcontext(),
+            closing(self._live(self._watch, counters(), stop.asked if stop else lambda: False)) as live,
+        ):
+            yield from self._judged(live)
 
     def raise_failures(self) -> None:
         if self.failures:
@@ -141,6 +151,16 @@ class Readings:
             key: (replace(self.predictor, model=_name_of(one)), load_counter(one)) for key, one in engines.items()
         }
         return {camera: loaded[id(engine)] for camera, engine in self._engines.items()}
+
+    def _judged(self, events: Iterator[Event]) -> Iterator[Event]:
+        """Mark frozen frames, and say once for each camera what any other status than ok means."""
+        freezes, warn_once = Freezes(), cache(log.warning)
+        for event in events:
+            if isinstance(event, CountedFrame):
+                event = freezes.marked(event)
+                if event.reading.status in MEANINGS:
+                    warn_once(f"Frames of {event.input.camera} get no count while {MEANINGS[event.reading.status]}")
+            yield event
 
     def _task(self, one: Input) -> Task:
         if (file := self.stored.get(one.real.uri)) is None:
@@ -183,7 +203,7 @@ class Readings:
                     warn_once(warning)
             yield event
 
-    def _live(self, watch: Watch, counters: Counters, is_stopped: Callable[[], bool]) -> Iterator[Event]:
+    def _live(self, watch: Watch, counters: Counters, is_stopped: Callable[[], bool]) -> Generator[Event, None, None]:
         start, cameras = datetime.now().strftime("%Y-%m-%d_%H-%M-%S"), {}
         for stream in self.inputs.streams:
             place, region = Location(stream.path), self.site.regions.get(stream.camera, self.inputs.region)
@@ -191,6 +211,7 @@ class Readings:
             cameras[stream] = one, FittedZones(self.predictor.zones, one, log.warning)
         threads, is_light = _threads(counters), all(engine.spec.light for engine in self._engines.values())
         capacity = Capacity(watch, self.options.fps, threads, is_light)
+        outages = Outages({one.camera: (one, counters[one.camera][0]) for one, _ in cameras.values()})
 
         def count(polled: tuple[Stream, Shot] | None) -> CountedFrame | None:
             if polled:
@@ -211,7 +232,8 @@ class Readings:
                 if frame:
                     yield frame
                 capacity.say_if_due()
-                yield Heartbeat(watch.troubles())
+                yield from outages.rows(troubles := watch.troubles())
+                yield Heartbeat(troubles)
         capacity.say()
         self.failures += watch.failures
         yield Heartbeat(watch.troubles())

@@ -38,6 +38,8 @@ class Reading(NamedTuple):
     """The model that counted the frame."""
     status: Status = "ok"
     """What is wrong with the camera, if anything. With `offline` there was no frame, and `people` is 0."""
+    fingerprint: int | None = None
+    """It is the same for two frames only if their pictures are. No row shows it."""
 
     @property
     def is_sound(self) -> bool:

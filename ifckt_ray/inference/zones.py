@@ -9,12 +9,12 @@ import numpy as np
 from PIL import Image
 from pydantic import Field, FiniteFloat, TypeAdapter, ValidationError
 
-from ifckt_ray.config.documents import read_document
 from ifckt_ray.config.schema import STRIDE
 from ifckt_ray.data.stream import is_stream, parse_streams
 from ifckt_ray.inference.rows import FIELDS
+from ifckt_ray.inference.zone_formats import as_pairs, in_own_form, read_zone_file
 from ifckt_ray.utils import Location, PathLike, UserError, some_of
-from ifckt_ray.utils.urls import check_not_address, masked, without_urls
+from ifckt_ray.utils.urls import check_not_address
 
 Size = tuple[int, int]
 ZonesLike = PathLike | Mapping[str, Any] | None
@@ -70,16 +70,13 @@ class Zones:
 
     @classmethod
     def read(cls, given: ZonesLike, cameras: Mapping[str, str]) -> Self:
-        """Read a YAML file or a mapping. `cameras` gives the camera for each name that it may be called by."""
+        """Read a file or a mapping, ours or another tool's. `cameras` gives the camera for each of its names."""
         if given is None:
             return cls()
         origin = "zones" if isinstance(given, Mapping) else str(Location.of(given))
-        try:
-            document = given if isinstance(given, Mapping) else read_document(Location.of(given))
-        except UserError as error:  # a key may be a camera's URL
-            raise UserError(masked(without_urls(str(error)))) from None
+        document = given if isinstance(given, Mapping) else read_zone_file(Location.of(given))
         everywhere, by_camera = list[Zone](), dict[str, tuple[Zone, ...]]()
-        for key, value in document.items():
+        for key, value in in_own_form(document, cameras, origin).items():
             name = parse_streams([str(key)])[0].path if is_stream(str(key)) else str(key)
             if not is_stream(str(key)):
                 check_not_address(name, origin)
@@ -109,7 +106,7 @@ def _zone(name: str, given: object, origin: str) -> Zone:
     if name in (*FIELDS, "zones"):
         raise UserError(f"{origin}: a zone cannot be named {name}, as a column of the table is. Rename it.")
     try:
-        corners = _CORNERS.validate_python(given.tolist() if isinstance(given, np.ndarray) else given)
+        corners = _CORNERS.validate_python(as_pairs(given))
     except ValidationError:
         raise UserError(
             f"{origin}: the zone {name} must be a list of three or more corners, such as [[0, 0], [400, 0], [0, 300]]."

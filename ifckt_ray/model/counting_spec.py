@@ -5,6 +5,7 @@ from pydantic import Field
 from ifckt_ray.config.schema import STRIDE
 from ifckt_ray.runs.calibration import Calibration
 from ifckt_ray.runs.correction import Correction, Span
+from ifckt_ray.runs.reference import Reference
 from ifckt_ray.runs.scales import Scales
 
 
@@ -18,6 +19,8 @@ class CountingSpec(Scales):
     gain_span: Span | None = None
     """The counts of those frames. Beyond them, the gain fades out."""
     calibration: Calibration | None = None
+    references: list[Reference] = Field(default_factory=list)
+    """What each camera showed, for the status of its frames. Models of 0.1.0 and 0.2.0 have none."""
     tile: int = Field(1024, ge=STRIDE, multiple_of=STRIDE)
     tile_margin: int = Field(256, ge=0, multiple_of=STRIDE)
     """Pixels of context around a tile. It and `tile` are multiples of the coarsest scale, to keep that grid aligned."""

@@ -20,6 +20,7 @@ from ifckt_ray.model.graph import RelationGraph
 from ifckt_ray.model.spec import Spec
 from ifckt_ray.runs.arrays import ArrayStore
 from ifckt_ray.runs.calibration import Calibration
+from ifckt_ray.runs.reference import Reference
 from ifckt_ray.runs.scales import Scales
 
 
@@ -102,6 +103,9 @@ class Network(nn.Module):
 
     def calibrate(self, calibration: Calibration | None) -> None:
         self.spec = self.spec.model_copy(update={"calibration": calibration})
+
+    def set_references(self, references: list[Reference]) -> None:
+        self.spec = self.spec.model_copy(update={"references": references})
 
     def set_scales(self, scales: Scales) -> None:
         self.spec = self.spec.model_copy(update={name: getattr(scales, name) for name in Scales.model_fields})

@@ -4,8 +4,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ifckt_ray.config.documents import read_document
 from ifckt_ray.report.next_steps import next_steps, repeat_command, resume_command
-from ifckt_ray.runs.folder import CONFIG, REPORT, RunFolder, SearchFolder
+from ifckt_ray.runs.folder import CONFIG, REPORT, RunFolder, SearchFolder, owner_of
 from ifckt_ray.runs.outputs import check_output
 from ifckt_ray.runs.results import Trial, best_of
 from ifckt_ray.utils import Location, UserError
@@ -19,7 +20,7 @@ _TEMPLATES = Environment(
 )
 
 
-def write_report(folder: RunFolder | SearchFolder, replace: bool = True) -> Location:
+def write_report(folder: RunFolder | SearchFolder, replace: bool = True, pictures: bool = True) -> Location:
     """Write the folder's report and return its path. Without `replace`, refuse to overwrite any other page."""
     from ifckt_ray.report import plots
 
@@ -31,6 +32,8 @@ def write_report(folder: RunFolder | SearchFolder, replace: bool = True) -> Loca
     after = run.adapted.evidence() or run.evidence() or run.unadapted.evidence()
     compared = folder.result().unadapted_score and (run.adapted.evidence() or run.result().winner != "unadapted")
     before = run.unadapted.evidence() if compared else None
+    if after and not (pictures and _wants_pictures(folder.root)):
+        after = after.model_copy(update={"heat_maps": [], "confident": [], "uncertain": []})
     page: dict[str, Any] = {
         "result": folder.result(),
         "config": (folder.root / CONFIG).read_text(),
@@ -48,6 +51,12 @@ def write_report(folder: RunFolder | SearchFolder, replace: bool = True) -> Loca
         page["search_figures"] |= plots.effects(search.trials, search.importance)
     file.write(_TEMPLATES.get_template(f"{folder.kind}.html").render(page))
     return file
+
+
+def _wants_pictures(root: Location) -> bool:
+    """Return the setting of the last command that ran the run or the search which this folder belongs to."""
+    config = owner_of(root) / CONFIG
+    return not config.is_file() or read_document(config).get("pictures") != "false"
 
 
 def write_interim_report(folder: SearchFolder, trials: list[Trial], left: int, replace: bool = True) -> Location:

@@ -20,6 +20,7 @@ from ifckt_ray.teaching.asking import Asker, Question, Workers, identity
 from ifckt_ray.teaching.cameras import TargetCamera, target_cameras
 from ifckt_ray.teaching.extra import ExtraTeacher
 from ifckt_ray.teaching.joining import Testimony, disagreement, join, testimony
+from ifckt_ray.teaching.references import References, learn_references
 from ifckt_ray.teaching.scale import choose_scales
 from ifckt_ray.teaching.teacher import CameraFrames, Teacher
 from ifckt_ray.utils import UserError
@@ -40,6 +41,7 @@ def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels
     footage = job.data.footage_digest, target.rows, sorted({*target.cameras})
     store = job.cache.labels.within([*map(identity, teachers)], *footage, sizes)
     scales = from_arrays(Scales, store.get("scales", lambda: as_arrays(choose_scales(ask(), cameras(), cfg.data))))
+    shown = from_arrays(References, store.get("references", lambda: as_arrays(learn_references(target, cameras()))))
 
     trained = job.data.trained_frames(cfg.data.views, _frames_to_label(scales, job) if for_training else 0)
     scored = job.data.scored_frames(cfg.score.images)
@@ -70,7 +72,9 @@ def label_target(job: Job, workers: Workers, for_training: bool) -> PseudoLabels
 
     file = store.file((scales, cfg.teacher.model_dump_json(), trained.tolist(), scored.tolist()), compute)
     frames, verdict = PseudoLabelledImages(**vars(target), file=file), from_arrays(Verdict, read_arrays(file) or {})
-    return PseudoLabels(scales, frames.subset(trained), frames.subset(scored), verdict, cfg.data.max_size)
+    return PseudoLabels(
+        scales, frames.subset(trained), frames.subset(scored), verdict, cfg.data.max_size, shown.cameras
+    )
 
 
 def _teachers(job: Job) -> list[Teacher]:

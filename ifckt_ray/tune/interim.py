@@ -10,12 +10,12 @@ from ifckt_ray.tune.space import Space, as_values
 from ifckt_ray.utils import Location
 
 
-def write_search_report(folder: SearchFolder, replace: bool) -> Location:
+def write_search_report(folder: SearchFolder, replace: bool, pictures: bool = True) -> Location:
     """Write the report of the search's result or, if it has gone on since or has none, of its trials so far."""
     records, claim = Records(folder).all(), folder.claimed()
     has_winner = not (folder.best.finished() and folder.best.result().failure)
     if not claim or (folder.finished() and has_winner and len(folder.result().trials) >= len(records)):
-        return write_report(folder, replace)
+        return write_report(folder, replace, pictures)
     trials = []
     for number, record in enumerate(records):
         if folder.trial(number).finished():

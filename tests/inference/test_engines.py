@@ -38,7 +38,7 @@ def test_a_toy_engine_counts_with_regions_tiles_and_zones_and_without_torch(tmp_
     heads, pixels = [(4, 4), (63, 20), (64, 20), (200, 30), (100, 100), (255, 127)], np.zeros((128, 256), np.uint8)
     pixels[*np.transpose(heads)[::-1]] = 255
     (tmp_path / "gate").mkdir()
-    Image.fromarray(pixels).save(tmp_path / "gate/a.png")
+    Image.fromarray(np.dstack([pixels, pixels | 99, pixels | 99])).save(tmp_path / "gate/a.png")
     (tmp_path / "gate/counts.csv").write_text("image,count\na.png,8\n")
     Image.fromarray(np.indices(pixels.shape)[0] < 64).save(tmp_path / "top.png")
     (tmp_path / "zones.yaml").write_text("left: [[0, 0], [128, 0], [128, 128], [0, 128]]")

@@ -1,4 +1,4 @@
-"""An engine without torch, for which a white pixel is a person. Its model file is a `CountingSpec`, as JSON."""
+"""An engine without torch, for which a pixel with full red is a person. Its model file is a `CountingSpec`, as JSON."""
 
 import numpy as np
 from PIL import Image

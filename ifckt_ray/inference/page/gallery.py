@@ -25,7 +25,8 @@ def frames_to_show(entries: Iterable[Entry]) -> set[tuple[str, float | None]]:
     """Choose (path, seconds) among rows that an earlier command counted: each peak, and frames spread over the rest."""
     cameras = defaultdict(list)
     for path, camera, reading in entries:
-        cameras[camera, axis_of(reading)].append((path, reading))
+        if reading.is_sound:
+            cameras[camera, axis_of(reading)].append((path, reading))
     chosen = []
     for frames in cameras.values():
         chosen += [frames[index] for index in np.linspace(0, len(frames) - 1, HEAT_SAMPLE).round().astype(int)]

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import posixpath
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any
@@ -12,10 +13,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ifckt_ray.inference.page.chart import Chart
 from ifckt_ray.inference.page.clock import PageClock, time_at
+from ifckt_ray.inference.page.faults import Faults
 from ifckt_ray.inference.page.gallery import Gallery
 from ifckt_ray.inference.page.timeline import GAP, Axis, Peak, Span, Timeline, axis_of, shared_spans
 from ifckt_ray.inference.predict import Sketch
-from ifckt_ray.inference.rows import Entry, Reading, is_live, moment
+from ifckt_ray.inference.rows import Entry, Reading, Status, is_live, moment
+from ifckt_ray.inference.status import MEANINGS
 from ifckt_ray.runs.outputs import mark_of
 from ifckt_ray.utils import number_of
 
@@ -47,6 +50,11 @@ class CountsPage:
         self._clock = PageClock(is_live=bool(live_fps))
         self._timelines: dict[Key, Timeline] = {}
         self._galleries: dict[Key, Gallery] = {}
+        self._faults = defaultdict[Key, Faults](Faults)
+        self._images = Counter[str]()
+        """How many images without a time each camera has had."""
+        self._latest: dict[str, Status] = {}
+        """The status of each live camera's newest row."""
         self._untimed: list[Entry] = []
         self.problems: list[str] = []
         """The files that failed, or were read only in part."""
@@ -54,7 +62,7 @@ class CountsPage:
         """Identifies the first live row. A later page with the same mark has all of this one's live counts."""
 
     def has_counts(self) -> bool:
-        return bool(self._timelines or self._untimed)
+        return bool(self._timelines or self._untimed or self._faults)
 
     def add(self, entries: Iterable[Entry]) -> None:
         """Add rows to their cameras' charts. Images without a time wait for `render`, which sorts them by path."""
@@ -80,7 +88,8 @@ class CountsPage:
         zones = dict.fromkeys(zone for one in self._timelines.values() for zone in one.peaks if zone is not None)
         keys, spans = sorted(self._timelines, key=lambda key: (natural(key[0]), key)), self._spans(troubles)
         ends = [end for span in spans.values() for end in span]
-        counted = {camera for camera, _ in keys}
+        counted, faulty = {camera for camera, _ in keys}, sorted(self._faults, key=lambda key: (natural(key[0]), key))
+        silent = dict.fromkeys(troubles, "No frames") | {camera: "No sound count" for camera, _ in faulty}
         return _TEMPLATES.get_template("counts.html").render(
             marks=self.marks,
             live_mark=self.live_mark,
@@ -90,8 +99,9 @@ class CountsPage:
             period=ends and " to ".join(dict.fromkeys(_moment("clock", end) for end in (min(ends), max(ends)))),
             clock=self._clock,
             is_running=is_running,
-            problems=[self._trouble(*one) for one in troubles.items() if one[1]] + list(dict.fromkeys(self.problems)),
-            silent=[camera for camera in troubles if camera not in counted],
+            problems=[*filter(None, (self._trouble(*one) for one in troubles.items())), *dict.fromkeys(self.problems)],
+            silent={camera: text for camera, text in silent.items() if camera not in counted},
+            faults=[(*key, *one) for key in faulty for one in self._faults[key].by_status.items()],
             colours={zone: COLOURS[place % len(COLOURS)] for place, zone in enumerate(zones)},
             cameras=[self._camera(key, spans.get(key), bool(troubles.get(key[0]))) for key in keys],
             moment=_moment,
@@ -103,19 +113,42 @@ class CountsPage:
         if not self.live_mark and is_live(path):
             time = moment(reading.time)
             self.live_mark = mark_of("live row", path, time.timestamp() if time else reading.seconds)
-        if (key := (camera, axis_of(reading))) not in self._timelines:
+        if is_live(path):
+            self._latest[camera] = reading.status
+        key, position = (camera, axis_of(reading)), self._position(camera, reading)
+        if not reading.is_sound:
+            self._faults[key].add(reading.status, position)
+            return
+        if key not in self._timelines:
             self._timelines[key] = Timeline(key[1])
-        self._timelines[key].add(path, reading, self._clock.position(reading.time) if reading.time else None)
+        self._timelines[key].add(path, reading, position)
+
+    def _position(self, camera: str, reading: Reading) -> float:
+        if reading.time:
+            return self._clock.position(reading.time)
+        if reading.seconds is not None:
+            return reading.seconds
+        self._images[camera] += 1
+        return self._images[camera]
+
+    def _span(self, key: Key) -> Span:
+        """Return the span of all of a chart's frames, also of those that it leaves out."""
+        ends = *self._timelines[key].span(), *(self._faults[key].span() if key in self._faults else ())
+        return min(ends), max(ends)
 
     def _spans(self, troubles: Mapping[str, str]) -> dict[Key, Span]:
         """Return the time axis of each chart by the clock. That of a live camera goes up to now."""
-        spans = {key: one.span() for key, one in self._timelines.items() if key[1] == "clock"}
+        spans = {key: self._span(key) for key in self._timelines if key[1] == "clock"}
         for key, (first, last) in spans.items():
             if key[0] in troubles:
                 spans[key] = first, max(last, self._clock.now())
         return dict(zip(spans, shared_spans(list(spans.values())), strict=True))
 
     def _trouble(self, camera: str, trouble: str) -> str:
+        """Say what is wrong with a live camera now, if anything."""
+        if not trouble:
+            meaning = MEANINGS.get(self._latest.get(camera, "ok"))
+            return f"Frames of {camera} get no count while {meaning}" if meaning else ""
         timeline = self._timelines.get((camera, "clock"))
         since = f" Its last frame is of {_moment('clock', timeline.span()[1])}." if timeline else ""
         return f"{camera}: {trouble}{since}"
@@ -133,8 +166,9 @@ class CountsPage:
             "frames": timeline.whole.frames[None],
             "mean": timeline.whole.mean(),
             "means": means,
-            "chart": Chart(timeline, span or timeline.span(), self._silence, is_down and bool(span)),
+            "chart": Chart(timeline, span or self._span(key), self._silence, is_down and bool(span)),
             "peaks": peaks,
+            "has_faults": key in self._faults,
             "heat_map": gallery and gallery.heat_map(),
             "heat_frames": gallery and gallery.frames,
         }

@@ -94,10 +94,8 @@ class Timeline:
         self.models: dict[str, float] = {}
         """The position of the first frame that each model counted."""
 
-    def add(self, path: str, reading: Reading, position: float | None = None) -> None:
-        """Add a frame. On the axis of the clock, it needs the `position` that a `PageClock` gives it."""
-        if position is None:
-            position = self.whole.frames.get(None, 0) + 1 if reading.seconds is None else reading.seconds
+    def add(self, path: str, reading: Reading, position: float) -> None:
+        """Add a frame at its place on the axis. On that of the clock, a `PageClock` gives the `position`."""
         counts, model = counts_of(reading), reading.model or "not named"
         self.models[model] = min(position, self.models.get(model, position))
         for series, people in counts.items():

@@ -52,7 +52,8 @@ class PageSink(Sink):
         self._file, self._files_left, self._has_begun = file, len(inputs.files), False
         self._troubles, self._written_troubles, self._written_at = dict[str, str](), dict[str, str](), -float("inf")
         shown = cache(lambda: frames_to_show(chain(*(stored.entries() for stored in readings.stored.values()))))
-        readings.recount_if.append(lambda one, at: (readings.stored[one.real.uri].path, at) in shown())
+        if not options.no_pictures:
+            readings.recount_if.append(lambda one, at: (readings.stored[one.real.uri].path, at) in shown())
 
     def write(self, event: Event) -> None:
         if not self._has_begun:
@@ -60,7 +61,7 @@ class PageSink(Sink):
             self._has_begun = True
         if isinstance(event, CountedFrame):
             self._page.add([event.entry])
-            if event.sketch:
+            if event.sketch and event.reading.is_sound:
                 self._page.see(*event.entry, event.sketch)
         elif isinstance(event, FileEnd):
             self._page.problems += filter(None, [event.failure, *event.warnings])

@@ -39,7 +39,7 @@ for (const section of document.querySelectorAll("section")) {
     index = data.at.reduce((best, at, next) => (distance(at) < distance(data.at[best]) ? next : best), 0);
     const covered = position >= data.at[0] && position <= (data.merged ? data.merged.at(-1)[0] : data.at.at(-1));
     const inGap = !covered || data.gaps.some(([from, to]) => from < position && position < to);
-    if (inGap && distance(data.at[index]) > 6 * perPixel) show(position, `${moment(data.axis, Math.round(position))} · No frames`);
+    if (inGap && distance(data.at[index]) > 6 * perPixel) show(position, `${moment(data.axis, Math.round(position))} · ${section.dataset.gap}`);
     else show(data.at[index], describe(data, index));
   };
   chart.addEventListener("pointermove", point);
