@@ -34,6 +34,9 @@ Fps = Annotated[
 Duration = Annotated[
     float | None, Option(metavar="SECONDS", help="How long to read live streams; by default, until Ctrl-C")
 ]
+Timezone = Annotated[
+    str | None, Option(metavar="ZONE", help="The zone of footage whose clock states none, such as Europe/Berlin")
+]
 Roi = Annotated[
     str | None, Option(metavar="MASK", help="Count only where this image is not black; by default, roi.png")
 ]

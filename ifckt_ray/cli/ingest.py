@@ -1,10 +1,11 @@
 """``ifckt ingest``"""
 
+import dataclasses
 from typing import Annotated
 
 from typer import Argument, Option
 
-from ifckt_ray.cli.arguments import Duration, Fps, Json, Options, Replace, options_from
+from ifckt_ray.cli.arguments import Duration, Fps, Json, Options, Replace, Timezone, options_from
 from ifckt_ray.cli.printing import print_data
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.utils import Location, UserError, bullets
@@ -14,7 +15,8 @@ def command(
     sources: Annotated[
         list[str],
         Argument(
-            metavar="SRC ...", help="A folder of images, with or without labels; a video; or cameras as [NAME=]URL"
+            metavar="SRC ...",
+            help="A folder of images, with or without labels; a video; or cameras' URLs. NAME= names a camera",
         ),
     ],
     destination: Annotated[str, Argument(metavar="DEST", help="A local folder or an s3:// URI")],
@@ -26,24 +28,30 @@ def command(
     option: Options = None,
     fps: Fps = FPS,
     duration: Duration = None,
+    timezone: Timezone = None,
     replace: Replace = False,
     as_json: Json = False,
 ) -> None:
     """Check a folder of images and labels, or record live streams, and write it as Parquet shards."""
+    from ifckt_ray.data.clock import zone_named
+    from ifckt_ray.data.given import named, with_lists_read
     from ifckt_ray.data.ingest.raw import RawData
     from ifckt_ray.data.ingest.recording import record
     from ifckt_ray.data.ingest.writer import ingest
     from ifckt_ray.data.live import check_duration
     from ifckt_ray.data.stream import is_stream, parse_streams
 
+    sources, zone = with_lists_read(sources), zone_named(timezone)
     check_duration(duration, streams := parse_streams(sources))
     if all(map(is_stream, sources)):
-        manifest, failures = record(streams, Location.of(destination), fps, duration, replace)
+        manifest, failures = record(streams, Location.of(destination), fps, duration, replace, zone)
         print_data(manifest, as_json)
         if failures:
             raise UserError(bullets("These could not be recorded:", failures))
         return
     if len(sources) > 1:
         raise UserError("Give one folder or video, or else only live streams, and then the destination.")
-    raw = RawData.open(Location.of(sources[0]), layout, not no_labels, skip_damaged, fps, options_from(option))
+    camera, path = named(sources[0])
+    raw = RawData.open(Location.of(path), layout, not no_labels, skip_damaged, fps, options_from(option))
+    raw = dataclasses.replace(raw, camera=camera, timezone=zone)
     print_data(ingest(raw, Location.of(destination), replace), as_json)

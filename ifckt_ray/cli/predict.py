@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from ifckt_ray.cli.arguments import Device, Duration, Json, NoPictures, Replace, Roi, check_rate
+from ifckt_ray.cli.arguments import Device, Duration, Json, NoPictures, Replace, Roi, Timezone, check_rate
 from ifckt_ray.utils import Location, UserError
 
 
@@ -14,7 +14,9 @@ def command(
     ] = None,
     inputs: Annotated[
         list[str] | None,
-        Argument(metavar="INPUT ...", help="Images, videos, folders of them, or cameras as [NAME=]URL"),
+        Argument(
+            metavar="INPUT ...", help="Images, videos, folders or cameras' URLs. NAME= before one names its camera"
+        ),
     ] = None,
     cameras: Annotated[
         str | None, Option(metavar="FILE", help="A site's cameras, zones, capacities and models, in YAML")
@@ -50,6 +52,7 @@ def command(
         ),
     ] = None,
     duration: Duration = None,
+    timezone: Timezone = None,
     runtime: Annotated[
         Literal["ray", "local"] | None, Option(help="By default ray for a large job on S3, if a cluster is running")
     ] = None,
@@ -71,7 +74,7 @@ def command(
     options: dict[str, Any] = {name: Location.of(path) for name, path in given.items() if path is not None}
     options |= {"zones": zones, "fps": fps, "duration": duration, "runtime": runtime, "device": device}
     options |= {"jsonl": jsonl, "metrics": metrics, "mqtt": mqtt}
-    options |= {"no_pictures": no_pictures, "any_view": any_view}
+    options |= {"no_pictures": no_pictures, "any_view": any_view, "timezone": timezone}
     options = site.options | {name: value for name, value in options.items() if value is not None}
     chosen = None if model is None else Location.of(model)
     predict(chosen, inputs or [], PredictOptions(**options, replace=replace, as_json=as_json), site)

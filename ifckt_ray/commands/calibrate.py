@@ -43,7 +43,7 @@ def calibrate(
     network.calibrate(None)
     counter = Counter(TorchEngine(network).to(device))
     with labelled_images(root, ["val", "train"], split, options) as (chosen, images):
-        counted, left_out = count_frames(counter, images, chosen, {*provenance.trained_on})
+        counted, left_out = count_frames(counter, images, {*provenance.trained_on})
     if left_out:
         log.warning(f"Left out: {number_of(len(left_out), 'frame')} that trained this model ({some_of(left_out, 3)}).")
     frames = list({frame.fingerprint: frame for frame in counted}.values())  # a copy is no more evidence

@@ -65,9 +65,9 @@ def run_demo(output: PathLike | None = None, replace: bool = False, pictures: bo
         RECIPE | paths | {"output": str(folder), "pictures": pictures} | _on_this_node(), replace=replace
     )
     models = Location(search.model_path), SearchFolder(folder).unadapted.model
-    with labelled_images(Location(paths["target"]), ["test"], None, None) as (split, images):
+    with labelled_images(Location(paths["target"]), ["test"], None, None) as (_, images):
         counters = (Counter(TorchEngine(read_model(model).network)) for model in models)
-        counted = [count_frames(counter, images, split, ()) for counter in counters]
+        counted = [count_frames(counter, images, ()) for counter in counters]
     return Demo(search, *(summarise(frames, None, 0) for frames, _ in counted))
 
 

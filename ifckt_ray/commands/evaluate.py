@@ -115,7 +115,7 @@ class _Request(NamedTuple):
         seen = {one for engine in self.engines for one in engine.seen if not self.include_seen}
         counters = [Counter(engine.to(device)) for engine in self.engines]
         with labelled_images(self.root, ["test"], self.split, self.options) as (chosen, images):
-            counted = [count_frames(counter, images, chosen, seen) for counter in counters]
+            counted = [count_frames(counter, images, seen) for counter in counters]
         (frames, left_out), whom = counted[0], "this model" if len(counters) == 1 else "one of the models"
         if not frames:
             raise UserError(

@@ -13,13 +13,15 @@ from contextlib import closing
 from datetime import datetime
 from typing import NamedTuple
 
+from ifckt_ray.data.connection import HUNG_UP, KEY_FRAME_WAIT, NO_KEY_FRAME, Connection, Fault, Lost
+from ifckt_ray.data.connector import Connector
 from ifckt_ray.data.decoding import ffmpeg
-from ifckt_ray.data.stream import HUNG_UP, Connection, Lost, Stream, connected
+from ifckt_ray.data.stream import Stream
 from ifckt_ray.data.video import Shot
 from ifckt_ray.utils import UserError, log, number_of
 
 PATIENCE = 15.0
-"""The seconds that cameras have to send a first frame. If none does, the watch ends."""
+"""The seconds that cameras have to send a first frame. If none does, or waits for a key frame, the watch ends."""
 FIRST_WAIT, LONGEST_WAIT = 0.5, 30.0
 """The seconds before a new connection. The wait doubles after each failure in a row."""
 MAX_REFUSALS = 3
@@ -61,7 +63,7 @@ class Watch:
         self._starts: dict[Stream, float] = {}
         self._recorded: set[Stream] = set()
         """The video files. Their duration is in their own seconds, however long counting takes."""
-        self._latest_start = math.inf
+        self._began = self._latest_start = math.inf
         self._sent, self._dropped = Counter[Stream](), Counter[Stream]()
         self._causes = dict.fromkeys(streams, _CONNECTING)
         """Why each camera sends no frames; empty while it does."""
@@ -77,7 +79,8 @@ class Watch:
     def polls(self, is_stopped: Callable[[], bool]) -> Generator[tuple[Stream, Shot] | None, None, None]:
         """Yield each frame, and None whenever there has been no frame for a moment."""
         threads = [threading.Thread(target=self._follow, args=[stream], daemon=True) for stream in self._causes]
-        self._latest_start = time.monotonic() + PATIENCE
+        self._began = time.monotonic()
+        self._latest_start = self._began + PATIENCE
         for thread in threads:
             thread.start()
         try:
@@ -133,18 +136,21 @@ class Watch:
             return math.inf
         ends = [start + self._duration for stream, start in self._starts.items() if stream in self._watched]
         if not self._starts or any(
-            self._causes[one] in (_CONNECTING, "") for one in self._watched - self._starts.keys()
+            self._causes[one] in (_CONNECTING, NO_KEY_FRAME, "") for one in self._watched - self._starts.keys()
         ):
             ends.append(self._latest_start)
         if self._waits and self._watched - self._starts.keys():
-            ends.append(self._latest_start - PATIENCE + self._duration)
+            ends.append(self._began + self._duration)
         return max(ends, default=0)
 
     def _finish(self, threads: Sequence[threading.Thread]) -> None:
         with self._changed:
             for stream, cause in self._causes.items():
                 if stream in self._watched and not self._sent[stream]:
-                    self.failures.append(f"{stream.path}: {cause}. Check the URL, and that the camera is on.")
+                    advice = (
+                        "" if ". " in cause else " Check the URL, and that the camera is on."
+                    )  # else it has its own
+                    self.failures.append(f"{stream.path}: {cause}.{advice}")
             self._watched.clear()
             self._changed.notify_all()
         for stream, dropped in self._dropped.items():
@@ -158,19 +164,24 @@ class Watch:
     def _follow(self, stream: Stream) -> None:
         """Read a camera, and connect again whenever it is lost, for as long as it is watched."""
         wait, refusals, schedule = 0.0, 0, _Schedule(self._fps)
-        while self._is_watched_after(stream, wait):
+        connector = Connector(stream)
+        while self._is_watched_after(stream, 0 if connector.has_new_way else wait):
             try:
-                with connected(stream) as connection:
+                with connector.connected() as connection:
                     if connection.is_recording:
                         return self._read_recording(stream, connection)
                     worked = self._read_live(stream, connection, schedule, is_back=bool(self._causes[stream] and wait))
                     if not (worked and connection.is_snapshot):
-                        raise Lost(HUNG_UP)
+                        raise Lost(HUNG_UP, Fault.NO_VIDEO)
                 wait, refusals = schedule.seconds_left(), 0
             except Lost as lost:
-                refusals = refusals + 1 if lost.refused else 0
+                if connector.has_new_way:
+                    if self._causes[stream] == _CONNECTING:
+                        self._renew_patience()
+                    continue
+                refusals = refusals + 1 if lost.fault is Fault.LOGIN else 0
                 if refusals >= (MAX_REFUSALS if self._sent[stream] else 1):
-                    return self.give_up(stream, f"{stream.path}: {lost}. Correct them in the URL.")
+                    return self.give_up(stream, f"{stream.path}: {lost}.")
                 wait = min(LONGEST_WAIT, max(FIRST_WAIT, 2 * wait if self._causes[stream] else 0))
                 self._note(stream, str(lost))
             except UserError as error:
@@ -192,7 +203,19 @@ class Watch:
                 worked, self._causes[stream] = True, ""
                 schedule.advance()
                 self._offer(stream, Shot(None, picture, datetime.now().astimezone()))
+            elif connection.awaits_key_frame and not worked:
+                if self._causes[stream] != NO_KEY_FRAME:
+                    log.info(f"{stream.camera}: {NO_KEY_FRAME}. Waiting.")
+                self._causes[stream] = NO_KEY_FRAME
+                if not self._sent[stream]:
+                    self._renew_patience()
         return worked
+
+    def _renew_patience(self) -> None:
+        """Give the cameras that have not started more time, since one of them is on its way."""
+        with self._changed:
+            latest = min(time.monotonic() + PATIENCE, self._began + KEY_FRAME_WAIT)
+            self._latest_start = max(self._latest_start, latest)
 
     def _read_recording(self, stream: Stream, connection: Connection) -> None:
         """Read a video file once. It waits for the consumer, so no frame needs to be dropped."""

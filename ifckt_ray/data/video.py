@@ -10,7 +10,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 from PIL import Image
 
-from ifckt_ray.data.clock import start_of_video, time_in_path
+from ifckt_ray.data.clock import start_of_video
+from ifckt_ray.data.dated import time_in_path
 from ifckt_ray.data.decoding import Decoder, ffmpeg
 from ifckt_ray.data.picture import Picture
 from ifckt_ray.data.skimming import Skimmer, Skipped

@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import PurePosixPath
+from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, Self
 
+import numpy as np
 from PIL import Image
 
 from ifckt_ray.data.images import fingerprint
+from ifckt_ray.data.ingest.cameras import stored_cameras
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import open_data, write_data_set
 from ifckt_ray.data.shards import LabelledImages
@@ -68,18 +70,22 @@ def labelled_images(
             raise UserError(f"{root} has no labels in its {chosen} split. To count without them, use predict.")
         extent = "within their regions" if manifest.splits[chosen].regions else "whole"
         log.info(" ".join([f"Counting the {chosen} images {extent}.", *map("=".join, manifest.options.items())]))
-        yield chosen, LabelledImages.of(shards, manifest.splits[chosen])
+        images = LabelledImages.of(shards, manifest.splits[chosen])
+        if not manifest.splits[chosen].cameras:  # version 1 of the format
+            cameras = stored_cameras(manifest.splits[chosen], list(map(images.name, range(len(images)))))
+            images = replace(images, cameras=np.array(cameras, object))
+        yield chosen, images
 
 
 def count_frames(
-    counter: Counter, images: LabelledImages, split: str, seen: Collection[str]
+    counter: Counter, images: LabelledImages, seen: Collection[str]
 ) -> tuple[list[ScoredFrame], list[str]]:
     """Return the counted frames, and the names of those left out because their fingerprints are in `seen`."""
 
     def scored(index: int) -> ScoredFrame | None:
         if fingerprint(image := images.image(index)) in seen:
             return None
-        camera = images.scene(index) or _camera(images.name(index), split)
+        camera = images.scene(index) or images.cameras[index]
         density, people, ends = counter.estimate(image, images.region(index), camera)
         frame = ScoredFrame.of(images, index, image, people)._replace(camera=camera, range=ends)
         if not images.has_points(index):
@@ -96,8 +102,3 @@ def count_frames(
                 left_out.append(images.name(index))
             show(Update("Counting", index + 1, len(images)))
     return frames, left_out
-
-
-def _camera(name: str, split: str) -> str:
-    """Return the folder that holds the frame, without the split's own folder. The data set's top folder is ``.``."""
-    return "/".join(part for part in PurePosixPath(name).parent.parts if part.lower() != split) or "."

@@ -1,4 +1,4 @@
-"""Name the cameras among the inputs. A camera is a video, or the folder that holds images."""
+"""Name the cameras among the inputs. `data/cameras.py` says which files belong to each."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from ifckt_ray.utils import Location
 
 
 def camera_names(cameras: Mapping[Location, tuple[int, bool]]) -> dict[Location, str]:
-    """Return a name for each camera, from (how many parts of its path to use, whether it is a video).
+    """Return a name for each camera, from (how many parts of its path to use, whether it ends in a suffix).
 
     A video's name has no suffix. Cameras that would share a name get their suffix, or more of their path.
     """

@@ -161,6 +161,7 @@ class Counter:
         zones: ZonesLike = None,
         duration: float | None = None,
         any_view: bool = False,
+        timezone: str | None = None,
     ) -> Iterator[JsonRow]:
         """Yield the rows of ``ifckt predict`` as dicts: first for images, videos and folders, then for live streams.
 
@@ -169,15 +170,17 @@ class Counter:
         counts are None. With `any_view`, frames are not compared with what the model's cameras showed.
 
         `zones` is a file, or a mapping of the same form. Streams are counted for `duration` seconds, or until the
-        iterator is closed. Inputs that cannot be read raise one `UserError`, after the last row.
+        iterator is closed. Inputs that cannot be read raise one `UserError`, after the last row. `timezone` is the
+        IANA zone of clocks that state none.
         """
         given = [os.fspath(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
         if not 0 < fps < math.inf:
             raise UserError(f"fps: it must be above 0, not {fps}.")
         if not given:
             return
+        mask = None if roi is None else Location.of(roi)
         options = PredictOptions(
-            roi=None if roi is None else Location.of(roi), zones=zones, fps=fps, duration=duration, any_view=any_view
+            roi=mask, zones=zones, fps=fps, duration=duration, any_view=any_view, timezone=timezone
         )
         readings = Readings(given, options, self._engine)
         with closing(readings.events(lambda engine: self)) as events:

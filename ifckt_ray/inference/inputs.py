@@ -5,6 +5,8 @@ import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ifckt_ray.data.cameras import File, Place, places_of
+from ifckt_ray.data.given import named, paths_meant, with_lists_read
 from ifckt_ray.data.images import is_image
 from ifckt_ray.data.ingest.listing import find_files
 from ifckt_ray.data.ingest.readers.folder import is_media
@@ -31,6 +33,8 @@ class Input(NamedTuple):
     camera: str = ""
     stem: str = ""
     """The name of its map and its overlay, without the suffix."""
+    aliases: tuple[str, ...] = ()
+    """Other names by which a file of zones may call its camera, such as the name of its folder."""
 
 
 class Inputs(NamedTuple):
@@ -55,8 +59,11 @@ class Inputs(NamedTuple):
         )
 
     def cameras(self) -> dict[str, str]:
-        """Return the camera for each name that it may be called by: its own, and a video's or a stream's path."""
-        paths = [(one.path, one.camera) for one in self.files if one.is_video]
+        """Return the camera for each name that it goes by: its own, an alias, and a video's or a stream's path."""
+        aliases = {(alias, one.camera) for one in self.files for alias in one.aliases}
+        meanings = collections.Counter(alias for alias, _ in aliases)
+        paths = [(alias, camera) for alias, camera in sorted(aliases) if meanings[alias] == 1]
+        paths += [(one.path, one.camera) for one in self.files if one.is_video]
         paths += [(one.camera + posixpath.splitext(one.path)[1], one.camera) for one in self.files if one.is_video]
         uses = collections.Counter(stream.path for stream in self.streams)  # URLs may differ only in a hidden part
         paths += [(stream.path, stream.camera) for stream in self.streams if uses[stream.path] == 1]
@@ -82,7 +89,7 @@ class _Found(NamedTuple):
     file: Location
     is_video: bool
     depth: int
-    """The number of folders between the file and the folder that the user named."""
+    """How many parts of its path lie below what the user named."""
 
 
 def find_inputs(given: Sequence[str], roi: Location | None = None) -> Inputs:
@@ -90,18 +97,23 @@ def find_inputs(given: Sequence[str], roi: Location | None = None) -> Inputs:
 
     A file's region is `roi`, or else the ``roi.png`` nearest above it.
     """
-    paths, chosen = [path for path in given if not is_stream(path)], Region.read(roi) if roi else None
-    inputs = Inputs([], parse_streams(given), chosen, [Location.of(path) for path in paths], [], {})
+    listed, chosen = with_lists_read(given), Region.read(roi) if roi else None
+    patterns = [named(one) for one in listed if not is_stream(one)]
+    paths = [(camera, path) for camera, pattern in patterns for path in paths_meant(pattern)]
+    inputs = Inputs([], parse_streams(listed), chosen, [Location.of(path) for _, path in paths], [], {})
     found: dict[Location, tuple[Input, int]] = {}
     mask, finder = roi and roi.real(), RegionFinder()
-    for path, place in zip(paths, inputs.given, strict=True):
+    for (camera, path), place in zip(paths, inputs.given, strict=True):
         for spelled, file, is_video, depth in _files(path, place, finder, inputs):
             if file.real() != mask:
                 real = file.parent.real() / file.name
                 try:
-                    found.setdefault(real, (Input(spelled, file, real, chosen or finder.of(file), is_video), depth))
+                    one = Input(spelled, file, real, chosen or finder.of(file), is_video, camera or "")
                 except UserError as error:
                     inputs.failures.append(str(error))
+                    continue
+                if real not in found or (camera and not found[real][0].camera):
+                    found[real] = one, depth
     unique = [pair for key, pair in found.items() if key.real() == key or key.real() not in found]
     if given and not (unique or inputs.failures or inputs.streams):
         inputs.failures.append(f"{given[0]} is a mask or an overlay. Give the images to count.")
@@ -126,7 +138,7 @@ def _files(path: str, place: Location, finder: RegionFinder, inputs: Inputs) -> 
     kinds |= {name: kind_of(place / name) for name in names if is_media(name)}
     for name in names:
         if kinds.get(name):
-            yield _Found(posixpath.join(path, name), place / name, kinds[name] == "video", name.count("/"))
+            yield _Found(posixpath.join(path, name), place / name, kinds[name] == "video", name.count("/") + 1)
         elif not is_image(name) and posixpath.basename(name).lower() not in _SYSTEM_FILES:
             inputs.passed_over[place / name] = posixpath.join(path, name)
     if not any(kinds.values()) and not unreadable:
@@ -134,15 +146,28 @@ def _files(path: str, place: Location, finder: RegionFinder, inputs: Inputs) -> 
 
 
 def _named(found: Sequence[tuple[Input, int]]) -> list[Input]:
-    """Give each input its camera and its stem. A camera is named by its path below the folder that the user named."""
-    places = [one.file if one.is_video else one.file.parent for one, _ in found]
-    lengths = [(max(1, depth + one.is_video), one.is_video) for one, depth in found]
-    cameras = camera_names(dict(zip(places, lengths, strict=True)))
+    """Give each input its stem, and a camera unless the user has. That is named by its path below the given folder."""
+    unnamed = [(one, depth) for one, depth in found if not one.camera]
+    places = places_of([File(one.file.uri, one.is_video, depth) for one, depth in unnamed])
+    # A bare number, such as a recorder's channel, is no name without its folder.
+    lengths = {one: max(1 + (one.series.isdigit() and one.path.endswith(one.series)), one.depth) for one in places}
+    cameras = camera_names({Location(place.path): (length, place.has_suffix) for place, length in lengths.items()})
+    by_file = {}
+    for (one, depth), place in zip(unnamed, places, strict=True):
+        camera = cameras[Location(place.path)]
+        by_file[one.real] = one._replace(camera=camera, aliases=_aliases(one, depth, place, camera))
     stems = _stems([one.file for one, _ in found]) if found else []
-    return [
-        one._replace(camera=cameras[place], stem=stem)
-        for (one, _), place, stem in zip(found, places, stems, strict=True)
-    ]
+    return [by_file.get(one.real, one)._replace(stem=stem) for (one, _), stem in zip(found, stems, strict=True)]
+
+
+def _aliases(one: Input, depth: int, place: Place, camera: str) -> tuple[str, ...]:
+    """Return the camera's series, its folder, both together, and the file's own path with its time left in."""
+    own = posixpath.splitext(one.file.uri)[0] if one.is_video else one.file.parent.uri
+    names = ["/".join(own.split("/")[-max(1, depth - (not one.is_video)) :])]
+    if place.series:
+        folder = posixpath.basename(place.path.removesuffix(f"/{place.series}"))
+        names += [place.series, folder, f"{folder}/{place.series}"]
+    return tuple(name for name in names if name != camera)
 
 
 def _stems(files: Sequence[Location]) -> list[str]:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import NamedTuple, Protocol, Self
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from PIL import Image
 
-from ifckt_ray.data.clock import iso, time_of_photo
+from ifckt_ray.data.clock import in_zone, iso, time_of_photo
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import capped_size, decode
 from ifckt_ray.data.picture import Picture, Still
@@ -125,6 +126,8 @@ class Predictor:
     any_view: bool = False
     """Whether to judge every frame as one of a camera that the model does not know."""
     first_sizes: dict[str, Size] = field(default_factory=dict)
+    timezone: ZoneInfo | None = None
+    """The zone of clocks that state none."""
 
     def __call__(
         self, counter: Estimator, task: Task, threads: int = 1, is_stopped: Callable[[], bool] = lambda: False
@@ -150,7 +153,7 @@ class Predictor:
         picture, estimate = shot.picture, counter.estimate(shot.picture, one.region, one.camera)
         density, capped = estimate.density, capped_size(picture, counter.max_size)
         by_zone = {zone.name: zone.scaled(picture.size, capped).people(density, capped) for zone in zones}
-        time = iso(shot.time) if shot.time else None
+        time = iso(clock) if (clock := in_zone(shot.time, self.timezone, shot.seconds)) else None
         glance, judge = Glance.of(picture), Judge([]) if self.any_view else counter.judge
         status = judge.status(glance, picture.size, one.camera)
         reading = Reading(
@@ -176,8 +179,8 @@ class Predictor:
         return replace(self, first_sizes=sizes)
 
     def _stamp(self, one: Input) -> str:
-        """Return a digest that changes with the file, its camera, its region, and the paths of its map and overlay."""
-        camera = one.camera, self.first_sizes.get(one.camera)
+        """Return a digest that changes with the file, its camera, its region, its time zone and its pictures' paths."""
+        camera = one.camera, self.first_sizes.get(one.camera), *([self.timezone.key] if self.timezone else [])
         parts = one.file.stamp(), camera, one.region and one.region.png, self.pictures.files(one, None)
         return mark_of("predict", *parts)[-16:]
 

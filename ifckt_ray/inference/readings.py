@@ -11,6 +11,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from ifckt_ray.config.schema import FPS
+from ifckt_ray.data.clock import zone_named
 from ifckt_ray.data.live import Watch, check_duration
 from ifckt_ray.data.stream import Stream
 from ifckt_ray.data.video import Shot
@@ -46,6 +47,7 @@ class PredictOptions:
     zones: ZonesLike = None
     fps: float = FPS
     duration: float | None = None
+    timezone: str | None = None
     runtime: Literal["ray", "local"] | None = None
     device: str | None = None
     replace: bool = False
@@ -99,9 +101,8 @@ class Readings:
         pictures = Pictures(options.maps, options.overlays, settings=mark_of("predict", *models, options.roi))
         by_camera, model = site.with_zones(Zones.read(options.zones, inputs.cameras())), _name_of(engine)
         sketches = bool(options.report) and not options.no_pictures
-        self.predictor = Predictor(options.fps, pictures, by_camera, sketches, model, options.any_view).fitted(
-            inputs.files
-        )
+        predictor = Predictor(options.fps, pictures, by_camera, sketches, model, options.any_view)
+        self.predictor = replace(predictor, timezone=zone_named(options.timezone)).fitted(inputs.files)
         self.settings = mark_of("predict", pictures.settings, options.fps, by_camera, *["any view"] * options.any_view)
         """Identifies what a file's rows depend on, besides the file."""
         self._watch = (

@@ -18,6 +18,7 @@ from scipy.ndimage import uniform_filter
 from scipy.stats import iqr
 from torch import Tensor
 
+from ifckt_ray.data.ingest.cameras import first_frame
 from ifckt_ray.engine.job import Job
 from ifckt_ray.teaching.teacher import CameraFrames, Sighting, Teacher
 
@@ -130,7 +131,8 @@ class _References:
     def _times(self) -> np.ndarray | None:
         """The references' times, if one clock gave them all. Each of several videos may count from zero."""
         times = np.array([self.camera.time(place) for place in self._places], float)
-        one_clock = (times > _FIRST_CLOCK_TIME).all() or len(set(self.camera.frames.cameras)) == 1
+        videos = {first_frame(self.camera.frames.name(place)) for place in self._places}
+        one_clock = (times > _FIRST_CLOCK_TIME).all() or len(videos) == 1
         return times if one_clock and not np.isnan(times).any() else None
 
     def _read(self, frame: int) -> tuple[Tensor, Tensor]:

@@ -23,7 +23,8 @@ import numpy as np
 import pytest
 
 from ifckt_ray import Counter, UserError, load_counter
-from ifckt_ray.data import live, stream
+from ifckt_ray.data import live
+from ifckt_ray.data.connection import _Pace
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.ingest import recording
 from ifckt_ray.data.stream import parse_streams
@@ -46,7 +47,7 @@ def short_waits(monkeypatch):
 
 @pytest.fixture
 def short_timeout(monkeypatch):
-    monkeypatch.setattr(stream, "TIMEOUT", 2)
+    monkeypatch.setattr("ifckt_ray.data.connection.TIMEOUT", 2)
 
 
 @pytest.fixture(scope="module")
@@ -247,8 +248,8 @@ def test_a_light_model_counts_several_cameras_at_once(ifckt, rtsp, tmp_path, mon
 def test_a_slow_decoder_drops_packets_up_to_a_key_frame(monkeypatch):
     def admitted(arrivals):
         """Packet n has the time stamp n, and every fourth is a key frame."""
-        monkeypatch.setattr(stream, "time", SimpleNamespace(monotonic=iter(arrivals).__next__))
-        pace = stream._Pace(in_bursts=False)
+        monkeypatch.setattr("ifckt_ray.data.connection.time", SimpleNamespace(monotonic=iter(arrivals).__next__))
+        pace = _Pace(in_bursts=False)
         return [
             n for n in range(len(arrivals)) if pace.admits(SimpleNamespace(dts=n, time_base=1, is_keyframe=not n % 4))
         ]

@@ -12,7 +12,8 @@ import pytest
 from PIL import Image
 
 from ifckt_ray import UserError, load_counter
-from ifckt_ray.data.clock import iso, time_in_path, time_of_photo
+from ifckt_ray.data.clock import iso, time_of_photo
+from ifckt_ray.data.dated import time_in_path
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import decode
 from ifckt_ray.data.media import kind_of

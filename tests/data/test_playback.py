@@ -72,7 +72,7 @@ def watched(url):
 
 @pytest.mark.parametrize(("seconds", "hangs_up"), [(3, True), (3, False), (5, False)])
 def test_a_playback_is_read_once_whether_it_hangs_up_falls_silent_or_plays_on(monkeypatch, seconds, hangs_up):
-    monkeypatch.setattr(stream, "TIMEOUT", 2)
+    monkeypatch.setattr("ifckt_ray.data.connection.TIMEOUT", 2)
     with recorder(seconds, hangs_up) as host:
         assert watched(f"{host}/{TRACK.format(3)}") == ([(n, f"08:15:0{n}") for n in range(3)], [])
 

@@ -9,7 +9,7 @@ import av
 import numpy as np
 import pytest
 
-from ifckt_ray.data import skimming, stream
+from ifckt_ray.data import connection, skimming, stream
 from ifckt_ray.data.decoding import Decoder
 from ifckt_ray.data.nal import Role, Roles
 from ifckt_ray.data.video import shots
@@ -145,12 +145,12 @@ def test_a_packet_with_new_settings_or_a_cut_unit_is_never_skipped():
 def test_a_live_camera_is_decoded_only_for_a_frame_that_is_due_and_that_frame_is_recent(
     decoded, monkeypatch, codec, b_frames, period
 ):
-    monkeypatch.setattr(stream._Pace, "admits", lambda pace, packet: True)
+    monkeypatch.setattr(connection._Pace, "admits", lambda pace, packet: True)
     with av.open(io.BytesIO(encoded(codec, b_frames))) as container:
         every = [frame.to_image().tobytes() for frame in container.decode()]
     with av.open(io.BytesIO(encoded(codec, b_frames))) as container:
         camera, taken, state = stream.Stream("rtsp://a", "rtsp://a", "a"), [], SimpleNamespace(number=0, due=0)
-        for found in stream.Connection(container, camera, []).pictures(lambda: state.number >= state.due):
+        for found in connection.Connection(container, camera, []).pictures(lambda: state.number >= state.due):
             if found:
                 taken.append((state.number, every.index(found.image.tobytes())))
                 state.due += period

@@ -1,14 +1,16 @@
 """List the frames of a raw folder, a video or an ingested data set, and read a few of them."""
 
-import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ifckt_ray.data.clock import timestamp
+from ifckt_ray.data.dated import time_in_path
+from ifckt_ray.data.ingest.cameras import stored_cameras
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import open_data
-from ifckt_ray.data.manifest import Shard
+from ifckt_ray.data.manifest import Split
 from ifckt_ray.data.media import kind_of
 from ifckt_ray.data.region import Region
 from ifckt_ray.data.sample import Sample
@@ -22,9 +24,13 @@ class FrameName(NamedTuple):
     name: str
     """The name in the data set. For a video's frame it is ``VIDEO#t=SECONDS``."""
     camera: str
-    """The path of the video, or of the folder that holds the image."""
     number: int | None
     """The position among the frames taken from its video; None for an image."""
+
+    @property
+    def file(self) -> str:
+        """The path of the image, or of the video."""
+        return _video_of(self.name) or self.name
 
 
 class Footage:
@@ -38,8 +44,8 @@ class Footage:
             )
         if others := [split for split in data.splits if split != "train"]:
             log.info(f"{root}: only the train split is read. Left out: {', '.join(others)}.")
-        self._source = _Raw(data) if isinstance(data, RawData) else _Ingested(root, data.splits["train"].shards)
-        self.frames = _in_order(list(self._source.names()))
+        self._source = _Raw(data) if isinstance(data, RawData) else _Ingested(root, data.splits["train"])
+        self.frames = _in_order({name: self._source.camera_of(name) for name in self._source.names()})
 
     def read(self, wanted: Sequence[FrameName]) -> dict[FrameName, Sample]:
         """Return the frames that can be read. Warn of the others, and take them out of `frames`."""
@@ -59,6 +65,7 @@ class Footage:
 class _Raw:
     def __init__(self, data: RawData) -> None:
         self._data, self._reported = data, set[str]()
+        self.camera_of = data.camera_of
 
     def names(self) -> Iterator[str]:
         for problem in self._data.listing.unreadable:
@@ -92,12 +99,15 @@ class _Raw:
 
 
 class _Ingested:
-    def __init__(self, root: Location, shards: Sequence[Shard]) -> None:
+    def __init__(self, root: Location, split: Split) -> None:
         self._rows: dict[str, tuple[Location, int, int]] = {}
-        for shard in shards:
+        rows: list[str] = []
+        for shard in split.shards:
             places = [(root / shard.file, shard.size, row) for row in range(shard.images)]
-            names = parallel_map(lambda place: fetch_row(*place, ("name",))["name"][0].as_py(), places)
+            names = list(parallel_map(lambda place: fetch_row(*place, ("name",))["name"][0].as_py(), places))
             self._rows.update(zip(names, places, strict=True))
+            rows += names
+        self.camera_of = dict(zip(rows, stored_cameras(split, rows), strict=True)).__getitem__
 
     def names(self) -> Iterator[str]:
         return iter(self._rows)
@@ -115,16 +125,14 @@ def _video_of(name: str) -> str | None:
     return match[1] if match else None
 
 
-def _in_order(names: Sequence[str]) -> list[FrameName]:
-    """Sort by camera, and then by name or by the position in the video."""
+def _in_order(cameras: Mapping[str, str]) -> list[FrameName]:
+    """Sort frames by their camera, then by the time in their file's path, its name, and their position in it."""
     found, taken = [], Counter[str]()
-    for name in names:
-        if video := _video_of(name):
-            found.append(FrameName(name, video, taken[video]))
-            taken[video] += 1
-        else:
-            found.append(FrameName(name, posixpath.dirname(name), None))
-    return sorted(found, key=lambda one: (_natural(one.camera), one.camera, one.number or 0, _natural(one.name)))
+    for name, camera in cameras.items():
+        found.append(FrameName(name, camera, taken[video] if (video := _video_of(name)) else None))
+        taken.update(filter(None, [video]))
+    files = {file: (timestamp(time_in_path(file)) or 0, _natural(file), file) for file in {one.file for one in found}}
+    return sorted(found, key=lambda one: (_natural(one.camera), one.camera, files[one.file], one.number or 0))
 
 
 def _natural(name: str) -> list[str | int]:

@@ -10,6 +10,7 @@ import numpy as np
 from ifckt_ray.commands.label.footage import FrameName
 from ifckt_ray.data.region import REGION_FILE, Region
 from ifckt_ray.data.sample import Sample
+from ifckt_ray.data.video import is_video
 
 _UNWRITABLE = re.compile(r"^\.|[\\\x00-\x1f\ud800-\udfff]")
 """A dot that would hide a file, and the characters that a name in a label file cannot hold."""
@@ -20,9 +21,9 @@ def camera_folders(frames: Sequence[FrameName]) -> dict[str, str]:
 
     A single camera needs no folder, so its path is empty.
     """
-    videos = {frame.camera for frame in frames if frame.number is not None}
+    videos = {frame.camera for frame in frames if frame.number is not None and is_video(frame.camera)}
     cameras = sorted({frame.camera for frame in frames}, key=lambda camera: (camera in videos, camera))
-    paths = [[_UNWRITABLE.sub("_", part) for part in camera.split("/") if part] for camera in cameras]
+    paths = [[_UNWRITABLE.sub("_", part) for part in camera.split("/") if part != "."] for camera in cameras]
     shared = len(PurePosixPath(posixpath.commonpath(map("/".join, paths))).parts)
     folders: dict[str, str] = {}
     for camera, parts in zip(cameras, paths, strict=True):
@@ -59,7 +60,7 @@ def mask_files(placed: Mapping[str, Sample], masked_above: bool) -> dict[str, by
 def _file_name(frame: FrameName) -> str:
     if frame.number is None:
         return posixpath.basename(frame.name)
-    return f"{PurePosixPath(frame.camera).stem}-{frame.number:06d}.jpg"
+    return f"{PurePosixPath(frame.file).stem}-{frame.number:06d}.jpg"
 
 
 def _unused(stem: str, suffix: str, used: Container[str]) -> str:

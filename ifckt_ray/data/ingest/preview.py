@@ -12,7 +12,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import decode, resized
-from ifckt_ray.data.ingest.cameras import Picture, camera_names
+from ifckt_ray.data.ingest.cameras import Picture
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.manifest import Manifest, Split
 from ifckt_ray.data.media import kind_of
@@ -80,7 +80,7 @@ def raw_panels(data: RawData) -> Iterator[Panel]:
     """A video shows its first frames, so that it is not decoded to its end."""
     labels = data.read_labels()
     videos = {f"{name}#t=0": name for name in data.names() if kind_of(data.listing.root / name) == "video"}
-    cameras = camera_names([*sorted(set(data.names()).difference(videos.values())), *videos])
+    cameras = {name: data.camera_of(name) for name in [*sorted(set(data.names()) - {*videos.values()}), *videos]}
     names, each = _chosen(cameras, labels)
     photos = data.samples([name for name in names if name not in videos], labels)
     for name in names:
@@ -99,7 +99,7 @@ def stored_panels(root: Location, data: Manifest, pictures: Mapping[str, Sequenc
         firsts = accumulate((shard.images for shard in split.shards), initial=0)
         rows = [first + row for shard, first in zip(split.shards, firsts, strict=False) for row in shard.labelled]
         labelled |= {pictures[name][row].name: index for index, row in enumerate(rows)}
-    cameras = camera_names(places)
+    cameras = {picture.name: picture.camera for split in pictures.values() for picture in split}
     for name in _chosen(cameras, labelled)[0]:
         split, images, row = places[name]
         panel = Panel(cameras[name], name, images.image(row), region=images.region(row))

@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from ifckt_ray.config.schema import FPS
-from ifckt_ray.data.clock import time_of_photo, timestamp
+from ifckt_ray.data.clock import in_zone, time_of_photo, timestamp
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.images import decode
+from ifckt_ray.data.ingest.cameras import camera_names, first_frame
 from ifckt_ray.data.ingest.framing import Framed
 from ifckt_ray.data.ingest.layout import choose_layout, settle_options
 from ifckt_ray.data.ingest.listing import list_folder
@@ -49,6 +51,10 @@ class RawData:
     labels: bool = True
     skip_damaged: bool = False
     fps: float = FPS
+    camera: str | None = None
+    """The user's name for the one camera that took everything."""
+    timezone: ZoneInfo | None = None
+    """The zone of clocks that state none."""
 
     @classmethod
     def open(
@@ -81,6 +87,17 @@ class RawData:
 
     def names(self) -> list[str]:
         return [name for names in self.splits.values() for name in names]
+
+    def camera_of(self, name: str) -> str:
+        """Return the camera of a photo, or of a frame ``VIDEO#t=SECONDS``."""
+        return self.camera or self._cameras.get(name) or self._cameras[first_frame(name)]
+
+    @cached_property
+    def _cameras(self) -> dict[str, str]:
+        root = self.listing.root
+        return camera_names(
+            (f"{name}#t=0" if kind_of(root / name) == "video" else name for name in self.names()), root.uri
+        )
 
     def read_labels(self) -> Labels:
         return self._labels
@@ -120,7 +137,7 @@ class RawData:
             size = decode(content, name).size
             label = label.in_pixels(size, content, name) if isinstance(label, Framed) else label
             region = region.region(size) if isinstance(region, Outline) else region
-            time = timestamp(time_of_photo(content, (self.listing.root / name).uri))
+            time = timestamp(in_zone(time_of_photo(content, (self.listing.root / name).uri), self.timezone))
             return Sample(name, content, size, label, region, self.reader.scene(name), time)
 
         def attempt(item: str | tuple[str, Shot] | UserError) -> Sample | UserError:
@@ -128,7 +145,8 @@ class RawData:
                 (video, (seconds, picture, clock)), region = item, regions.get(item[0])
                 frame = picture.image
                 region = region.region(frame.size) if isinstance(region, Outline) else region
-                content, time = encoded(frame, quality=FRAME_QUALITY), timestamp(clock, seconds)
+                content = encoded(frame, quality=FRAME_QUALITY)
+                time = timestamp(in_zone(clock, self.timezone, seconds), seconds)
                 return Sample(f"{video}#t={seconds}", content, frame.size, None, region, time=time)
             try:
                 return photo(item) if isinstance(item, str) else item
@@ -184,5 +202,5 @@ class RawData:
                 example = next(name for name in self.splits[split] if name not in labels)
                 missing = f"{totals.images - totals.labelled:,} of {totals.images:,} {split} images"
                 log.warning(f"{root}: {missing} have no label, such as {example}.")
-        splits = {split: totals.split(shards[split]) for split, totals in by_split.items() if totals.images}
+        splits = {name: one.split(shards[name], self.camera_of) for name, one in by_split.items() if one.images}
         return Manifest(format=self.reader.name, options=dict(self.listing.options), splits=splits, origin=self.origin)

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from zoneinfo import ZoneInfo
 
-from ifckt_ray.data.clock import timestamp
+from ifckt_ray.data.clock import in_zone, timestamp
 from ifckt_ray.data.drawing import encoded
 from ifckt_ray.data.ingest.raw import FRAME_QUALITY
 from ifckt_ray.data.ingest.totals import Totals
@@ -25,7 +26,12 @@ MAX_PARTS = 20
 
 
 def record(
-    streams: Sequence[Stream], destination: Location, fps: float, duration: float | None, replace: bool
+    streams: Sequence[Stream],
+    destination: Location,
+    fps: float,
+    duration: float | None,
+    replace: bool,
+    zone: ZoneInfo | None = None,
 ) -> tuple[Manifest, list[str]]:
     """Record until `duration` is over, or until Ctrl-C. Return the data set, and a message for each failed camera."""
     destination.check_writable()
@@ -45,12 +51,17 @@ def record(
             with closing(watch.shots(save_and_check_stop)) as shots:
                 for number, (stream, shot) in enumerate(shots, 1):
                     name, content = f"{stream.stem}#t={shot.seconds}", encoded(shot.image, quality=FRAME_QUALITY)
-                    writer.add(Sample(name, content, shot.image.size, None, time=timestamp(shot.time, shot.seconds)))
+                    taken = timestamp(in_zone(shot.time, zone, shot.seconds), shot.seconds)
+                    writer.add(Sample(name, content, shot.image.size, None, time=taken))
                     show(Update("Recording frames", number, None))
             writer.save(as_one_shard=True)
     if writer.manifest is None:
         raise UserError(bullets("Nothing was recorded:", watch.failures))
     return writer.manifest, watch.failures
+
+
+def _camera(frame: str) -> str:
+    return frame.partition("#")[0]
 
 
 class _Writer:
@@ -85,7 +96,7 @@ class _Writer:
             return
         start = sum(part.images for part in self._parts)
         # The manifest lists each run of one camera's rows, so keep those together.
-        self._samples[start:] = sorted(self._samples[start:], key=lambda sample: sample.name.partition("#")[0])
+        self._samples[start:] = sorted(self._samples[start:], key=lambda sample: _camera(sample.name))
         for sample in self._samples[start:]:
             self._totals.add(sample)
         if as_one_shard:
@@ -97,7 +108,7 @@ class _Writer:
                 while self._parts and self._parts[-1].images <= 2 * (len(self._samples) - start):
                     start -= self._parts.pop().images
             self._parts.append(write_shard(self._samples[start:], self._destination, "train"))
-        splits = {"train": self._totals.split(self._shards + self._parts)}
+        splits = {"train": self._totals.split(self._shards + self._parts, _camera)}
         self.manifest = Manifest(format="images", options={}, splits=splits, origin=self._origin)
         self.manifest.write(self._destination)
         for file in self._files - self.manifest.files():

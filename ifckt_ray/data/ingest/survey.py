@@ -29,7 +29,7 @@ def survey(
     pictures: list[Picture] = []
 
     def note(split: str, samples: Iterator[Sample]) -> list[Shard]:
-        pictures.extend(Picture(sample.name, sample.size) for sample in samples)
+        pictures.extend(Picture(sample.name, sample.size, data.camera_of(sample.name)) for sample in samples)
         return []
 
     return data.read(note), cameras_of(pictures)

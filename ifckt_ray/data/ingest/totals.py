@@ -1,12 +1,13 @@
 """Accumulate a split's totals image by image, and detect labels that are in the wrong coordinates."""
 
 import hashlib
+from collections.abc import Callable
 from itertools import groupby
 
 import numpy as np
 
 from ifckt_ray.data.images import is_deep
-from ifckt_ray.data.ingest.cameras import camera_names, first_frame
+from ifckt_ray.data.ingest.cameras import first_frame
 from ifckt_ray.data.manifest import Shard, Split
 from ifckt_ray.data.sample import MAX_POINTS, Sample, inside
 from ifckt_ray.utils import UserError
@@ -66,9 +67,9 @@ class Totals:
             return f"{problem} They fit with x and y swapped: x must run across the image, and y down."
         return f"{problem} Were the images resized or rotated after they were labelled?"
 
-    def split(self, shards: list[Shard]) -> Split:
-        names = camera_names({name for name, _ in self._runs})
-        cameras = groupby(self._runs, lambda run: names[run[0]])
+    def split(self, shards: list[Shard], camera_of: Callable[[str], str]) -> Split:
+        """`camera_of` gives the camera for the name of a photo or a frame."""
+        cameras = groupby(self._runs, lambda run: camera_of(run[0]))
         return Split(
             images=self.images,
             labelled=self.labelled,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from ifckt_ray.config.schema import FPS
+from ifckt_ray.data.ingest.cameras import first_frame, stored_cameras
 from ifckt_ray.data.ingest.differences import compare, read_raw, read_stored
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.readers.base import Listing, region_files
@@ -94,6 +95,7 @@ def replace_regions(copy: Location, listing: Listing) -> Manifest:
     """Update the regions in a run's stored copy of frames, from the masks in the folder that they came from."""
     old, totals = Manifest.find(copy), Totals()
     assert old is not None
+    names: list[str] = []
 
     def samples(shard: Shard) -> Iterator[Sample]:
         rows = read_rows(copy, shard)
@@ -102,10 +104,12 @@ def replace_regions(copy: Location, listing: Listing) -> Manifest:
             size, region = (row["width"], row["height"]), regions.get(row["name"])
             sample = Sample(row["name"], row["image"], size, None, region, time=row.get("time"))
             totals.add(sample)
+            names.append(first_frame(sample.name))
             yield sample
 
     shards = [write_shard(list(samples(shard)), copy, "train") for shard in old.splits["train"].shards]
-    new = old.model_copy(update={"splits": {"train": totals.split(shards)}})
+    cameras = dict(zip(names, stored_cameras(old.splits["train"], names), strict=True))
+    new = old.model_copy(update={"splits": {"train": totals.split(shards, cameras.__getitem__)}})
     new.write(copy)
     _remove(copy, old.files() - new.files())
     return new

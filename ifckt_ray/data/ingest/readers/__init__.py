@@ -12,6 +12,7 @@ from ifckt_ray.data.ingest.readers import (
     jhu_crowd,
     label_studio,
     labelme,
+    makesense,
     mall,
     mat,
     npy,
@@ -32,7 +33,7 @@ from ifckt_ray.data.ingest.readers.base import Reader
 
 # A label file belongs to the first reader that claims it. Of two that label as many images, the first is preferred.
 _BENCHMARKS = (shanghaitech, mall, gcc, worldexpo, ucf_qnrf, ucf_cc_50, jhu_crowd, nwpu_crowd)
-_TOOLS = (coco, cvat, label_studio, via, odgt, labelme, cclabeler, voc)
+_TOOLS = (coco, cvat, label_studio, via, makesense, odgt, labelme, cclabeler, voc)
 _PLAIN = (points_table, mat, npy, points_txt, yolo)
 _COUNTS = (counts_csv, counts_table, density_h5)
 _ORDER = (points_csv, *_BENCHMARKS, *_TOOLS, *_PLAIN, *_COUNTS, folder)

@@ -16,11 +16,14 @@ from ifckt_ray.utils import Location, UserError
 _PLACES = (("x", "y"), ("xmin", "ymin", "xmax", "ymax"))
 _SIZES = (("width", "height"), ("w", "h"))
 _CLASS_COLUMNS = ("class", "label", "category")
+_AN_IMAGE = re.compile(r"\.(?:jpe?g|png|tiff?|bmp)\b", re.IGNORECASE)
 
 
 def _header(text: str) -> set[str]:
     found = (header_with(text, IMAGE_COLUMNS, *([name] for name in place)) for place in _PLACES)
-    return next(filter(None, found), set())
+    # Fiji's results name the image in a column Label, as IMAGE or IMAGE:SELECTION.
+    of_fiji = header_with(text, ["label"], ["x"], ["y"], [""]) if _AN_IMAGE.search(text[:HEADER_WITHIN]) else set()
+    return next(filter(None, found), of_fiji)
 
 
 def _refuse_boxes(table: Table, size: tuple[str, ...]) -> None:
@@ -43,16 +46,17 @@ def _entries(file: Location) -> Iterator[Entry]:
     place = next((names for names in _PLACES if header.issuperset(names)), _PLACES[0])
     if place == ("x", "y") and any(re.fullmatch(r"b?box[_ ]?w(idth)?", name) for name in header):
         raise _unclear_boxes(file)
-    image = next(filter(header.__contains__, IMAGE_COLUMNS), "image")
-    kinds = list(filter(header.__contains__, _CLASS_COLUMNS))[:1]
+    image = next(filter(header.__contains__, IMAGE_COLUMNS), "label" if "label" in header else "image")
+    kinds = [name for name in _CLASS_COLUMNS if name in header and name != image][:1]
     size = next((names for names in _SIZES if header.issuperset(names) and place == ("x", "y")), ())
     table = read_table(file, (image, *place, *kinds, *size))
-    if size:
+    if size and "bx" not in header:  # Fiji's box has a corner of its own
         _refuse_boxes(table, size)
     marks: dict[str, list[Mark]] = {}
     lines: dict[str, int] = {}
     for row, (name, *cells) in enumerate(zip(table.columns[image], *table.numbers(place), strict=True)):
         kind, numbers = table.columns[kinds[0]][row] if kinds else "", [n for n in cells if n is not None]
+        name = name.partition(":")[0] if image == "label" else name
         lines.setdefault(name, table.lines[row])
         own = marks.setdefault(name, [])
         if len(numbers) == len(place):

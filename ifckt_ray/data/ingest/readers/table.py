@@ -53,17 +53,19 @@ class Table:
                 raise self.mistake(row, f"{cell} may be thousands or a decimal. Save without digit grouping.")
 
 
-def read_table(file: Location, names: Sequence[str]) -> Table:
+def read_table(file: Location, names: Sequence[str], separator: str | None = None) -> Table:
     """Read the columns with these lower-case names. Ignore other columns, and rows that are blank in these.
 
-    The labelling page keeps its drafts in such rows.
+    If its `separator` is given, the file has no header, and these are its columns.
+    The labelling page keeps its drafts in blank rows.
     """
     lines = io.StringIO(file.read_text(), newline="").readlines()
-    start, separator = _find_header(file, lines, names)
+    has_header = separator is None
+    start, separator = (0, separator) if separator else _find_header(file, lines, names)
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
     table = Table(file, separator, [], {name: [] for name in names})
     try:
-        header = [cell.strip().lower() for cell in next(reader)]
+        header = [cell.strip().lower() for cell in next(reader)] if has_header else list(names)
         if unclear := [name for name in names if header.count(name) != 1]:
             raise UserError(f"{file}, line {start + 1}: there must be one column named {unclear[0]}.")
         for row in reader:

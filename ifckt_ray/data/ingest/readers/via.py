@@ -1,4 +1,4 @@
-"""The VGG Image Annotator's JSON export or project file, of versions 1 and 2."""
+"""The VGG Image Annotator's JSON or CSV export, or its project file, of versions 1 and 2."""
 
 import math
 from collections.abc import Iterator
@@ -6,12 +6,14 @@ from typing import Any
 
 from pydantic import Field
 
-from ifckt_ray.data.ingest.readers.documents import Loose, checked, read_json
+from ifckt_ray.data.ingest.readers.documents import Loose, checked, parse_json, read_json
 from ifckt_ray.data.ingest.readers.exports import Export
 from ifckt_ray.data.ingest.readers.marks import Entry, Mark
+from ifckt_ray.data.ingest.readers.table import header_with, read_table
 from ifckt_ray.utils import Location
 
 _CLASS_KEYS = ("class", "label", "category", "type", "object", "name")
+_SHAPE_COLUMN = "region_shape_attributes"
 
 
 class _Shape(Loose):
@@ -60,7 +62,22 @@ def _mark(region: _Region) -> Mark:
     return Mark(kind, shape.name, None)
 
 
+def _rows(file: Location) -> Iterator[Entry]:
+    """Read a CSV export. A row is a region, as JSON; an image without regions has a row with an empty one."""
+    image = "#filename" if header_with(file.read_text(), ["#filename"]) else "filename"
+    table, marks = read_table(file, (image, _SHAPE_COLUMN, "region_attributes")), dict[str, list[Mark]]()
+    for line, name, *cells in zip(table.lines, *table.columns.values(), strict=True):
+        place, own = f"{file}, line {line}", marks.setdefault(name, [])
+        shape, attributes = (parse_json(cell or "{}", place) for cell in cells)
+        if shape:
+            own.append(_mark(checked({"shape_attributes": shape, "region_attributes": attributes}, _Region, place)))
+    return (Entry([name], "pixels", marks[name]) for name in marks)
+
+
 def _entries(file: Location) -> Iterator[Entry]:
+    if file.name.lower().endswith(".csv"):
+        yield from _rows(file)
+        return
     document = read_json(file, dict[str, Any])
     for image in checked(document.get("_via_img_metadata", document), dict[str, _Image], file).values():
         regions = image.regions.values() if isinstance(image.regions, dict) else image.regions
@@ -68,9 +85,9 @@ def _entries(file: Location) -> Iterator[Entry]:
 
 
 def _fits(text: str) -> bool:
-    return (
+    return bool(header_with(text, [_SHAPE_COLUMN])) or (
         '"filename"' in text and '"regions"' in text and ('"shape_attributes"' in text or '"file_attributes"' in text)
     )
 
 
-READER = Export((".json",), _fits, _entries).reader("via")
+READER = Export((".json", ".csv"), _fits, _entries).reader("via")

@@ -3,6 +3,7 @@
 A row may instead be an outline, or add keypoints to its box. The classes are named in ``data.yaml`` or a list.
 """
 
+import math
 import posixpath
 import re
 from collections.abc import Sequence
@@ -59,6 +60,8 @@ def _read_settings(file: Location) -> _Settings:
 def _keypoints(numbers: np.ndarray, settings: _Settings) -> np.ndarray | None:
     """Return the rows (x, y, visibility) that follow a box. Return None if the numbers are an outline."""
     rest = numbers[4:]
+    if settings.kpt_shape and len(rest) == math.prod(settings.kpt_shape) + 1:  # a confidence follows them
+        rest = rest[:-1]
     if len(rest) < 2:  # a single number is a confidence or a track's id
         return np.empty((0, 3))
     if settings.kpt_shape == (len(rest) / 2, 2):
@@ -76,9 +79,22 @@ def _mark(row: list[float], settings: _Settings, kind: str) -> Mark:
     return head_mark(Mark.box(kind, (x, y), (width, height)), keypoints * (100, 100, 1), names)
 
 
+def _ends_in_track_ids(rows: Sequence[list[float]], settings: _Settings) -> bool:
+    """Return whether a file's rows end in a tracker's id, which may follow a confidence."""
+    if not all(len(row) > 5 and row[-1].is_integer() for row in rows):
+        return False
+    if settings.kpt_shape:
+        return all(len(row) == 7 + math.prod(settings.kpt_shape) for row in rows)
+    # No share of the image, and no keypoint's visibility, is above 2. A corner hardly ever lies exactly on an edge.
+    return any(row[-1] > 2 for row in rows) or all(len(row) == 7 and 0 < row[5] <= 1 for row in rows)
+
+
 def _entry(file: Location, settings: _Settings) -> Entry:
     marks, classes = [], settings.classes()
-    for line, row in number_rows(file.read_text()):
+    rows = dict(number_rows(file.read_text()))
+    is_tracked = _ends_in_track_ids(list(rows.values()), settings)
+    for line, row in rows.items():
+        row = row[:-1] if is_tracked else row
         if not is_yolo(row):
             raise UserError(f"{file}, line {line}: not class x y width height, in shares of the image. Mend the line.")
         if len(row) == 7 and not settings.kpt_shape:
