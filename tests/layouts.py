@@ -29,6 +29,14 @@ def write_points_csv(root):
     (root / "points.csv").write_text("\n".join(["image,x,y", *rows]))
 
 
+def write_makesense(root):
+    write_points_csv(root)
+    rows = [line.split(",") for line in (root / "points.csv").read_text().splitlines()[1:]]
+    (root / "points.csv").rename(root / "labels.csv").write_text(
+        "".join(f"head,{x},{y},{name},64,48\n" for name, x, y in rows)
+    )
+
+
 def write_counts_csv(root):
     write_images(root)
     rows = [f"{split}/camera/{n}.jpg,{len(points)}" for split, n, points in NUMBERED]
@@ -253,6 +261,6 @@ WRITERS |= {"gcc": write_gcc, "worldexpo": write_worldexpo}
 WRITERS |= {"coco": write_coco, "cvat": write_cvat, "label-studio": write_label_studio}
 WRITERS |= {"labelme": write_labelme, "cclabeler": write_cclabeler, "voc": write_voc, "yolo": write_yolo}
 WRITERS |= {"points-txt": write_points_txt, "npy": write_npy, "mat": write_mat, "density-h5": write_density_h5}
-WRITERS |= {"via": write_via, "odgt": write_odgt}
+WRITERS |= {"via": write_via, "makesense": write_makesense, "odgt": write_odgt}
 WRITERS |= {"points-table": renamed(write_points_csv, "points.csv", "heads.csv")}
 WRITERS |= {"counts-table": renamed(write_counts_csv, "counts.csv", "labels.csv")}

@@ -70,7 +70,7 @@ def _in_one_folder(files: Sequence[tuple[File, Dated]]) -> list[Place]:
         folder = "/" * file.path.startswith("/") + "/".join(filter(None, dated.folders))
         depth = sum(map(bool, dated.folders[len(dated.folders) - max(0, file.depth - 1) :]))
         if series is None:
-            name = "_".join(filter(None, [dated.channel, dated.stem])) + posixpath.splitext(file.path)[1]
+            name = "_".join(filter(None, [dated.channel, dated.stem])) + dated.suffix
             places.append(Place(posixpath.join(folder, name), depth + 1, has_suffix=True))
         # Beside a file that the user named, there may be other cameras' files that we are not shown.
         elif series and (is_shared or not file.depth or not (depth or _NO_NAME.fullmatch(series))):

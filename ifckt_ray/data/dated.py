@@ -76,6 +76,7 @@ class Dated(NamedTuple):
     """The recorder's number for the camera, if a folder gives it."""
     stem: str
     """The file's name without its suffix, its date and its time."""
+    suffix: str
 
 
 def time_in_path(path: str) -> datetime | None:
@@ -89,7 +90,7 @@ def time_in_path(path: str) -> datetime | None:
 def read_path(path: str) -> Dated:
     rest, suffix = posixpath.splitext(path)
     if re.match(r"\.\d", suffix) and not re.fullmatch(r"\.(?:26[45]|3g.|00\d)", suffix):  # the end of a time
-        rest = path
+        rest, suffix = path, ""
     time, rest = _whole_time(rest) or _split_time(rest, is_video=not is_image(path)) or (None, rest)
     for pattern in (*_WHOLE_TIMES, _DATE_ALONE):
         rest = pattern.sub(lambda match: _cut(match[0]) if _time(match) else match[0], rest)
@@ -97,7 +98,7 @@ def read_path(path: str) -> Dated:
     *folders, stem = _DAHUA_FOLDERS.sub(lambda match: _cut(match[0]), rest, 1).split("/")
     date_folder = max((place for place, folder in enumerate(folders) if _CUT in folder), default=None)
     stem = _AFTER_A_TIME.sub(lambda match: _CUT * bool(match[0]), stem) if time else stem
-    return Dated(time, tuple(map(_closed, folders)), date_folder, channel, _closed(stem))
+    return Dated(time, tuple(map(_closed, folders)), date_folder, channel, _closed(stem), suffix)
 
 
 def parsed(text: str) -> datetime | None:

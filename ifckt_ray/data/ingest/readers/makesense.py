@@ -12,7 +12,7 @@ from ifckt_ray.utils import Location
 _POINTS = ("label_name", "x", "y", "image_name", "image_width", "image_height")
 _BOXES = ("label_name", "bbox_x", "bbox_y", "bbox_width", "bbox_height", "image_name", "image_width", "image_height")
 _A_POINT = re.compile(
-    r"""[^,;\t\n]* ([,;\t]) (?: [ "]* -?\d+ (?: (?!\1) [.,]\d+ )? "? \1 ){2}  # a label, the separator, x and y
+    r"""[^,;\t\n]* ([,;\t]) (?: [ "]* -?\d* (?: (?!\1) [.,]\d+ )? "? \1 ){2}  # a label, the separator, x and y
     [^\n]+ \.[a-z]\w+ "? (?: \1 [ "]* \d+ "? ){2} [,;\t \r]* $  # an image, and its size""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
@@ -35,12 +35,13 @@ def _entries(file: Location) -> Iterator[Entry]:
     marks, firsts = dict[str, list[Mark]](), dict[str, int]()
     for row, place in enumerate(places):
         kind, image = table.columns["label_name"][row], table.columns["image_name"][row]
-        if None in place:
-            raise table.mistake(row, "a number is missing. Export it again.")
-        x, y, *size = place
-        mark = Mark.around(kind, [x, y, x + size[0], y + size[1]]) if size else Mark(kind, "point", (x, y))
-        marks.setdefault(image, []).append(mark)
+        own, numbers = marks.setdefault(image, []), [number for number in place if number is not None]
         firsts.setdefault(image, row)
+        if len(numbers) == len(place):
+            x, y, *size = numbers
+            own.append(Mark.around(kind, [x, y, x + size[0], y + size[1]]) if size else Mark(kind, "point", (x, y)))
+        elif numbers:  # as in points.csv, a row without any marks an image with nobody in it
+            raise table.mistake(row, "a number is missing. Export it again.")
     return (Entry([name], frame_of(*sizes[row]), marks[name], line=table.lines[row]) for name, row in firsts.items())
 
 
