@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 from tests.cameras import HttpCamera, endless
 from tests.helpers import ROOT, film, picture, python
 from tests.inference.toy_onnx import toy_onnx
+from tests.services import free_ports
 
 FULL, LIGHT = (
     tomllib.loads((ROOT / file).read_text())["project"] for file in ("pyproject.toml", "light/pyproject.toml")
@@ -76,10 +77,14 @@ def test_it_is_a_part_of_the_full_install():
 def test_it_counts_images_videos_and_streams_into_every_output(light, tmp_path):
     (tmp_path / "zones.yaml").write_text("left: [[0, 0], [32, 0], [32, 48], [0, 48]]")
     outputs = "--csv a.csv --report a.html --zones zones.yaml --overlays drawn --maps maps --duration 1"
+    outputs += " --jsonl --db a.db --metrics {} --mqtt mqtt://127.0.0.1:{}".format(*free_ports(2))
     with HttpCamera(endless) as camera:
-        ((status, said),) = light(f"predict toy.onnx frames gate.mp4 door={camera.url} {outputs}")
+        (tmp_path / "site.yaml").write_text(f"cameras:\n  door: {camera.url}")
+        commands = f"predict toy.onnx frames gate.mp4 --cameras site.yaml {outputs}", "report a.db --output week.html"
+        (status, said), reported = light(*commands)
     table = (tmp_path / "a.csv").read_text()
-    assert status == 0, said
+    assert status == 0 and "Metrics:" in said and "The MQTT broker" in said, said
+    assert reported[0] == 0 and "door" in (tmp_path / "week.html").read_text(), reported
     assert table.count(".png") == table.count("gate.mp4") == 3 and ",door," in table and "left" in table
     assert "<svg" in (tmp_path / "a.html").read_text() and any(tmp_path.glob("drawn/**/*.jpg"))
 

@@ -9,17 +9,19 @@ from ifckt_ray.cli.arguments import Duration, Fps, Json, Options, Replace, Timez
 from ifckt_ray.cli.printing import print_data
 from ifckt_ray.config.schema import FPS
 from ifckt_ray.utils import Location, UserError, bullets
+from ifckt_ray.utils.urls import check_not_address
 
 
 def command(
     sources: Annotated[
         list[str],
         Argument(
-            metavar="SRC ...",
-            help="A folder of images, with or without labels; a video; or cameras' URLs. NAME= names a camera",
+            metavar="SRC ... DEST",
+            help="SRC is a folder of images, with or without labels; a video; or cameras' URLs. NAME= names a camera. "
+            "DEST is a local folder or an s3:// URI",
         ),
     ],
-    destination: Annotated[str, Argument(metavar="DEST", help="A local folder or an s3:// URI")],
+    cameras: Annotated[str | None, Option(metavar="FILE", help="Record a site's cameras, in place of SRC")] = None,
     layout: Annotated[
         str | None, Option("--format", metavar="F", help="A layout, such as points-csv or images; else detected")
     ] = None,
@@ -40,9 +42,15 @@ def command(
     from ifckt_ray.data.ingest.writer import ingest
     from ifckt_ray.data.live import check_duration
     from ifckt_ray.data.stream import is_stream, parse_streams
+    from ifckt_ray.inference.site import streams_of_site
 
+    *sources, destination = sources
+    check_not_address(destination)
+    if bool(sources) == (cameras is not None):
+        raise UserError("Give what to read and then the destination, or --cameras FILE and only the destination.")
     sources, zone = with_lists_read(sources), zone_named(timezone)
-    check_duration(duration, streams := parse_streams(sources))
+    streams = parse_streams(sources) if cameras is None else streams_of_site(Location.of(cameras))
+    check_duration(duration, streams)
     if all(map(is_stream, sources)):
         manifest, failures = record(streams, Location.of(destination), fps, duration, replace, zone)
         print_data(manifest, as_json)

@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -143,7 +143,7 @@ def opened_to_read(file: Location) -> sqlite3.Connection:
     return connection
 
 
-def reading_of(row: tuple[Any, ...]) -> Reading:
+def reading_of(row: Sequence[Any]) -> Reading:
     people, seconds, time, zones, low, high, model, status = row
     by_zone = {name: count or 0.0 for name, count in json.loads(zones or "{}").items()}
     return Reading(people, seconds, time, by_zone, None if low is None else (low, high), model, status)

@@ -84,7 +84,7 @@ class Readings:
     ) -> None:
         """`engine` counts every camera that has no model of its own in the `site`."""
         self.options, self.site = options, (site := site or Site())
-        self.inputs = inputs = site.joined(find_inputs(given, options.roi))
+        self.inputs = inputs = site.joined(find_inputs([*site.footage, *given], options.roi))
         self._engines = site.engines_of(inputs.cameras().values(), engine)
         self.engine = engine = engine or next(iter(self._engines.values()))
         self.calibration = next(filter(None, (one.spec.calibration for one in self._engines.values())), None)

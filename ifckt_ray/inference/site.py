@@ -19,7 +19,7 @@ from ifckt_ray.inference.inputs import Inputs
 from ifckt_ray.inference.zones import Zone, Zones
 from ifckt_ray.runs.models import find_model
 from ifckt_ray.utils import Location, UserError, bullets, some_of
-from ifckt_ray.utils.urls import HIDDEN, check_not_address, masked, public_url, without_urls
+from ifckt_ray.utils.urls import HIDDEN, check_not_address, masked, without_urls
 
 WHOLE = ""
 """Stands for the whole frame where a zone's name is expected."""
@@ -28,7 +28,8 @@ _Positive = Annotated[FiniteFloat, Field(gt=0)]
 
 
 class _Camera(BaseModel, extra="forbid"):
-    url: str
+    url: str | None = None
+    footage: str | None = None
     model: str | None = None
     roi: str | None = None
     capacity: _Positive | None = None
@@ -40,6 +41,7 @@ class _File(BaseModel, extra="forbid"):
     cameras: dict[str, Annotated[_Camera, BeforeValidator(lambda one: one if isinstance(one, dict) else {"url": one})]]
     model: str | None = None
     fps: _Positive | None = None
+    timezone: str | None = None
     db: str | None = None
     report: str | None = None
     metrics: str | None = None
@@ -51,6 +53,8 @@ class Site:
     """Its mappings are by the camera's name. Without ``--cameras``, they are empty."""
 
     streams: list[Stream] = field(default_factory=list)
+    footage: list[str] = field(default_factory=list)
+    """The cameras' recordings, as ``NAME=PATH``."""
     engines: dict[str, Engine] = field(default_factory=dict)
     """The cameras that have a model of their own. Those with the same file share one engine."""
     regions: dict[str, Region] = field(default_factory=dict)
@@ -69,7 +73,7 @@ class Site:
         stated, open_once = _validated(file), cache(open_engine)
         with _naming(str(file)):
             site = cls(model=_beside(file, stated.model) if stated.model else None, sources=[file])
-            site.options.update(stated.model_dump(include={"fps", "metrics", "mqtt"}, exclude_none=True))
+            site.options.update(stated.model_dump(include={"fps", "timezone", "metrics", "mqtt"}, exclude_none=True))
             site.options.update(
                 {key: _beside(file, path) for key in ("db", "report") if (path := getattr(stated, key))}
             )
@@ -83,13 +87,8 @@ class Site:
 
     def joined(self, inputs: Inputs) -> Inputs:
         """Add the site's cameras to the command's inputs. Files of a camera with the same name get its region."""
-        stems = dict[str, str]()
-        for stream in (streams := [*self.streams, *inputs.streams]):
-            if other := stems.get(stream.stem.casefold()):
-                raise UserError(f"The cameras {other} and {stream.camera} are named alike. Give each its own name.")
-            stems[stream.stem.casefold()] = stream.camera
         files = [one._replace(region=self.regions.get(one.camera, one.region)) for one in inputs.files]
-        return inputs._replace(streams=streams, files=files)
+        return inputs._replace(streams=_named_apart([*self.streams, *inputs.streams]), files=files)
 
     def engines_of(self, cameras: Iterable[str], common: Engine | None) -> dict[str, Engine]:
         found = {camera: self.engines.get(camera, common) for camera in cameras}
@@ -103,9 +102,10 @@ class Site:
         return replace(common, by_camera={**common.by_camera, **own})
 
     def _add(self, name: str, camera: _Camera, file: Location, names: list[str]) -> None:
-        if not is_stream(url := with_environment(camera.url)):
-            raise UserError("Its url must start with rtsp://, rtsps://, http:// or https://.")
-        self.streams.append(replace(parse_streams([url])[0], camera=name, path=_public(camera.url)))
+        if camera.url:
+            self.streams.append(_stream(name, camera.url))
+        if camera.footage:
+            self.footage.append(f"{name}={_beside(file, camera.footage)}")
         if camera.roi:
             self.sources.append(mask := _beside(file, camera.roi))
             self.regions[name] = Region.read(mask)
@@ -127,6 +127,17 @@ class Site:
             self.capacities[name, WHOLE] = camera.capacity
 
 
+def streams_of_site(file: Location) -> list[Stream]:
+    """Return a site's live cameras, and read nothing else: its models may not exist yet."""
+    streams = []
+    for name, camera in _validated(file).cameras.items():
+        with _naming(f"{file}, camera {name}"):
+            streams += [_stream(name, camera.url)] if camera.url else []
+    if not streams:
+        raise UserError(f"{file} gives no camera a url.")
+    return _named_apart(streams)
+
+
 def with_environment(url: str) -> str:
     """Replace each ``${NAME}`` with that environment variable. In a login or a query, escape it as URLs need."""
 
@@ -139,12 +150,24 @@ def with_environment(url: str) -> str:
     return _VARIABLE.sub(value, url)
 
 
-def _public(url: str) -> str:
-    """Return the URL to print and to store. A variable after the host may be a token, whatever it looks like."""
-    start = re.match(r"(?:[^/]*//)?[^/?]*", url)
+def _stream(name: str, written: str) -> Stream:
+    """A variable after the host may be a token, whatever it looks like, so the stream's `path` hides it."""
+    if not is_stream(url := with_environment(written)):
+        raise UserError("Its url must start with rtsp://, rtsps://, http:// or https://. Give recordings as `footage`.")
+    start = re.match(r"(?:[^/]*//)?[^/?]*", written)
     assert start
-    hidden = with_environment(start[0]) + _VARIABLE.sub(HIDDEN, url[start.end() :])
-    return public_url(parse_streams([hidden])[0].url)
+    hidden = with_environment(start[0]) + _VARIABLE.sub(HIDDEN, written[start.end() :])
+    return replace(parse_streams([url])[0], camera=name, path=parse_streams([hidden])[0].path)
+
+
+def _named_apart(streams: list[Stream]) -> list[Stream]:
+    """Check that no two cameras would share a folder."""
+    stems = dict[str, str]()
+    for stream in streams:
+        if other := stems.get(stream.stem.casefold()):
+            raise UserError(f"The cameras {other} and {stream.camera} are named alike. Give each its own name.")
+        stems[stream.stem.casefold()] = stream.camera
+    return streams
 
 
 def _validated(file: Location) -> _File:
@@ -156,12 +179,15 @@ def _validated(file: Location) -> _File:
     if not (isinstance(cameras := document.get("cameras"), dict) and cameras):
         raise UserError(f"{file} needs a line `cameras:`, and below it an indented line `NAME: URL` for each camera.")
     for name in map(str, cameras):
-        if not name.strip() or name != masked(name):
-            raise UserError(f"{file}: each camera needs a name, as in `hall: URL`.")
+        if not name.strip() or name != masked(name) or "=" in name:
+            raise UserError(f"{file}: each camera needs a name without an equals sign, as in `hall: URL`.")
     try:
-        return _File.model_validate(document)
+        stated = _File.model_validate(document)
     except ValidationError as error:
         raise UserError(bullets(f"{file} has mistakes:", [_problem(found) for found in error.errors()])) from None
+    if lacking := [name for name, camera in stated.cameras.items() if not (camera.url or camera.footage)]:
+        raise UserError(f"{file} gives neither a url nor footage for {some_of(lacking)}.")
+    return stated
 
 
 def _problem(found: Mapping[str, Any]) -> str:

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from ifckt_ray.data import live
+from ifckt_ray.data.manifest import Manifest
 from ifckt_ray.inference.site import Site
 from ifckt_ray.utils import Location
 from tests.cameras import PASSWORD, HttpCamera, endless
@@ -70,6 +71,23 @@ def test_each_camera_has_its_own_model_zones_and_region(ifckt, site, tmp_path):
     assert "sw0rd" not in outcome.out + outcome.err + table
 
 
+def test_recordings_are_a_camera_in_the_sites_time_zone(ifckt, site, tmp_path):
+    picture(tmp_path / "recorder/2024-07-01_08-15-00.png")
+    file = site("model: a.onnx\ntimezone: Europe/Berlin\ncameras:\n  Hall A: {footage: recorder, model: b.onnx}")
+    (row,) = ifckt("predict", "--cameras", file, "--json").json()
+    assert (row["camera"], row["time"], row["model"]) == ("Hall A", "2024-07-01T08:15:00.000+02:00", "b" * 12)
+    assert ifckt("predict", "--cameras", file, "--json", "--timezone=UTC").json()[0]["time"].endswith("+00:00")
+
+
+def test_ingest_records_a_site_before_it_has_a_model(ifckt, site, tmp_path):
+    with HttpCamera(endless) as camera:
+        file = site(f"cameras:\n  hall: {{url: '{url_of(camera)}', model: later.onnx}}")
+        assert ifckt("ingest", "--cameras", file, tmp_path / "day", "--duration=0.1").status == 0
+    assert Manifest.find(Location.of(tmp_path / "day")).splits["train"].images == 1
+    assert "only the destination" in ifckt("ingest", "--cameras", file, "frames", "day").refusal()
+    assert "and then the destination" in ifckt("ingest", "day").refusal()
+
+
 def test_a_camera_that_is_down_at_the_start_is_waited_for(ifckt, site, monkeypatch):
     monkeypatch.setattr(live, "PATIENCE", 0)
     monkeypatch.setattr(live, "FIRST_WAIT", 0.05)
@@ -121,7 +139,8 @@ def test_a_variable_is_escaped_where_a_url_needs_it_and_is_not_shown(site, monke
         (f"cameras:\n  hall: {URL}\nmodel: {URL}", "rtsp:// is not supported"),
         (f"cameras:\n  hall: {{url: '{URL}', model: c.onnx}}", "c.onnx: no model there"),
         (f"cameras:\n  hall: {{url: '{URL}', capacty: 3}}", "cameras.hall.capacty: unknown key; the keys are url"),
-        (f"cameras:\n  hall: {{'{URL}': 3}}", "cameras.hall.url: Field required"),
+        (f"cameras:\n  hall: {{'{URL}': 3}}", "unknown key"),
+        ("cameras:\n  hall:\nmodel: a.onnx", "neither a url nor footage for hall"),
         (f"cameras:\n  hall: {{url: '{URL}', capacity: '{URL}'}}", "cameras.hall.capacity: should be a valid number"),
         (f"cameras:\n  hall: {{url: '{URL}', capacity: 0}}", "should be greater than 0"),
         (f"cameras:\n  hall: {{url: '{URL}', zones: {LEFT}}}", "Its zones must be"),

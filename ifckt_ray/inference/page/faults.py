@@ -19,9 +19,9 @@ class Faults:
     def __init__(self) -> None:
         self.by_status: dict[Status, Fault] = {}
 
-    def add(self, status: Status, position: float) -> None:
-        fault = self.by_status.setdefault(status, Fault(0, position, position))
-        fault.frames, fault.first, fault.last = fault.frames + 1, min(fault.first, position), max(fault.last, position)
+    def add(self, status: Status, frames: int, first: float, last: float) -> None:
+        fault = self.by_status.setdefault(status, Fault(0, first, last))
+        fault.frames, fault.first, fault.last = fault.frames + frames, min(fault.first, first), max(fault.last, last)
 
     def span(self) -> Span:
         return min(one.first for one in self.by_status.values()), max(one.last for one in self.by_status.values())

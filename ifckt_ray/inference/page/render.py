@@ -15,7 +15,7 @@ from ifckt_ray.inference.page.chart import Chart
 from ifckt_ray.inference.page.clock import PageClock, time_at
 from ifckt_ray.inference.page.faults import Faults
 from ifckt_ray.inference.page.gallery import Gallery
-from ifckt_ray.inference.page.timeline import GAP, Axis, Peak, Span, Timeline, axis_of, shared_spans
+from ifckt_ray.inference.page.timeline import GAP, Axis, Bin, Peak, Series, Span, Timeline, axis_of, shared_spans
 from ifckt_ray.inference.predict import Sketch
 from ifckt_ray.inference.rows import Entry, Reading, Status, is_live, moment
 from ifckt_ray.inference.status import MEANINGS
@@ -47,7 +47,7 @@ class CountsPage:
         """`level` is the share of true counts that the model's ranges hold. `live_fps` is that of any streams."""
         self.marks, self._level = marks, level
         self._silence = max(LEAST_SILENCE, GAP / live_fps if live_fps else 0)
-        self._clock = PageClock(is_live=bool(live_fps))
+        self.clock = PageClock(is_live=bool(live_fps))
         self._timelines: dict[Key, Timeline] = {}
         self._galleries: dict[Key, Gallery] = {}
         self._faults = defaultdict[Key, Faults](Faults)
@@ -71,6 +71,17 @@ class CountsPage:
                 self._untimed.append(entry)
             else:
                 self._add(*entry)
+
+    def add_bin(self, camera: str, model: str | None, one: Bin, width: float) -> None:
+        """Add sound rows that were summed over an interval of the clock. Each series also needs `add_peak`."""
+        self._timeline((camera, "clock")).add_bin(one, model, width)
+
+    def add_peak(self, camera: str, series: Series, peak: Peak) -> None:
+        self._timeline((camera, "clock")).add_peak(series, peak, self._position(camera, peak.reading))
+
+    def add_fault(self, camera: str, status: Status, frames: int, span: Span) -> None:
+        """Add so many rows whose status is not ok."""
+        self._faults[camera, "clock"].add(status, frames, *span)
 
     def see(self, path: str, camera: str, reading: Reading, sketch: Sketch) -> None:
         """Add a frame to its camera's pictures."""
@@ -97,7 +108,7 @@ class CountsPage:
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             level=self._level,
             period=ends and " to ".join(dict.fromkeys(_moment("clock", end) for end in (min(ends), max(ends)))),
-            clock=self._clock,
+            clock=self.clock,
             is_running=is_running,
             problems=[*filter(None, (self._trouble(*one) for one in troubles.items())), *dict.fromkeys(self.problems)],
             silent={camera: text for camera, text in silent.items() if camera not in counted},
@@ -117,15 +128,18 @@ class CountsPage:
             self._latest[camera] = reading.status
         key, position = (camera, axis_of(reading)), self._position(camera, reading)
         if not reading.is_sound:
-            self._faults[key].add(reading.status, position)
+            self._faults[key].add(reading.status, 1, position, position)
             return
+        self._timeline(key).add(path, reading, position)
+
+    def _timeline(self, key: Key) -> Timeline:
         if key not in self._timelines:
             self._timelines[key] = Timeline(key[1])
-        self._timelines[key].add(path, reading, position)
+        return self._timelines[key]
 
     def _position(self, camera: str, reading: Reading) -> float:
         if reading.time:
-            return self._clock.position(reading.time)
+            return self.clock.position(reading.time)
         if reading.seconds is not None:
             return reading.seconds
         self._images[camera] += 1
@@ -141,7 +155,7 @@ class CountsPage:
         spans = {key: self._span(key) for key in self._timelines if key[1] == "clock"}
         for key, (first, last) in spans.items():
             if key[0] in troubles:
-                spans[key] = first, max(last, self._clock.now())
+                spans[key] = first, max(last, self.clock.now())
         return dict(zip(spans, shared_spans(list(spans.values())), strict=True))
 
     def _trouble(self, camera: str, trouble: str) -> str:
@@ -176,7 +190,7 @@ class CountsPage:
     def _when(self, peak: Peak) -> str:
         seconds = peak.reading.seconds
         if peak.reading.time:
-            return _moment("clock", self._clock.position(peak.reading.time))
+            return _moment("clock", self.clock.position(peak.reading.time))
         return posixpath.basename(peak.path) if seconds is None else _moment("seconds", seconds)
 
 

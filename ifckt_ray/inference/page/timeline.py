@@ -84,7 +84,7 @@ class Timeline:
     """Takes frames in any order. When there are too many bins, it makes them wider."""
 
     def __init__(self, axis: Axis) -> None:
-        self.axis, self._widths = axis, _widths()
+        self.axis, self._widths = axis, widths()
         self.width = next(self._widths)
         self._bins: dict[int, Bin] = {}
         self.whole = Bin(math.inf, -math.inf, math.inf, -math.inf)
@@ -96,17 +96,25 @@ class Timeline:
 
     def add(self, path: str, reading: Reading, position: float) -> None:
         """Add a frame at its place on the axis. On that of the clock, a `PageClock` gives the `position`."""
-        counts, model = counts_of(reading), reading.model or "not named"
-        self.models[model] = min(position, self.models.get(model, position))
+        counts = counts_of(reading)
         for series, people in counts.items():
-            if series not in self.peaks or people > self.peaks[series].people:
-                self.peaks[series] = Peak(people, path, reading)
-                self.peak_position = position if series is None else self.peak_position
+            self.add_peak(series, Peak(people, path, reading), position)
         one = Bin(position, position, reading.people, reading.people, dict.fromkeys(counts, 1), dict(counts))
         one.range_sums = reading.range
+        self.add_bin(one, reading.model)
+
+    def add_peak(self, series: Series, peak: Peak, position: float) -> None:
+        if series not in self.peaks or peak.people > self.peaks[series].people:
+            self.peaks[series] = peak
+            self.peak_position = position if series is None else self.peak_position
+
+    def add_bin(self, one: Bin, model: str | None, width: float = 0) -> None:
+        """Add frames that were summed over an interval of this `width`, but not their peaks."""
+        model = model or "not named"
+        self.models[model] = min(one.first, self.models.get(model, one.first))
         self.whole.absorb(one)
         self._put(one)
-        while len(self._bins) > MAX_BINS:
+        while len(self._bins) > MAX_BINS or self.width < width:
             bins, self._bins, self.width = self._bins.values(), {}, next(self._widths)
             for narrow in bins:
                 self._put(narrow)
@@ -137,7 +145,7 @@ class Timeline:
             held.absorb(one)
 
 
-def _widths() -> Iterator[float]:
+def widths() -> Iterator[float]:
     """Return the widths of a bin, in seconds. Each is a multiple of the one before, so that bins merge exactly."""
     hours = (3600 * n for n in (1, 3, 6, 12))
     return chain([1 / 64, 1 / 4, 1, 5, 15, 30, 60, 300, 900, 1800], hours, (86400 * 2**n for n in count()))

@@ -8,6 +8,7 @@ from functools import cache
 from itertools import chain, count
 
 from ifckt_ray.inference.mirror import unsent_folder
+from ifckt_ray.inference.page import history
 from ifckt_ray.inference.page.gallery import frames_to_show
 from ifckt_ray.inference.page.render import CountsPage
 from ifckt_ray.inference.predict import CountedFrame, FileEnd
@@ -57,7 +58,7 @@ class PageSink(Sink):
 
     def write(self, event: Event) -> None:
         if not self._has_begun:
-            self._page.add(self.readings.history())
+            self._add_earlier_rows()
             self._has_begun = True
         if isinstance(event, CountedFrame):
             self._page.add([event.entry])
@@ -89,6 +90,15 @@ class PageSink(Sink):
             (copy := _free_name(unsent_folder(self._file) / self._file.name)).write(text)
             raise UserError(f"{error} The page is kept as {copy}.") from None
         log.info(f"Report: {self._file}")
+
+    def _add_earlier_rows(self) -> None:
+        """Begin with all rows of the table, or else with the last week of the history."""
+        readings, options = self.readings, self.readings.options
+        if options.db and not options.csv:
+            self._page.live_mark = history.live_mark(options.db)
+            history.fill(self._page, options.db, left_out=[one.real for one in readings.inputs.files])
+        else:
+            self._page.add(readings.history())
 
     def _store(self, text: str) -> None:
         if not self._is_own and not self._page.has_counts() and not self._old_live_mark:
