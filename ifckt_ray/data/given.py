@@ -3,11 +3,13 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from ifckt_ray.data.images import is_image
 from ifckt_ray.data.stream import is_stream
+from ifckt_ray.data.video import is_video
 from ifckt_ray.utils import Location, UserError
 from ifckt_ray.utils.urls import check_not_address, scheme_of
 
@@ -43,13 +45,17 @@ def paths_meant(path: str) -> list[str]:
     return [path] if _exists(path) else _matches(path) or [path]
 
 
-def with_lists_read(given: Iterable[str]) -> list[str]:
-    """Replace each text file that lists inputs, one a line, with those."""
-    return [line for one in given for line in _listed(one) or [one]]
+def with_lists_read(given: Sequence[str]) -> list[str]:
+    """Replace each text file that lists inputs, one a line, with those.
+
+    A text file beside given footage is no list: the shell's ``frames/*`` also matches notes, with their URLs.
+    """
+    globbed = {os.path.dirname(one) for one in given if is_image(one) or is_video(one)}
+    return [line for one in given for line in (os.path.dirname(one) not in globbed and _listed(one)) or [one]]
 
 
 def _listed(path: str) -> list[str]:
-    """Return a list's inputs, or none if the file is no list: ``frames/*`` may also match labels and notes."""
+    """Return a list's inputs, or none if no line of the file is one."""
     lines = []
     if path.lower().endswith(_LIST_SUFFIXES) and _exists(path):
         with suppress(UserError):

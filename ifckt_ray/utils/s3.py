@@ -21,13 +21,23 @@ ROLE_ATTEMPTS = 5
 """Tries of an instance's metadata service, a second each. botocore tries once, and then has no credentials for good."""
 
 
-class _RetryingS3(S3FileSystem):
-    _down_since: float | None = None
-    """When the outage began. All threads share it, so that they give up together."""
-
+class _S3(S3FileSystem):
     async def set_session(self, *arguments: Any, **options: Any) -> Any:
         self.session: Any = self.session or _session()
-        return await super().set_session(*arguments, **options)
+        try:
+            return await super().set_session(*arguments, **options)
+        except ValueError as error:  # its text quotes the endpoint, which may hold a password
+            if "endpoint" not in str(error).lower():
+                raise
+            raise UserError(
+                "The S3 endpoint, in AWS_ENDPOINT_URL or in the AWS profile, is no URL such as http://HOST:PORT. "
+                "If it starts with the host, put http:// or https:// before it."
+            ) from None
+
+
+class _RetryingS3(_S3):
+    _down_since: float | None = None
+    """When the outage began. All threads share it, so that they give up together."""
 
     async def _call_s3(self, *arguments: Any, **options: Any) -> Any:
         while True:
@@ -56,7 +66,7 @@ def retrying() -> Any:
 def fail_fast() -> Any:
     """Return a client with short timeouts, which fails within seconds on a wrong endpoint."""
     limits = {"connect_timeout": 4, "read_timeout": 10, "retries": {"total_max_attempts": 1}}
-    client = _client(S3FileSystem, session=_session(), config_kwargs=limits, skip_instance_cache=True)
+    client = _client(_S3, config_kwargs=limits, skip_instance_cache=True)
     client.retries = 2
     return client
 

@@ -167,8 +167,9 @@ def test_frames_to_label_are_in_the_order_of_their_clips_times():
 
 def test_a_name_by_hand_joins_folders_and_an_existing_path_is_no_name(ifckt, model):
     write("mon/a.mp4", "mon/b.mp4", "tue/x/c.jpg", "hall=2/d.jpg")
-    rows = ifckt("predict", model, "Hall 1/2=mon", "Hall 1/2=tue", "hall=2", "--json").json()
+    rows = ifckt("predict", model, "Hall 1/2=mon", "Hall 1/2=tue", "hall=2", "--report=a.html", "--json").json()
     assert [row["camera"] for row in rows] == ["Hall 1/2"] * 5 + ["hall=2"] and rows[0]["path"] == "mon/a.mp4"
+    assert "Hall 1/2: mon/b.mp4" in Path("a.html").read_text()  # without a clock, it is not drawn over a.mp4
     assert "wed does not exist" in ifckt("predict", model, "gate=wed").refusal()
     assert ifckt("ingest", "gate=mon", "set").status == 0
     assert list(ifckt("inspect", "set", "--json").json()["cameras"]) == ["gate"]
@@ -218,6 +219,7 @@ def test_patterns_and_lists_are_taken_as_other_programs_take_them():
     Path("site/streams.txt").write_text(listing)
     inputs = find_inputs(["site/streams.txt"])
     assert [one.camera for one in (*inputs.streams, *inputs.files)] == ["cam/1", "Hall 1/2", "door", "door", "site"]
+    assert not find_inputs(["site/streams.txt", "site/x.jpg"]).streams  # as from site/*
     Path("site/streams.txt").write_text(f"{listing}u:sw0rd@cam/3")
     with pytest.raises(UserError, match="line 7: this is no camera's URL") as raised:
         find_inputs(["site/streams.txt"])

@@ -87,6 +87,11 @@ def test_a_wrong_endpoint_is_named(s3):
     assert f"endpoint {closed} does not answer" in inspect_with(s3, AWS_ENDPOINT_URL=f"http://{closed}")
 
 
+def test_an_endpoint_without_a_scheme_gets_its_cure(s3):
+    message = inspect_with(s3, AWS_ENDPOINT_URL=os.environ["AWS_ENDPOINT_URL"].replace("http://", "me:hunter2@"))
+    assert "put http:// or https:// before it" in message and "hunter2" not in message
+
+
 @pytest.mark.parametrize("variable", ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"])
 def test_a_wrong_credential_is_named_and_not_quoted(s3_server, s3, variable):
     if not s3_server.real:

@@ -56,6 +56,7 @@ class CountsPage:
         self._latest: dict[str, Status] = {}
         """The status of each live camera's newest row."""
         self._untimed: list[Entry] = []
+        self._first_clips: dict[str, str] = {}
         self.problems: list[str] = []
         """The files that failed, or were read only in part."""
         self.live_mark: str | None = None
@@ -85,7 +86,7 @@ class CountsPage:
 
     def see(self, path: str, camera: str, reading: Reading, sketch: Sketch) -> None:
         """Add a frame to its camera's pictures."""
-        if (key := (camera, axis_of(reading))) not in self._galleries and len(self._galleries) < MAX_GALLERIES:
+        if (key := self._key(path, camera, reading)) not in self._galleries and len(self._galleries) < MAX_GALLERIES:
             self._galleries[key] = Gallery(sketch)
         if key in self._galleries:
             self._galleries[key].see(path, reading, sketch)
@@ -120,13 +121,18 @@ class CountsPage:
             number_of=number_of,
         )
 
+    def _key(self, path: str, camera: str, reading: Reading) -> Key:
+        """Clips without a clock all start at zero, so each of a camera's after the first gets a chart of its own."""
+        is_another = axis_of(reading) == "seconds" and self._first_clips.setdefault(camera, path) != path
+        return f"{camera}: {path}" if is_another else camera, axis_of(reading)
+
     def _add(self, path: str, camera: str, reading: Reading) -> None:
         if not self.live_mark and is_live(path):
             time = moment(reading.time)
             self.live_mark = mark_of("live row", path, time.timestamp() if time else reading.seconds)
         if is_live(path):
             self._latest[camera] = reading.status
-        key, position = (camera, axis_of(reading)), self._position(camera, reading)
+        key, position = self._key(path, camera, reading), self._position(camera, reading)
         if not reading.is_sound:
             self._faults[key].add(reading.status, 1, position, position)
             return
