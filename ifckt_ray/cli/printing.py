@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING
 
-from ifckt_ray.runs.results import RunResult, SearchPlan, SearchResult, best_of
+from ifckt_ray.runs.results import RunResult, SearchPlan, SearchResult
 from ifckt_ray.utils import number_of
 
 if TYPE_CHECKING:
@@ -59,8 +59,10 @@ def print_result(result: RunResult | SearchResult, as_json: bool) -> None:
         best = next((trial for trial in result.trials if trial.number == result.best_trial), None)
         winner = f"trial {best.number} of {len(result.trials)}, {best.describe()}" if best else "the unadapted model"
         print(f"Best:   {winner}")
-        if not best and (trial := best_of(result.trials)):
+        if not best and (trial := result.leader()):
             print(f"Trials: the best is trial {trial.number} of {len(result.trials)}, {trial.describe()}")
+        for finding in result.findings():
+            print(f"Search: {finding}")
     elif result.unadapted_wins and result.winner == "adapted":  # a run of version 1 keeps the model that lost
         print(result.verdict())
     else:

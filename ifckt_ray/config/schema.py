@@ -290,6 +290,11 @@ class Search(Section):
     )
     sampler: Literal["tpe", "gp", "random"] = setting("tpe", NOTHING, "Optuna's TPE, Gaussian process or random draws")
     shared_stages: bool = setting(True, NOTHING, "Trials share stages; if false, each trains from the start")
+    screening: float = setting(
+        1, NOTHING, "The share of their steps that trials train. Below 1, only the finalists train in full", gt=0, le=1
+    )
+    confirm: int = setting(2, NOTHING, "Leading trials that train again with another seed, as the defaults do", ge=0)
+    max_ms: float | None = setting(None, NOTHING, "Milliseconds that the winner may take for a frame", gt=0)
     early_stopping: bool = setting(False, NOTHING, "Stop trials that score behind the others on the way")
 
 

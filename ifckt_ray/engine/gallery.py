@@ -20,6 +20,7 @@ from ifckt_ray.runs.arrays import NO_STORE
 from ifckt_ray.runs.evidence import Evidence
 
 PICTURES = 4
+MOST_TIMINGS, TIMING_SECONDS = 5, 0.5
 HEAT_MAP_SIZE, THUMBNAIL_SIZE = 640, 320
 
 
@@ -49,11 +50,17 @@ def heat_maps(network: Network, job: Job) -> dict[str, Gallery]:
 
 
 def seconds_per_frame(network: Network, job: Job) -> float:
-    """Time the count of one target frame, without stored features."""
+    """Time the count of one target frame, without stored features.
+
+    A fast network counts it several times, and the shortest time is taken: other work can only add to it.
+    """
     counter, frames = as_counter(network, store=NO_STORE), job.scored_target()
-    image, started = frames.image(0), time.perf_counter()
-    counter.count(image, camera=frames.cameras[0])
-    return round(time.perf_counter() - started, 3)
+    image, times = frames.image(0), list[float]()
+    while len(times) < MOST_TIMINGS and sum(times) < TIMING_SECONDS:
+        started = time.perf_counter()
+        counter.count(image, camera=frames.cameras[0])
+        times.append(time.perf_counter() - started)
+    return round(min(times), 4)
 
 
 def ranked_images(confident: Tensor | None, job: Job) -> dict[str, Gallery]:

@@ -56,6 +56,8 @@ class SearchHooks(NamedTuple):
     milestones: Sequence[Milestone] = ()
     should_continue: Callable[[Milestone, float | None], bool] | None = None
     """Called with the score at each milestone; False prunes the trial. The score is None for a collapsed model."""
+    slowest: float | None = None
+    """A network that takes more seconds than this for a frame is not trained."""
 
 
 @dataclass(frozen=True)

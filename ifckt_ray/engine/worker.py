@@ -12,6 +12,7 @@ from ifckt_ray.engine.provenance import provenance
 from ifckt_ray.engine.scoring import score_model
 from ifckt_ray.model.devices import float32_math
 from ifckt_ray.model.file import read_model, save_model
+from ifckt_ray.model.network import Network
 from ifckt_ray.utils import TrainingError
 from ifckt_ray.utils.errors import OUT_OF_MEMORY
 from ifckt_ray.utils.memory import lacks_memory
@@ -35,6 +36,8 @@ def _train_and_score(job: Job, worker: Worker) -> None:
             check_largest_step(cfg, worker.device)
     trainer, score, failure, pruned = Trainer(job, worker), None, None, None
     state = trainer.state
+    if _is_too_slow(state.network, job, worker):
+        return
     try:
         if not (pruned := trainer.train()) and job.scored:
             trained_counts = fit_gain(state.network, job, worker)
@@ -52,6 +55,18 @@ def _train_and_score(job: Job, worker: Worker) -> None:
             job.candidate.write_evidence(with_galleries(evidence, pictures))
             facts |= {"scale": state.network.spec.scale, "seconds_per_frame": seconds_per_frame(state.network, job)}
         job.candidate.write_result(job.result(state.step, trainer.metrics.seconds(), score, failure, **facts))
+
+
+def _is_too_slow(network: Network, job: Job, worker: Worker) -> bool:
+    """Time the network before it trains, since its weights do not change that. If it is too slow, write the result."""
+    if job.hooks.slowest is None:
+        return False
+    seconds = seconds_per_frame(network, job) if worker.is_main else 0
+    if worker.all_agree(seconds <= job.hooks.slowest):
+        return False
+    if worker.is_main:
+        job.candidate.write_result(job.result(0, 0, None, None, stopped="the start", seconds_per_frame=seconds))
+    return True
 
 
 def _score_again(job: Job, worker: Worker) -> None:

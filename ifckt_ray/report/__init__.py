@@ -46,9 +46,10 @@ def write_report(folder: RunFolder | SearchFolder, replace: bool = True, picture
     }
     if isinstance(folder, SearchFolder):
         search = folder.result()
-        page["best"] = best_of(search.trials)
+        page["best"] = search.leader()
         page["search_figures"] = plots.scores(search.trials, search.unadapted_score)
         page["search_figures"] |= plots.effects(search.trials, search.importance)
+        page["front"] = plots.front(search.trials, search.max_ms)
     file.write(_TEMPLATES.get_template(f"{folder.kind}.html").render(page))
     return file
 

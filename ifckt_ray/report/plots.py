@@ -19,6 +19,7 @@ Figures = dict[str, str]
 STAGE_COLOURS = ("#777777", "#1f77b4", "#e8710a")
 _GREY, _BLUE = STAGE_COLOURS[:2]
 _SPANS_DECADES = 30
+_TIMES_DIFFER = 2
 
 
 def losses(rows: list[dict[str, Any]]) -> Figures:
@@ -94,6 +95,21 @@ def effects(trials: list[Trial], importance: dict[str, float]) -> Figures:
         share = f", importance {importance[key]:.0%}" if key in importance else ""
         figures[key + share] = _data_uri(axes)
     return figures
+
+
+def front(trials: list[Trial], max_ms: float | None) -> Figures:
+    """Plot each trial's score against its time for a frame, if time was a part of the search."""
+    timed = [(1000 * one.seconds_per_frame, _score(one)) for one in trials if one.seconds_per_frame]
+    points = sorted((ms, score) for ms, score in timed if score is not None)
+    if not points or not (max_ms or points[-1][0] > _TIMES_DIFFER * points[0][0]):
+        return {}
+    (times, values), axes = zip(*points, strict=True), _axes("milliseconds a frame", "score")
+    axes.plot(times, values, "o", color=_BLUE)
+    axes.step(times, list(accumulate(values, min)), where="post", color=_BLUE)
+    if max_ms:
+        axes.axvline(max_ms, color=_GREY, linestyle="--", label="search.max_ms")
+        axes.legend(frameon=False)
+    return {"Score against time a frame": _data_uri(axes)}
 
 
 def _score(trial: Trial) -> float | None:

@@ -32,7 +32,7 @@ TRIALS = "trials.csv"
 _FILES = (CLAIM, CONFIG, EVIDENCE, METRICS, MODEL, RECORD, REPORT, RESULT, SPACE, STUDY_FILE, TRIALS)
 _FOLDERS = ("adapted", "unadapted", "best", "common", "trials", "checkpoints", "tensorboard")
 _WRITTEN_BY_RUNS = re.compile(
-    r"((adapted|unadapted|best|common|trials/\d+)/)*"
+    r"((adapted|unadapted|best|common|trials/\d+(/again|/full)?)/)*"
     rf"({'|'.join(map(re.escape, _FILES))}|checkpoints/step-\d+\.pt|tensorboard/events\.out\.tfevents\.\d{{10}})"
 )
 
@@ -196,6 +196,8 @@ def folder_at(root: Location) -> RunFolder | SearchFolder:
 
 def owner_of(root: Location) -> Location:
     """Return the run or search that holds the stages and data of `root`, which may be its ``best/`` or a trial."""
+    if root.name in ("again", "full") and root.parent.parent.name == "trials":
+        root = root.parent
     parent = root.parent.parent if root.parent.name == "trials" else root.parent
     is_part = (root.name in _FOLDERS or root.parent.name == "trials") and (parent / CLAIM).is_file()
     return owner_of(parent) if is_part else root

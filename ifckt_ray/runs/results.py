@@ -1,5 +1,6 @@
 """What a run and a search return; ``result.json`` holds the same."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
 
@@ -179,20 +180,60 @@ class Trial(BaseModel):
     score: Score | None
     stopped: str | None
     failure: str | None
+    seconds_per_frame: float | None = None
+    too_slow: bool = False
+    """It takes longer than `search.max_ms` for a frame, so it cannot win."""
+    combined_score: float | None = None
+    """With labelled target frames, trials are ranked by this: their MAE, combined with the label-free score."""
 
     @classmethod
     def of(cls, result: RunResult, number: int, values: dict[str, Any], parent: int | None) -> Self:
-        facts = result.model_dump(include={"seconds", "score", "stopped", "failure"})
+        facts = result.model_dump(include={"seconds", "score", "stopped", "failure", "seconds_per_frame"})
         return cls(number=number, values=values, parent=parent, steps=result.steps - result.reused_steps, **facts)
+
+    @property
+    def objective(self) -> float:
+        """The value that a search minimises. It is infinite if the trial cannot win."""
+        if not self.score or self.failure or self.too_slow:
+            return math.inf
+        return self.score.value if self.combined_score is None else self.combined_score
 
     def describe(self) -> str:
         return " ".join(f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in self.values.items())
 
 
 def best_of(trials: Sequence[Trial]) -> Trial | None:
-    """Return the trial with the lowest score among those that did not fail. The unadapted model may still beat it."""
-    scored = [(trial.score.value, trial) for trial in trials if trial.score and not trial.failure]
-    return min(scored, key=lambda pair: pair[0])[1] if scored else None
+    """Return the trial with the lowest score among those that can win. Its lead may be chance."""
+    return min((one for one in trials if one.objective < math.inf), key=lambda one: one.objective, default=None)
+
+
+class AgainstDefaults(BaseModel):
+    """The best of the other trials against trial 0, which has the config's own values."""
+
+    trial: int | None = None
+    """None if no other trial gave a model that could win."""
+    difference: float = 0
+    """Its score less the defaults'. A negative one is a gain."""
+    noise: float = 0
+    """A gain of up to this much could come from the frames and the seeds alone."""
+    kept_defaults: bool = True
+    defaults_score: float
+    measured: Literal["as trials", "with another seed", "at full length"] = "as trials"
+    """Which of the two's runs gave the difference."""
+    frame_error: float = 0
+    """The standard error of the difference over the scored frames."""
+    seed_error: float | None = None
+    """The same over seeds. None if no trial was trained with a second one."""
+
+    def describe(self) -> str:
+        if self.trial is None:
+            return "No other trial can be compared with the defaults."
+        noise = "frames alone" if self.seed_error is None else "frames and seeds"
+        return (
+            f"Trial {self.trial} scores {self.defaults_score + self.difference:.3f} against the defaults' "
+            f"{self.defaults_score:.3f}, {self.measured}. The noise of {noise} is {self.noise:.3f}. "
+            + ("The defaults are kept." if self.kept_defaults else f"Trial {self.trial} is chosen.")
+        )
 
 
 class SearchResult(Result):
@@ -205,6 +246,33 @@ class SearchResult(Result):
     trials: list[Trial]
     importance: dict[str, float]
     """The importance of each searched key; empty if there are too few trials."""
+    mattered: list[str] | None = None
+    """The keys that moved the score by more than its noise; None if there are too few trials to tell."""
+    chosen_trial: int | None = None
+    """The trial that the search chose, before it was compared with the unadapted model."""
+    against_defaults: AgainstDefaults | None = None
+    """None if trial 0 gave no model, or if an earlier release made the choice."""
+    minutes: float | None = None
+    """The training time of the trials and of the finalists' further runs, added up."""
+    screening: float = 1
+    confirm: int | None = None
+    max_ms: float | None = None
+    """These three are the `search` settings under which the choice was made."""
+
+    def leader(self) -> Trial | None:
+        """Return the trial whose values are to be used from now on, even if the unadapted model won."""
+        number = self.chosen_trial if self.best_trial is None else self.best_trial
+        return next((trial for trial in self.trials if trial.number == number), best_of(self.trials))
+
+    def findings(self) -> list[str]:
+        """Return sentences on whether the search paid, on what mattered, and on what it cost."""
+        said = [self.against_defaults.describe()] if self.against_defaults else []
+        if slow := [trial.number for trial in self.trials if trial.too_slow]:
+            who = f"{len(slow)} of the trials{', the defaults among them,' if 0 in slow else ''}"
+            said.append(f"{who} took longer than {self.max_ms:g} ms a frame.")
+        if self.mattered is not None:
+            said.append(f"Beyond the noise, the score depends on {', '.join(self.mattered) or 'no key'}.")
+        return said + ([] if self.minutes is None else [f"The search trained for {self.minutes:.1f} minutes."])
 
 
 class PlannedStage(BaseModel):

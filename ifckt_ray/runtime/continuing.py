@@ -12,7 +12,6 @@ from ifckt_ray.config.teaching import taught_by, teachers_preset, teaching_confi
 from ifckt_ray.runs.claim import Claim
 from ifckt_ray.runs.folder import CLAIM, CONFIG, STAGES, RunFolder, SearchFolder, open_folder, owner_of
 from ifckt_ray.runs.models import check_not_onnx
-from ifckt_ray.runs.results import best_of
 from ifckt_ray.runtime.inherited_inputs import check_inputs, holds_trained_data, is_copy_of_a_run
 from ifckt_ray.utils import Location, UserError, log
 
@@ -95,7 +94,7 @@ def _best_values(search: SearchFolder) -> dict[str, Any]:
     if not search.finished():
         log.warning(f"{search.root} has not finished, so it gives its config's own values, and not its best trial's.")
         return {}
-    best = best_of(search.result().trials)
+    best = search.result().leader()
     return best.values if best else {}
 
 

@@ -1,17 +1,21 @@
 """``--dry-run``: lists what a search would train, and where. It runs the search's checks, and writes nothing."""
 
+from functools import partial
+
 from ifckt_ray.config import Config, StageId
 from ifckt_ray.config.stages import steps_of
 from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.runs.results import PlannedStage, SearchPlan
 from ifckt_ray.runtime.preflight import preflight
 from ifckt_ray.tune import pruning, sharing
+from ifckt_ray.tune.default_spaces import space_of_search
 from ifckt_ray.tune.space import Space, SpaceLike
 
 
 def plan_search(cfg: Config, space: SpaceLike = None, replace: bool = False) -> SearchPlan:
-    searched = Space.of_search(space, cfg, replace)
-    with preflight(cfg, SearchFolder, replace, searched.extremes) as plan:
+    space_of = partial(space_of_search, space, replace)
+    with preflight(cfg, SearchFolder, replace, lambda cfg: space_of(cfg).extremes(cfg)) as plan:
+        searched = space_of(plan.cfg)
         cfg, extremes = plan.cfg, searched.extremes(plan.cfg)
         resources = plan.runtime.describe(cfg, sharing.max_concurrent(searched, cfg))
     steps = {stage: max(len(steps_of(extreme)[stage]) for extreme in extremes) for stage in StageId}

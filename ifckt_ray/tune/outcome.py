@@ -1,119 +1,157 @@
-"""The output of a search: a log line and a table row for each trial, then ``best/`` and ``result.json``."""
+"""The end of a search: the choice of its model, ``best/`` and ``result.json``."""
 
-import math
-from dataclasses import replace
-from statistics import median
+from typing import Any
 
 from ifckt_ray.engine import candidates
-from ifckt_ray.engine.candidates import Train
 from ifckt_ray.engine.choice import Choice, choose
 from ifckt_ray.engine.job import Job
 from ifckt_ray.report import write_interim_report, write_report
-from ifckt_ray.runs.folder import CLAIM, RESULT, TRIALS, RunFolder
-from ifckt_ray.runs.results import Score, SearchResult, Trial, best_of
-from ifckt_ray.runs.tables import to_csv
-from ifckt_ray.tune.study import importance, write_study
+from ifckt_ray.runs.folder import CLAIM, RESULT, RunFolder
+from ifckt_ray.runs.results import SearchResult, Trial
+from ifckt_ray.tune import effects
+from ifckt_ray.tune.finals import DEFAULTS, Finals, TrainAll, adapts, hold_finals, seed_deviation
+from ifckt_ray.tune.progress import write_tables
+from ifckt_ray.tune.ranking import Ranking
 from ifckt_ray.tune.trials import TrialStore
-from ifckt_ray.utils import TrainingError, bullets, log, number_of
+from ifckt_ray.utils import TrainingError, bullets, log
 
 
-def announce(store: TrialStore, number: int, at_once: int) -> None:
-    """Say how a trial ended, which is the best so far, and how long the rest will take."""
-    trial = store.trial(number)
-    verdict = f"scored {trial.score.value:.3f}" if trial.score and not trial.failure else "failed"
-    verdict = f"was stopped at {trial.stopped}," if trial.stopped else verdict
-    log.info(f"Trial {number} {verdict} with {trial.describe()}. {trial.failure or ''}".rstrip())
-    trials, left = write_tables(store), store.remaining()
-    if left:
-        write_interim_report(store.folder, trials, left)
-    if (best := best_of(trials)) and best.score:
-        seconds = median(one.seconds for one in trials[1:] or trials) * math.ceil(left / at_once)
-        to_go = f" {number_of(left, 'trial')} to go, in about {number_of(seconds // 60 + 1, 'minute')}."
-        log.info(f"The best so far is {best.score.value:.3f}, of trial {best.number}." + (to_go if left else ""))
-
-
-def write_tables(store: TrialStore) -> list[Trial]:
-    """Write ``trials.csv`` and ``study.log``, and return the trials that have ended."""
-    trials = [store.trial(number) for number in store.ended()]
-    parts = [name for name in Score.model_fields if name not in ("value", "made_of", "judge", "lagging")]
-    facts = ["parent", "steps", "seconds", "stopped", "failure"]
-    rows = []
-    for trial in trials:
-        score = trial.score.model_dump() if trial.score else {}
-        outcome = ("failed", None) if trial.failure else ("stopped" if trial.stopped else "ok", score.get("value"))
-        measured = [score.get(name) for name in parts] + [getattr(trial, name) for name in facts]
-        rows.append([trial.number, *trial.values.values(), *outcome, *measured])
-    header = ["trial", *store.space.dimensions, "status", "score", *parts, *facts]
-    (store.folder.root / TRIALS).write(to_csv(header, rows))
-    write_study(store)
-    return trials
-
-
-def conclude(store: TrialStore, train: Train) -> SearchResult:
+def conclude(store: TrialStore, train_all: TrainAll) -> SearchResult:
     """Choose among the trials and the unadapted model, and copy the winner to ``best/``."""
-    from ifckt_ray.engine.publishing import publish  # timm takes seconds to import
-
     folder, baseline = store.folder, store.baseline()
     if baseline:
         candidates.forget_lost_model(baseline)
-        candidates.complete(baseline, train)
-    number, choice = _choose(store)
-    while choice.winner and not candidates.holds_model(choice.winner.candidate):
+        train_all([baseline])
+    while True:
+        ranking = Ranking.of(store)
+        earlier = _result_that_holds(store)
+        finals = _finals_of(earlier) if earlier else hold_finals(store, ranking, train_all)
+        number, choice = _choose(store, ranking, finals, train_all)
+        if choice.winner is None or candidates.holds_model(choice.winner.candidate):
+            break
         candidates.forget_lost_model(choice.winner)
-        candidates.complete(replace(choice.winner, hooks=store.base.hooks), train)
-        number, choice = _choose(store)
-    trials = write_tables(store)
+        train_all([choice.winner])
+    write_tables(store, ranking.trials)
     if choice.winner is None:
-        reasons = [f"trial {trial.number}: {trial.failure}" for trial in trials if trial.failure]
-        failure = bullets(f"Every trial in {folder.root} that ran on failed:", reasons)
-        if folder.best.finished():  # an earlier command's winner is not valid any more
-            folder.best.write_result(
-                folder.best.result().without_choice().model_copy(update={"winner": None, "failure": failure})
-            )
-        write_interim_report(folder, trials, store.remaining())
-        raise TrainingError(failure)
-    best = next((trial for trial in trials if trial.number == number), None)
-    won = choice.winner.candidate.result().model_copy(update=choice.fields())
-    if baseline and best and baseline.usable_score():
-        _copy_records(baseline, folder.best.unadapted)
-        folder.best.unadapted.copy_model(baseline.candidate, baseline.candidate.result())
-    else:
-        folder.best.unadapted.clear()
-    _copy_records(choice.winner, folder.best)
-    publish(choice.winner, [*map(store.job, store.ended()), *filter(None, [baseline])], folder.best, won)
-    write_report(folder.best)
+        raise _without_winner(store, ranking.trials)
+    _publish(store, choice.winner, choice, number)
+    search = store.base.cfg.search
     result = SearchResult(
         **folder.best.result().model_dump(include={*SearchResult.model_fields} - {"output", "model_path"}),
         output=str(folder.root),
         model_path=str(folder.best.model),
-        best_trial=best.number if best else None,
-        best_values=best.values if best else {},
-        trials=trials,
-        importance=importance(store, trials),
+        best_trial=number,
+        best_values={} if number is None else store.values(number),
+        trials=ranking.trials,
+        chosen_trial=finals.chosen,
+        against_defaults=finals.against_defaults,
+        screening=store.screening,
+        confirm=search.confirm,
+        max_ms=search.max_ms,
+        **_findings(store, ranking) | (earlier.model_dump(include={"mattered", "minutes"}) if earlier else {}),
     )
     (folder.root / RESULT).write(result.to_json())
     write_report(folder)
     if result.trusted is False:
         log.warning(result.verdict())
-    elif baseline and best is None:
+    elif baseline and number is None:
         log.warning(f"No trial beat the unadapted model. {result.verdict()}")
     elif baseline and not result.unadapted_score:
         log.warning(result.verdict())
     return result
 
 
-def _choose(store: TrialStore) -> tuple[int | None, Choice]:
+def _result_that_holds(store: TrialStore) -> SearchResult | None:
+    """Return the stored result if nothing that decided it has changed. The runs that it rests on may be deleted."""
+    if not store.folder.finished():
+        return None
+    result, search = store.folder.result(), store.base.cfg.search
+    before, now = (
+        [(one.score, one.failure) for one in each] for each in (result.trials, map(store.trial, store.ended()))
+    )
+    return (
+        result
+        if before == now and result.max_ms == search.max_ms and result.confirm in (None, search.confirm)
+        else None
+    )
+
+
+def _finals_of(result: SearchResult) -> Finals:
+    leader = result.leader()
+    return Finals(
+        leader and leader.number if result.chosen_trial is None else result.chosen_trial, result.against_defaults
+    )
+
+
+def _choose(store: TrialStore, ranking: Ranking, finals: Finals, train_all: TrainAll) -> tuple[int | None, Choice]:
     """Return the winning trial's number (or None) and the choice. Trials may be `no-adapt` too."""
-    jobs: dict[int | None, Job] = {number: store.job(number) for number in store.ended()}
-    if baseline := store.baseline():
+    kind = adapts(store, DEFAULTS if finals.chosen is None else finals.chosen)
+    of_other_kind = [number for number in ranking.best_first() if adapts(store, number) != kind][:1]
+    jobs: dict[int | None, Job] = {one: store.full(one) for one in (finals.chosen, *of_other_kind) if one is not None}
+    train_all([*jobs.values()])
+    if finals.chosen is None and store.trial(DEFAULTS).failure:  # it gives the reason why there is no such model
+        jobs[DEFAULTS] = store.job(DEFAULTS)
+    if (baseline := store.baseline()) and not store.is_too_slow(baseline.candidate.result().seconds_per_frame):
         jobs[None] = baseline
 
-    def best(adapts: bool) -> Job | None:
-        alike = [job for job in jobs.values() if job.cfg.adapts == adapts]
-        return min(alike, key=lambda job: score.value if (score := job.usable_score()) else math.inf, default=None)
+    def best(adapted: bool) -> Job | None:
+        alike = [job for job in jobs.values() if job.cfg.adapts == adapted]
+        return min(alike, key=lambda job: ranking.value(job.usable_score()), default=None)
 
-    choice = choose(best(adapts=True), best(adapts=False))
+    choice = choose(best(adapted=True), best(adapted=False))
     return next((number for number, job in jobs.items() if job is choice.winner), None), choice
+
+
+def _without_winner(store: TrialStore, trials: list[Trial]) -> TrainingError:
+    folder, limit = store.folder, store.base.cfg.search.max_ms
+    results = {trial.number: store.full(trial.number).candidate for trial in trials}
+    failures = {number: run.result().failure for number, run in results.items() if run.finished()}
+    failures |= {trial.number: trial.failure for trial in trials if trial.failure}
+    reasons = [f"trial {number}: {failure}" for number, failure in sorted(failures.items()) if failure]
+    failure = bullets(f"Every trial in {folder.root} that ran on failed:", reasons)
+    if slow := [1000 * trial.seconds_per_frame for trial in trials if trial.too_slow and trial.seconds_per_frame]:
+        cure = "Raise search.max_ms or search.trials, or search with preset=edge."
+        failure = f"No model counts a frame within {limit:g} ms. The fastest takes {min(slow):.3g} ms. {cure}"
+        failure = bullets(f"{failure} These trials failed:", reasons) if reasons else failure
+    if folder.best.finished():  # an earlier command's winner is not valid any more
+        stored = folder.best.result().without_choice()
+        folder.best.write_result(stored.model_copy(update={"winner": None, "failure": failure}))
+    write_interim_report(folder, trials, store.remaining())
+    return TrainingError(failure)
+
+
+def _publish(store: TrialStore, winner: Job, choice: Choice, number: int | None) -> None:
+    from ifckt_ray.engine.publishing import publish  # timm takes seconds to import
+
+    best, baseline = store.folder.best, store.baseline()
+    won = winner.candidate.result().model_copy(update=choice.fields())
+    if number is not None:  # the time that `search.max_ms` was applied to
+        won = won.model_copy(
+            update={"seconds_per_frame": store.trial(number).seconds_per_frame or won.seconds_per_frame}
+        )
+    if baseline and number is not None and baseline.usable_score():
+        _copy_records(baseline, best.unadapted)
+        best.unadapted.copy_model(baseline.candidate, baseline.candidate.result())
+    else:
+        best.unadapted.clear()
+    _copy_records(winner, best)
+    publish(winner, [*map(store.full, store.ended()), *filter(None, [baseline])], best, won)
+    write_report(best)
+
+
+def _findings(store: TrialStore, ranking: Ranking) -> dict[str, Any]:
+    """Return the fields of the result that say what mattered, and what it cost."""
+    params = [store.records.read(trial.number).params for trial in ranking.trials]
+    # A trial that is too slow still shows what its values do to the score, if it was trained.
+    scores = [ranking.value(None if trial.failure else trial.score) for trial in ranking.trials]
+    known = [place for place, trial in enumerate(ranking.trials) if trial.score or not trial.too_slow]
+    params, scores = [params[place] for place in known], [scores[place] for place in known]
+    runs = {run(trial.number).candidate for trial in ranking.trials for run in (store.job, store.again, store.full)}
+    return {
+        "importance": effects.importance(store.space, params, scores),
+        "mattered": effects.mattered(store.space, params, scores, seed_deviation(store, ranking) or 0),
+        "minutes": round(sum(run.result().seconds for run in runs if run.finished()) / 60, 2),
+    }
 
 
 def _copy_records(job: Job, copy: RunFolder) -> None:

@@ -22,6 +22,8 @@ class Record(BaseModel):
     params: Params
     parent: int | None = None
     """The trial whose stage I this one continues."""
+    screening: float = 1
+    """The share of its steps that it trains."""
     milestones: dict[str, Verdict] = {}
     scoring: Scoring | None = None
     """What the milestones were scored on."""

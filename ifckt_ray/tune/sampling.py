@@ -11,6 +11,8 @@ from optuna.trial import FrozenTrial, TrialState
 
 from ifckt_ray.config import Config, StageId
 from ifckt_ray.tune import sharing
+from ifckt_ray.tune.earlier import earlier_trials
+from ifckt_ray.tune.ranking import Ranking
 from ifckt_ray.tune.records import Record
 from ifckt_ray.tune.space import Params, Space
 from ifckt_ray.tune.study import as_optuna_trial
@@ -35,15 +37,20 @@ def proposals(store: TrialStore) -> Iterator[int]:
 
 def _propose(store: TrialStore) -> Record:
     cfg, space, records = store.base.cfg, store.space, store.records.all()
+    record = Record(params=space.first(cfg), screening=store.screening, scoring=store.base.scoring)
     if not records:
-        return Record(params=space.first(cfg), scoring=store.base.scoring)
-    final = {number: store.objective(number) for number in store.ended()}
+        return record
+    ranking = Ranking.of(store)
+    final, ended = ranking.objectives(), {trial.number: trial for trial in ranking.trials}
     parent, inherited = sharing.choose_parent(records, final, space, cfg, store.time_spent()), {}
     if parent is not None:
         own = sharing.keys_by_stage(space, cfg)[StageId.ENHANCEMENT]
         inherited = {key: value for key, value in records[parent].params.items() if key not in own}
-    known = [as_optuna_trial(store, number) for number in range(len(records))]
-    return Record(params=draw(known, space, cfg, inherited), parent=parent, scoring=store.base.scoring)
+    known = [as_optuna_trial(store, number, ended.get(number)) for number in range(len(records))]
+    earlier = [] if space.is_grid else earlier_trials(cfg, space)
+    for trial in earlier:
+        trial.value *= next((score for score in final.values() if 0 < score < math.inf), 1)
+    return record.model_copy(update={"params": draw(earlier + known, space, cfg, inherited), "parent": parent})
 
 
 def draw(known: Sequence[FrozenTrial], space: Space, cfg: Config, fixed: Params) -> Params:

@@ -18,12 +18,14 @@ from ifckt_ray.runtime.claiming import claimed_job
 from ifckt_ray.runtime.continuing import open_config
 from ifckt_ray.runtime.preflight import preflight
 from ifckt_ray.teaching.labelling import label_target
-from ifckt_ray.tune.outcome import announce, conclude
+from ifckt_ray.tune.default_spaces import space_of_search
+from ifckt_ray.tune.outcome import conclude
+from ifckt_ray.tune.progress import announce
 from ifckt_ray.tune.reopening import reopen
 from ifckt_ray.tune.sampling import proposals
 from ifckt_ray.tune.sharing import max_concurrent
-from ifckt_ray.tune.space import Space, SpaceLike
-from ifckt_ray.tune.trials import TrialStore
+from ifckt_ray.tune.space import SpaceLike
+from ifckt_ray.tune.trials import TrialStore, finish
 from ifckt_ray.utils import log, number_of
 
 
@@ -35,17 +37,17 @@ def run_search(
     callbacks: Sequence[Any] = (),
     **settings: Any,
 ) -> SearchResult:
-    """Adapt `search.trials` times and keep the model with the best score, which may be the unadapted one.
+    """Adapt `search.trials` times and keep the best model: a trial's, the defaults' or the unadapted one.
 
     `cfg`, `replace`, `callbacks` and `settings` are as for `run_adaptation`. `space` is a dict or a YAML file's path or
-    URI; by default, γ1, γ2, γ3, λ, N and K. Called again, it resumes; with more trials, it continues. Raises
+    URI; by default, one that suits the recipe. Called again, it resumes; with more trials, it continues. Raises
     `TrainingError` if no model is usable.
     """
     config = open_config({} if cfg is None else cfg, changes=settings)
-    searched = Space.of_search(space, config, replace)
+    space_of = partial(space_of_search, space, replace)
     with (
-        preflight(config, SearchFolder, replace, searched.extremes, callbacks=callbacks) as plan,
-        claimed_job(plan, searched.document()) as job,
+        preflight(config, SearchFolder, replace, lambda cfg: space_of(cfg).extremes(cfg), callbacks=callbacks) as plan,
+        claimed_job(plan, (searched := space_of(plan.cfg)).document()) as job,
         _optuna_quiet(),
     ):
         base = dataclasses.replace(job, hooks=SearchHooks(largest=searched.largest(job.cfg)))
@@ -59,6 +61,15 @@ def run_search(
             """A finished search needs the labels only if a model must be scored or trained again."""
             plan.runtime.train(dataclasses.replace(one, pseudo_labels=labels()))
 
+        def train_all(jobs: Sequence[Job]) -> None:
+            new = [dataclasses.replace(one, pseudo_labels=labels()) for one in jobs if not one.candidate.finished()]
+            if len(new) > 1 and job.cfg.runtime == "ray":
+                from ifckt_ray.tune.tuner import train_side_by_side
+
+                train_side_by_side(new, plan.runtime)
+            for one in jobs:
+                finish(one, train)
+
         _announce(store)
         if remaining := store.remaining():
             plan.runtime.start(job.cfg, min(remaining, max_concurrent(searched, job.cfg)))
@@ -66,13 +77,15 @@ def run_search(
         store.score_again(train)
         if remaining:
             _run_trials(store, plan.runtime)
-        return conclude(store, train)
+        return conclude(store, train_all)
 
 
 def _announce(store: TrialStore) -> None:
     cfg, root, done = store.base.cfg, store.folder.root, number_of(len(store.ended()), "trial")
     (root / SPACE).write(yaml.safe_dump(store.space.document(), sort_keys=False, default_flow_style=None))
     log.info(f"Searching in {root}, {cfg.preset} preset: {done} done, {store.remaining()} to go.")
+    if store.screening != cfg.search.screening:
+        log.info(f"This search keeps search.screening={store.screening:g}, with which it began.")
     if store.space.is_grid and (points := store.space.points()) > cfg.search.trials:
         log.warning(f"The grid has {points} points, and {cfg.search.trials} will be tried. Set search.trials={points}.")
 

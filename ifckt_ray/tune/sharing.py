@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from ifckt_ray.config import Config, StageId
-from ifckt_ray.config.stages import first_stage
+from ifckt_ray.config.stages import STEP_KEYS, first_stage
 from ifckt_ray.tune.pruning import after_stage_one
 from ifckt_ray.tune.records import Record
 from ifckt_ray.tune.space import Space
@@ -22,9 +22,17 @@ def keys_by_stage(space: Space, cfg: Config) -> dict[StageId, list[str]]:
 
 def common_stages(space: Space, cfg: Config) -> list[StageId]:
     """Return the stages that are trained once for all trials."""
-    searched = [stage for stage, keys in keys_by_stage(space, cfg).items() if keys]
-    first = min(searched, default=StageId.ENHANCEMENT)
-    return [stage for stage in StageId if stage < first and cfg.search.shared_stages]
+    return [stage for stage in StageId if stage < _first_searched(space, cfg) and cfg.search.shared_stages]
+
+
+def shortened(cfg: Config, space: Space, share: float) -> Config:
+    """Return a trial's config with this share of its steps. The stages that no searched key changes stay whole."""
+    settings, first = cfg.flat(), _first_searched(space, cfg)
+    return cfg.changed({key: math.ceil(share * settings[key]) for stage, key in STEP_KEYS.items() if stage >= first})
+
+
+def _first_searched(space: Space, cfg: Config) -> StageId:
+    return min((stage for stage, keys in keys_by_stage(space, cfg).items() if keys), default=StageId.ENHANCEMENT)
 
 
 def has_two_phases(space: Space, cfg: Config) -> bool:
@@ -66,7 +74,7 @@ def choose_parent(
     ranked = sorted(
         (verdict.score, number)
         for number, record in enumerate(records)
-        for milestone in after_stage_one(space.configure(cfg, record.params))
+        for milestone in after_stage_one(shortened(space.configure(cfg, record.params), space, record.screening))
         if (verdict := record.milestones.get(str(milestone))) and verdict.score is not None
     )
     if cfg.taught:

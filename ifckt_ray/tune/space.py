@@ -3,15 +3,14 @@
 method.gamma1: {log_float: [0.01, 10]}
 method.N: {int: [1, 4]}
 method.variant: {choice: [ifckt, ifckt-plus]}
+train.lr: {times: [0.3, 3]}
 """
 
 import json
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from importlib.resources import files
 from itertools import product
 from typing import Any, NamedTuple, Self
 
@@ -19,12 +18,10 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from ifckt_ray.config import Config, StageId
-from ifckt_ray.config.documents import flatten, parse, read_document
+from ifckt_ray.config.documents import flatten, read_document
 from ifckt_ray.config.loading import DEFAULTS, find_problems, unknown_key
 from ifckt_ray.config.schema import SETTINGS
 from ifckt_ray.config.stages import steps_of
-from ifckt_ray.runs.claim import SEARCH_SPACE
-from ifckt_ray.runs.folder import SearchFolder
 from ifckt_ray.utils import Location, PathLike, UserError, bullets
 from ifckt_ray.utils.urls import check_not_address
 
@@ -33,7 +30,7 @@ Params = dict[str, Any]
 """Values as Optuna stores them. It cannot store a list, so a list is JSON text."""
 
 _LISTS, _RANGES = ("choice", "grid"), ("float", "log_float", "int", "log_int")
-_KINDS = _LISTS + _RANGES
+_KINDS = (*_LISTS, *_RANGES, "times")
 _MEMORY = ("method.N", "method.K", "model.width", "data.crop")
 """The numbers with which a crop's memory grows."""
 
@@ -43,8 +40,26 @@ class Dimension(NamedTuple):
     values: list[Any]
     """Low, high and perhaps a step, or the choices."""
 
+    @property
+    def is_list(self) -> bool:
+        return self.kind in _LISTS
+
+    def around(self, key: str, own: Any) -> "Dimension":
+        """Turn factors on the key's `own` value into a range. An end that the key cannot have falls back on `own`."""
+        if self.kind != "times":
+            return self
+        if not own:
+            return Dimension("choice", [own])
+        whole = isinstance(own, int)
+        ends = [max(1, round(factor * own)) if whole else float(f"{factor * own:.6g}") for factor in self.values]
+        ends = sorted(own if find_problems({key: end}) else end for end in ends)
+        return _dimension(key, "log_int" if whole else "log_float", ends)
+
+    def holds(self, value: Any) -> bool:
+        return bool(self.nearest(value) == value)
+
     def distribution(self) -> BaseDistribution:
-        if self.kind in _LISTS:
+        if self.is_list:
             return CategoricalDistribution([_param(value) for value in self.values])
         kind: Any = IntDistribution if self.kind.endswith("int") else FloatDistribution
         return kind(*self.values[:2], log=self.kind.startswith("log"), step=self.step)
@@ -55,12 +70,12 @@ class Dimension(NamedTuple):
 
     def points(self) -> float:
         """Return the number of different values, which is infinite for a range of floats without a step."""
-        if self.kind in _LISTS:
+        if self.is_list:
             return len(self.values)
         return round((self.values[1] - self.values[0]) / self.step) + 1 if self.step else math.inf
 
     def nearest(self, value: Any) -> Any:
-        if self.kind in _LISTS:
+        if self.is_list:
             return value if value in self.values else self.values[0]
         low, high = self.values[:2]
         within = min(max(value, low), high) if isinstance(value, int | float) else low
@@ -70,7 +85,7 @@ class Dimension(NamedTuple):
 
     def probes(self) -> list[Any]:
         """Return the values to validate for the whole dimension: every choice, or both ends and one value between."""
-        if self.kind in _LISTS:
+        if self.is_list:
             return self.values
         low, high = self.values[:2]
         return [low, min(low + self.step, high) if self.step else low + (high - low) / 2**0.5, high]
@@ -81,10 +96,8 @@ class Space:
     dimensions: dict[str, Dimension]
 
     @classmethod
-    def load(cls, given: SpaceLike) -> Self:
-        """Load a space from a nested dict or a YAML file. The default has the method's six hyperparameters."""
-        if given is None:
-            given = _shipped("default.yaml")
+    def load(cls, given: Mapping[str, Any] | PathLike) -> Self:
+        """Load a space from a nested dict or a YAML file."""
         name = "The search space" if isinstance(given, Mapping) else f"The search space {given}"
         dimensions, problems = {}, []
         for entry, values in flatten(
@@ -104,14 +117,10 @@ class Space:
             raise UserError(bullets(f"{name} has mistakes:", problems or ["it names no key to search"]))
         return cls(dimensions)
 
-    @classmethod
-    def of_search(cls, given: SpaceLike, cfg: Config, replace: bool) -> Self:
-        """Load the space of a search. Unless one is given, a search that is resumed keeps its own."""
-        if given is None and not replace:
-            with suppress(UserError):  # preflight reports a bad output folder
-                claim = SearchFolder(Location.of(str(cfg.output)).reachable()).claimed()
-                given = claim.experiment.get(SEARCH_SPACE) if claim else None
-        return cls.load(_shipped("target-only.yaml") if given is None and not cfg.method.keep_aligning else given)
+    def around(self, cfg: Config) -> "Space":
+        """Return the space with each `times` as a range around the config's own value."""
+        own = cfg.flat()
+        return Space({key: one.around(key, own[key]) for key, one in self.dimensions.items()})
 
     def document(self) -> dict[str, Any]:
         """Return the space in the form that `load` reads."""
@@ -156,10 +165,6 @@ class Space:
         return [first.changed(change) for change in changes]
 
 
-def _shipped(name: str) -> dict[str, Any]:
-    return parse(files(__package__).joinpath(name).read_text(encoding="utf-8"), name)
-
-
 def as_values(params: Params) -> dict[str, Any]:
     return {key: json.loads(value) if isinstance(DEFAULTS[key], list) else value for key, value in params.items()}
 
@@ -182,8 +187,12 @@ def _dimension(key: str, kind: str, values: Any) -> Dimension:
         raise UserError(f"{key}: cannot be searched, since it must be the same in every trial")
     if kind not in _KINDS or not isinstance(values, list | tuple) or not values:
         raise UserError(
-            f"{key}: write {{float: [low, high]}}, log_float, int or log_int, or {{choice: [a, b]}} or grid"
+            f"{key}: write {{float: [low, high]}}, log_float, int, log_int or times, or {{choice: [a, b]}} or grid"
         )
+    if kind == "times":
+        if type(DEFAULTS[key]) not in (int, float):
+            raise UserError(f"{key}: times is for a key that is a number. Write a choice, or a range")
+        return Dimension(kind, _bounds(key, kind, values))
     dimension = Dimension(kind, list(values) if kind in _LISTS else _bounds(key, kind, values))
     for value in dimension.probes():
         if problems := find_problems({key: value}):
@@ -195,7 +204,7 @@ def _dimension(key: str, kind: str, values: Any) -> Dimension:
 
 
 def _bounds(key: str, kind: str, values: Any) -> list[Any]:
-    whole, logarithmic = kind.endswith("int"), kind.startswith("log")
+    whole, logarithmic = kind.endswith("int"), kind.startswith(("log", "times"))
     try:
         numbers: list[Any] = TypeAdapter(list[int] if whole else list[FiniteFloat]).validate_python(values)
     except ValidationError:
@@ -209,7 +218,7 @@ def _bounds(key: str, kind: str, values: Any) -> list[Any]:
     if low > high:
         raise UserError(f"{key}: low, {low:g}, is above high, {high:g}")
     if logarithmic and low <= 0:
-        raise UserError(f"{key}: {kind} must start above 0; use {kind.removeprefix('log_')} to include it")
+        raise UserError(f"{key}: {kind} must start above 0; use {'int' if whole else 'float'} to include it")
     if step and (step[0] <= 0 or (Decimal(str(high)) - Decimal(str(low))) % Decimal(str(step[0]))):
         raise UserError(f"{key}: steps of {step[0]:g} do not lead from {low:g} to {high:g}. For values, write choice")
     return numbers

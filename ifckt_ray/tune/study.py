@@ -1,7 +1,6 @@
-"""The search as an Optuna study: ``study.log`` for Optuna's dashboard and plots, and each key's importance."""
+"""The search as an Optuna study: what its sampler is told, and ``study.log`` for its dashboard and plots."""
 
 import json
-import warnings
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -16,17 +15,15 @@ from ifckt_ray.runs.results import Trial
 from ifckt_ray.tune.trials import TrialStore
 
 STUDY = "ifckt"
-MIN_TRIALS_FOR_IMPORTANCE = 8
 
 
-def as_optuna_trial(store: TrialStore, number: int) -> FrozenTrial:
-    """Return a trial as the folder has it now: running, pruned, failed or complete."""
+def as_optuna_trial(store: TrialStore, number: int, trial: Trial | None) -> FrozenTrial:
+    """Return a trial as pruned, failed or complete. Without its outcome, `trial`, it is running."""
     record, state, value, facts = store.records.read(number), TrialState.RUNNING, None, {}
-    if store.folder.trial(number).finished():
-        trial = store.trial(number)
+    if trial:
         state = TrialState.FAIL if trial.failure else TrialState.PRUNED if trial.stopped else TrialState.COMPLETE
-        value = store.objective(number) if state == TrialState.COMPLETE else None
-        facts = trial.model_dump(exclude={"values", "score"})
+        value = trial.objective if state == TrialState.COMPLETE else None
+        facts = trial.model_dump(exclude={"values", "score", "combined_score"})
     return create_trial(
         state=state,
         value=value,
@@ -58,25 +55,9 @@ def write_study(store: TrialStore) -> None:
     journal = _Journal([])
     study = optuna.create_study(storage=JournalStorage(journal), study_name=STUDY, direction="minimize")
     for number in takewhile(lambda number: store.folder.trial(number).finished(), store.records.numbers()):
-        trial, started = as_optuna_trial(store, number), store.records.read(number).started
+        trial, started = as_optuna_trial(store, number, store.trial(number)), store.records.read(number).started
         trial.datetime_start = datetime.fromtimestamp(started or store.opened)
         trial.datetime_complete = trial.datetime_start + timedelta(seconds=trial.user_attrs["seconds"])
         study.add_trial(trial)
     lines = (json.dumps(entry | {"worker_id": STUDY}, separators=(",", ":")) + "\n" for entry in journal.entries)
     (store.folder.root / STUDY_FILE).write("".join(lines))
-
-
-def importance(store: TrialStore, trials: list[Trial]) -> dict[str, float]:
-    """Return each key's PED-ANOVA importance: how much the best quarter of the trials cluster within its range."""
-    scores = {trial.number: store.objective(trial.number) for trial in trials}
-    if len(trials) < MIN_TRIALS_FOR_IMPORTANCE or len(set(scores.values())) < 2:
-        return {}
-    study, distributions = optuna.create_study(), store.space.distributions()
-    for number, score in scores.items():
-        place = sum(other < score for other in scores.values())  # finite even for a pruned or failed trial
-        study.add_trial(
-            create_trial(params=store.records.read(number).params, distributions=distributions, value=place)
-        )
-    with warnings.catch_warnings(action="ignore"):
-        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
-        return optuna.importance.get_param_importances(study, evaluator=evaluator)

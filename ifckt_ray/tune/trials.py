@@ -1,12 +1,13 @@
 """The state of a search. All of it is stored in the search folder, so any later driver can resume the search.
 
 A trial is a run folder, ``trials/NNN``. Its record is written when it is proposed, and its ``result.json`` when it
-has ended. Optuna's study is rebuilt from these.
+has ended. Optuna's study is rebuilt from these. A finalist has further runs, in ``again/`` and ``full/``.
 """
 
 import math
 import time
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from ifckt_ray.config import Config, StageId
@@ -14,11 +15,15 @@ from ifckt_ray.config.stages import STEP_KEYS, steps_of
 from ifckt_ray.engine.candidates import Train, complete, forget_lost_model
 from ifckt_ray.engine.job import Job, Milestone
 from ifckt_ray.runs.checkpoints import Checkpoints
-from ifckt_ray.runs.folder import STAGES, SearchFolder
+from ifckt_ray.runs.folder import STAGES, RunFolder, SearchFolder
 from ifckt_ray.runs.results import Trial
 from ifckt_ray.tune import pruning, sharing
 from ifckt_ray.tune.records import Records
 from ifckt_ray.tune.space import Space
+from ifckt_ray.utils import Location
+
+FAR_TOO_SLOW = 1.5
+"""A trial that takes this many times `search.max_ms` is not trained. Nearer ones show what more time would buy."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,11 @@ class TrialStore:
     def budget(self) -> int:
         return self.space.trials(self.base.cfg)
 
+    @cached_property
+    def screening(self) -> float:
+        """The share of their steps that trials train. A search keeps its first trial's, or scores would not compare."""
+        return self.records.read(0).screening if self.records.holds(0) else self.base.cfg.search.screening
+
     def ended(self) -> list[int]:
         return [number for number in self.records.numbers() if self.folder.trial(number).finished()]
 
@@ -49,7 +59,7 @@ class TrialStore:
         return (time.time() - self.opened) / 3600 / (self.base.cfg.search.hours or math.inf)
 
     def values(self, number: int) -> dict[str, Any]:
-        settings = self.job(number).cfg.flat()
+        settings = self._config(number).flat()
         return {key: settings[key] for key in self.space.dimensions}
 
     def trial(self, number: int) -> Trial:
@@ -57,7 +67,11 @@ class TrialStore:
         result = self.folder.trial(number).result()
         if result.scoring != self.base.scoring:  # it has lost its model, and the scoring has changed
             result = result.model_copy(update={"score": None})
-        return Trial.of(result, number, self.values(number), self.records.read(number).parent)
+        trial = Trial.of(result, number, self.values(number), self.records.read(number).parent)
+        return trial.model_copy(update={"too_slow": self.is_too_slow(trial.seconds_per_frame)})
+
+    def is_too_slow(self, seconds_per_frame: float | None) -> bool:
+        return 1000 * (seconds_per_frame or 0) > (self.base.cfg.search.max_ms or math.inf)
 
     def score_again(self, train: Train) -> None:
         """Score the ended trials as this command scores new ones, so that the sampler can compare them."""
@@ -70,9 +84,7 @@ class TrialStore:
     def run(self, number: int, train: Train) -> None:
         """Train or resume a trial. After trial 0, even a failed one, train the baseline."""
         for job in filter(None, [self.job(number), self.baseline() if number == 0 else None]):
-            complete(job, train)
-            if not job.candidate.result().failure:  # only a trial that is tried again needs its checkpoints
-                Checkpoints(job.folder.root).remove()
+            finish(job, train)
 
     def baseline(self) -> Job | None:
         """Return the unadapted model's job, if any. It has the config's own values, and the first trial's steps."""
@@ -92,20 +104,32 @@ class TrialStore:
             complete(replace(self.base, cfg=cfg, folder=folder, candidate=folder, scored=False), train)
             Checkpoints(folder.root).remove()
 
-    def objective(self, number: int) -> float:
-        """Return the score, or infinity if failed or pruned. The sampler avoids that, but would ignore a FAIL."""
-        score = self.job(number).usable_score()
-        return score.value if score else math.inf
-
     def job(self, number: int) -> Job:
         """Return a trial's job. Trial 0 has the config's own values and is the reference, so it is never pruned."""
-        folder, record = self.folder.trial(number), self.records.read(number)
-        cfg = self.space.configure(self.base.cfg, record.params).changed({"output": str(folder.root)})
+        cfg = sharing.shortened(self._config(number), self.space, self.screening)
         hooks = self.base.hooks._replace(
-            milestones=self._milestones(cfg, continues=record.parent is not None),
+            milestones=self._milestones(cfg, continues=self.records.read(number).parent is not None),
             should_continue=pruning.Pruner(self.records, number, pruning.can_stop(cfg) and number > 0),
+            slowest=FAR_TOO_SLOW * cfg.search.max_ms / 1000 if cfg.search.max_ms and number > 0 else None,
         )
-        return replace(self._base_of(number), cfg=cfg, folder=folder, candidate=folder, hooks=hooks)
+        return replace(self._job(number, cfg, self.folder.trial(number).root), hooks=hooks)
+
+    def again(self, number: int) -> Job:
+        """Return the job that repeats a trial with another seed."""
+        trial = self.job(number)
+        return self._job(number, trial.cfg.changed({"seed": trial.cfg.seed ^ 1}), trial.folder.root / "again")
+
+    def full(self, number: int) -> Job:
+        """Return the job that trains a trial's values for all their steps. Without screening, that is the trial."""
+        root = self.folder.trial(number).root
+        return self._job(number, self._config(number), root / "full" if self.screening < 1 else root)
+
+    def _config(self, number: int) -> Config:
+        return self.space.configure(self.base.cfg, self.records.read(number).params)
+
+    def _job(self, number: int, cfg: Config, root: Location) -> Job:
+        folder = RunFolder(root)
+        return replace(self._base_of(number), cfg=cfg.changed({"output": str(root)}), folder=folder, candidate=folder)
 
     def _base_of(self, number: int) -> Job:
         """Return the search's job. If trials share no stages, it has a stage cache of this trial's own."""
@@ -121,3 +145,10 @@ class TrialStore:
         milestones = pruning.within_longer_stage(cfg) if stops else []
         milestones += pruning.after_stage_one(cfg) if stops or sharing.has_two_phases(self.space, cfg) else []
         return sorted(milestone for milestone in milestones if milestone.stage not in taken)
+
+
+def finish(job: Job, train: Train) -> None:
+    """Train or resume one of a search's runs. Only one that failed keeps its checkpoints, as it may be tried again."""
+    complete(job, train)
+    if not job.candidate.result().failure:
+        Checkpoints(job.folder.root).remove()

@@ -1,19 +1,21 @@
 """Runs a search's trials with Ray Tune, on warm groups of Ray Train workers."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from ray import tune
 
 from ifckt_ray.engine.job import Job
+from ifckt_ray.runs.folder import owner_of
 from ifckt_ray.runtime import Runtime
 from ifckt_ray.runtime.ray.jobs import JobClient
 from ifckt_ray.runtime.ray.runtime import RayRuntime
 from ifckt_ray.runtime.ray.trials import Reporter, Values, run_trials
-from ifckt_ray.tune.outcome import announce
+from ifckt_ray.tune.progress import announce
 from ifckt_ray.tune.sampling import proposals
 from ifckt_ray.tune.sharing import max_concurrent
-from ifckt_ray.tune.trials import TrialStore
+from ifckt_ray.tune.trials import TrialStore, finish
 from ifckt_ray.utils import log, number_of
 
 
@@ -42,6 +44,23 @@ def _trial(store: TrialStore, jobs: JobClient, values: Values) -> None:
         jobs.train(job, f"Trial {number}, ", reporter.progress)
 
     store.run(number, train)
+    reporter.outcome()
+
+
+def train_side_by_side(finalists: Sequence[Job], runtime: Runtime) -> None:
+    """Train further runs of trials. To Tune and its callbacks, each is a trial with a name such as ``003-again``."""
+    assert isinstance(runtime, RayRuntime)
+    by_name = {"-".join(job.folder.root.uri.split("/")[-2:]): job for job in finalists}
+    cfg, values = finalists[0].cfg, ({"trial": name} for name in by_name)
+    at_once = runtime.start(cfg, len(finalists)).runs
+    with runtime.working(cfg) as jobs:
+        search, trial = owner_of(finalists[0].folder.root).name, partial(_further_run, by_name, jobs)
+        run_trials(search, trial, lambda: next(values, None), at_once, runtime.callbacks, runtime.stop)
+
+
+def _further_run(by_name: dict[str, Job], jobs: JobClient, values: Values) -> None:
+    reporter = Reporter(job := by_name[values["trial"]])
+    finish(job, partial(jobs.train, prefix=f"Trial {values['trial']}, ", meanwhile=reporter.progress))
     reporter.outcome()
 
 

@@ -25,7 +25,7 @@ def table(folder):
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("search_spaces/*")), ids=lambda file: file.name)
 def test_shipped_spaces_start_from_the_papers_values(file):
-    space, cfg = Space.load(file), Config(preset="cpu")
+    space = Space.load(file).around(cfg := Config(preset="cpu"))
     assert space.configure(cfg, space.first(cfg)) == cfg and Space.load(space.document()) == space
 
 
@@ -54,11 +54,13 @@ def test_a_search_starts_with_the_paper_and_keeps_its_best_trial(ifckt, smoke, f
     rows = table(tmp_path)
     assert len({row["method.gamma3"] for row in rows}) == 3 and {key: float(rows[0][key]) for key in PAPER} == PAPER
     assert float(rows[0]["score"]) == finished.score.value
-    best = min(range(3), key=lambda number: float(rows[number]["score"]))
-    assert printed["best_trial"] == best
+    scores, verdict = [float(row["score"]) for row in rows], printed["against_defaults"]
+    assert verdict["difference"] == pytest.approx(min(scores[1:]) - scores[0])
+    best = scores.index(min(scores)) if -verdict["difference"] > verdict["noise"] > 0 else 0
+    assert (printed["best_trial"], verdict["kept_defaults"]) == (best, best == 0)
     assert Path(printed["model_path"]).read_bytes() == (tmp_path / f"trials/00{best}/model.safetensors").read_bytes()
     assert {"config.yaml", "metrics.jsonl", "report.html", "result.json"} < {f.name for f in tmp_path.glob("best/*")}
-    assert f"Trial {best} scored best of 3" in (tmp_path / "report.html").read_text()
+    assert f"The search chose trial {best}," in (tmp_path / "report.html").read_text()
 
 
 def test_every_kind_of_dimension_reaches_the_trials(ifckt, smoke, tmp_path, monkeypatch, fake_trainer):

@@ -17,11 +17,12 @@ from ifckt_ray.tune.records import Record, Records, Verdict
 from ifckt_ray.tune.sharing import choose_parent
 from ifckt_ray.tune.space import Space
 from ifckt_ray.utils import Location
-from tests.helpers import assignments, same_weights
+from tests.helpers import ROOT, assignments, same_weights
 
 pytestmark = pytest.mark.long
 
 STAGE_ONE_KEYS = [f"method.{key}" for key in ("gamma1", "gamma2", "N", "K")]
+SIX = Space.load(ROOT / "search_spaces/printed.yaml")
 END_OF_STAGE_ONE = "stage I, step 8"
 
 
@@ -120,7 +121,7 @@ def test_trials_are_compared_only_at_the_same_stage_and_step(tmp_path):
 
 
 def test_exploring_ends_with_two_thirds_of_the_trials_or_of_the_hours_and_returns_with_a_larger_budget():
-    cfg, space = Config(preset="smoke").changed({"search.trials": 6, "method.repaired": False}), Space.load(None)
+    cfg, space = Config(preset="smoke").changed({"search.trials": 6, "method.repaired": False}), SIX
     scored = [{END_OF_STAGE_ONE: Verdict(score=score, goes_on=True)} for score in (3, None, 1, 2)]
     records = [Record(params={}, milestones=milestones) for milestones in scored]
     assert [choose_parent(records[:n], {}, space, cfg, time_spent=0) for n in (3, 4)] == [None, 2]

@@ -16,7 +16,7 @@ from ifckt_ray.tune import sharing
 from ifckt_ray.tune.sampling import draw
 from ifckt_ray.tune.space import Space
 from ifckt_ray.utils import Location
-from tests.helpers import assignments, commands_in, pasted
+from tests.helpers import ROOT, assignments, commands_in, pasted
 
 TOY = Space.load({"method.gamma1": {"log_float": [1e-3, 1e3]}, "method.gamma2": {"log_float": [1e-3, 1e3]}})
 
@@ -53,7 +53,7 @@ def test_a_parallel_search_beats_random_draws(at_once):
 
 
 def test_by_default_half_of_the_full_draws_wait_for_results():
-    cfg, space = Config().changed({"search.trials": 24}), Space.load(None)
+    cfg, space = Config().changed({"search.trials": 24}), Space.load(ROOT / "search_spaces/printed.yaml")
     choices = [{}, {"search.concurrent": 16}, {"search.sampler": "random"}]
     assert [sharing.max_concurrent(space, cfg.changed(changes)) for changes in choices] == [8, 16, 16]
 
@@ -165,9 +165,9 @@ def test_an_extended_search_has_a_new_page_from_its_start_and_after_each_trial(
     monkeypatch.setattr(LocalRuntime, "train", until_the_last)
     assert ifckt(*pasted(commands_in(page.read_text())[-1])).status == 130
     assert "Trials ended: 2. To go: 2." in pages[0] and "Trials ended: 3. To go: 1." in pages[1]
-    assert "chose before it went on" in pages[1] and "scored best" not in pages[1]
+    assert "chose before it went on" in pages[1] and "best of" not in pages[1]
     assert ifckt(*pasted(*commands_in(page.read_text()))).status == 0
-    assert "scored best of 4" in page.read_text()
+    assert "best of 4" in page.read_text()
 
 
 def test_the_best_trial_is_named_when_the_unadapted_model_wins(ifckt, smoke, tmp_path, fake_trainer):

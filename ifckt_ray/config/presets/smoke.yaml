@@ -28,4 +28,5 @@ score:
   guard: false
 search:
   trials: 2
+  confirm: 0
   early_stopping: true

@@ -1,0 +1,1 @@
+../ifckt_ray/tune/printed.yaml
