@@ -1,38 +1,50 @@
 """Whether a search finds a better model than its first trial, and how well the score orders its trials.
 
-    python -m benchmarks.selection DATA WORK --pair A-Mall
+    python -m benchmarks.selection DATA WORK --pair A-Mall --recipe edge --trials 24
 
 The true error of each trial that has a model is added to ``selection.csv``, and the comparison is printed at the end.
 Run again, it resumes.
 """
 
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import typer
+import yaml
 from scipy.stats import spearmanr
 
 from benchmarks import rows
+from benchmarks.accuracy import RECIPES
 from benchmarks.runs import PAIRS, Settings, check_pairs, shared, stored_counter, true_errors
 from ifckt_ray import run_search
-from ifckt_ray.runs.folder import SearchFolder
+from ifckt_ray.runs.folder import RunFolder, SearchFolder
+from ifckt_ray.runs.results import SearchResult
 from ifckt_ray.utils import Location
 
 TRIALS = Path(__file__).with_name("selection.csv")
 
 
-def collect(pair: str, split: str, trials: int, early_stopping: bool, data: Path, work: Path, file: Path) -> None:
-    folder = SearchFolder(Location.of(work / pair / "search"))
-    search = {"output": str(folder.root), "search.trials": trials, "search.early_stopping": early_stopping}
-    settings: Settings = shared(pair, data, work) | search | {"score.unadapted": False}
-    for trial in run_search(settings).trials:
-        key = {"pair": pair, "split": split, "trial": trial.number}
-        if trial.score and not rows.holds(file, key):
-            values = {name.removeprefix("method."): round(value, 3) for name, value in trial.values.items()}
-            errors = true_errors(stored_counter(str(folder.trial(trial.number).model), work), settings["target"], split)
-            rows.add(file, key | values | {"score": round(trial.score.value, 4)} | errors)
+def collect(pair: str, recipe: str, split: str, settings: Settings, data: Path, work: Path, file: Path) -> SearchResult:
+    """Search, and add a row for each trial and for each further run of a finalist."""
+    folder = SearchFolder(Location.of(work / pair / f"search-{recipe}"))
+    settings = shared(pair, data, work) | {"score.unadapted": False} | settings | {"output": str(folder.root)}
+    result = run_search(settings)
+    for trial, name in product(result.trials, ("trial", "again", "full")):
+        root = folder.trial(trial.number).root
+        run = RunFolder(root if name == "trial" else root / name)
+        key = {"pair": pair, "recipe": recipe, "split": split, "trial": trial.number, "run": name}
+        # The test split is for the models that the search could hand out.
+        is_wanted = (
+            split == "train" or (trial.number in (0, result.chosen_trial) and (name == "full" or result.screening == 1))
+        )
+        if is_wanted and run.finished() and (score := run.result().score) and not rows.holds(file, key):
+            errors = true_errors(stored_counter(str(run.model), work), settings["target"], split)
+            measured = {"score": round(score.value, 4), "mae": errors["mae"], "bias": errors["bias"]}
+            rows.add(file, key | {"values": trial.describe()} | measured)
+    return result
 
 
 def comparison(trials: Sequence[dict[str, str]]) -> dict[str, float]:
@@ -48,15 +60,18 @@ def main(
     work: Path,
     pair: Annotated[list[str], typer.Option(help="SOURCE-TARGET, of A, B, Mall and Bus")] = PAIRS,
     split: Annotated[str, typer.Option(help="Of the true errors. Choose a score on train")] = "train",
+    recipe: Annotated[str, typer.Option(help="One of recipes.yaml")] = "default",
     trials: int = 12,
-    early_stopping: bool = False,
     file: Path = TRIALS,
 ) -> None:
     """Search on each pair, and judge every trial by the target's labels."""
     check_pairs(pair)
+    settings = yaml.safe_load(RECIPES.read_text("utf-8"))[recipe] | {"search.trials": trials}
     for one in pair:
-        collect(one, split, trials, early_stopping, data, work, file)
-        print(one, comparison([row for row in rows.read(file) if (row["pair"], row["split"]) == (one, split)]))
+        print(*collect(one, recipe, split, settings, data, work, file).findings())
+        key = {"pair": one, "recipe": recipe, "split": split, "run": "trial"}
+        if found := [row for row in rows.read(file) if key.items() <= row.items()]:
+            print(one, comparison(found))
 
 
 if __name__ == "__main__":

@@ -36,9 +36,11 @@ def test_the_selection_study_records_each_trials_true_error(ifckt, scenes, tmp_p
     monkeypatch.setattr(runs, "SETS", {"A": "day", "B": "dusk"})
     monkeypatch.setitem(runs.COMMON, "preset", "smoke")
     for _ in range(2):
-        selection.main(scenes, tmp_path, ["A-B"], "test", trials=2, file=tmp_path / "trials.csv")
+        selection.main(scenes, tmp_path, ["A-B"], "train", trials=2, file=tmp_path / "trials.csv")
     _, second = rows.read(tmp_path / "trials.csv")
-    true = ifckt("evaluate", tmp_path / "A-B/search/trials/001", scenes / "dusk", "--json").json()
+    true = ifckt(
+        "evaluate", tmp_path / "A-B/search-default/trials/001", scenes / "dusk", "--split=train", "--json"
+    ).json()
     assert float(second["mae"]) == pytest.approx(true["mae"], abs=0.005)
 
 

@@ -16,6 +16,7 @@ from ifckt_ray.config.teaching import taught_by, teaching_config
 from ifckt_ray.data.degrading import degraded
 from ifckt_ray.evaluation.trust import lag_warning, lagging_cameras
 from ifckt_ray.model.file import read_model
+from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import Score
 from ifckt_ray.runtime.continuing import open_config
 from ifckt_ray.teaching import asking
@@ -149,10 +150,13 @@ def test_labels_train_and_calibrate_it(small, scenes, tmp_path):
 
 
 def test_a_search_varies_what_the_small_network_has_and_keeps_one_judge(small, tmp_path):
-    found = run_search(small.output, output=tmp_path, **{"search.trials": 2})
+    found = run_search(
+        small.output, output=tmp_path, **{"search.trials": 2, "search.screening": 0.5, "search.confirm": 0}
+    )
     first, second = found.trials
     assert "train.lr" in first.values and "method.gamma1" not in first.values
-    assert first.score.value == small.score.value != second.score.value
+    assert first.steps < small.steps and first.score.value != second.score.value
+    assert RunFolder(Location.of(tmp_path / "trials/000/full")).result().score == small.score
     assert first.score.teachers_mean_count == second.score.teachers_mean_count
 
 

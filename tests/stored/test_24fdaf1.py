@@ -104,7 +104,7 @@ def test_a_search_keeps_its_winner_and_goes_on_from_its_stages(stored, old_count
     before = json.loads((stored / "search/result.json").read_text())
     assert counts(run_search(settings(stored, "search")).output) == old_counts["search"] and not steps
     result = run_search(settings(stored, "search") | {"search.trials": 3})
-    unscored = [one.model_copy(update={"score": None}) for one in result.trials[:2]]
+    unscored = [one.model_copy(update={"score": None, "seconds_per_frame": None}) for one in result.trials[:2]]
     assert unscored == [Trial(**trial | {"score": None}) for trial in before["trials"]] and min(steps) >= 4
     assert {score.judge for score in (result.unadapted_score, *(one.score for one in result.trials))} == {JUDGE}
 

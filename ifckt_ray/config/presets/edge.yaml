@@ -33,3 +33,6 @@ train:
   checkpoint_every: 500
 score:
   unadapted: false
+search:
+  trials: 24
+  screening: 0.1
