@@ -37,8 +37,8 @@ def collect(pair: str, recipe: str, split: str, settings: Settings, data: Path, 
         run = RunFolder(root if name == "trial" else root / name)
         key = {"pair": pair, "recipe": recipe, "split": split, "trial": trial.number, "run": name}
         # The test split is for the models that the search could hand out.
-        is_wanted = (
-            split == "train" or (trial.number in (0, result.chosen_trial) and (name == "full" or result.screening == 1))
+        is_wanted = split == "train" or (
+            trial.number in (0, result.chosen_trial) and (name == "full" or result.screening == 1)
         )
         if is_wanted and run.finished() and (score := run.result().score) and not rows.holds(file, key):
             errors = true_errors(stored_counter(str(run.model), work), settings["target"], split)

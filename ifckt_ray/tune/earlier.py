@@ -10,10 +10,10 @@ from ifckt_ray.tune.space import Space, as_params
 from ifckt_ray.utils import Location
 
 
-def earlier_trials(cfg: Config, space: Space) -> list[FrozenTrial]:
-    """Return its trials that lie within this space. Each has its score as a multiple of its leader's.
+def earlier_trials(cfg: Config, space: Space, defaults_score: float) -> list[FrozenTrial]:
+    """Return its trials that lie within this space. Their scores are scaled to this search's.
 
-    The leader's values are this search's defaults, so such multiples carry over, even to another camera.
+    Its leader's values are this search's defaults, so their two scores give the factor, even on another camera.
     """
     reused = next(map(Location.of, cfg.paths("reuse").values()), None)
     folder = folder_at(reused.parent) if reused and reused.name == STAGES else None
@@ -26,6 +26,6 @@ def earlier_trials(cfg: Config, space: Space) -> list[FrozenTrial]:
     for trial in result.trials:
         values = {key: trial.values.get(key, claim.experiment.get(key, own[key])) for key in space.dimensions}
         if all(space.dimensions[key].holds(value) for key, value in values.items()):
-            score = trial.objective / leader.objective
+            score = defaults_score * trial.objective / leader.objective
             found.append(create_trial(params=as_params(values), distributions=space.distributions(), value=score))
     return found

@@ -83,7 +83,7 @@ def _against_defaults(store: TrialStore, ranking: Ranking, rival: int | None) ->
         difference=_value(theirs, ranking) - _value(defaults, ranking),
         noise=NormalDist().inv_cdf(CONFIDENCE) * math.hypot(frame_error, seed_error or 0),
         defaults_score=_value(defaults, ranking),
-        measured=measured,  # type: ignore[arg-type]
+        measured=measured,
         frame_error=frame_error,
         seed_error=seed_error,
     )

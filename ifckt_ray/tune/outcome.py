@@ -77,10 +77,9 @@ def _result_that_holds(store: TrialStore) -> SearchResult | None:
 
 
 def _finals_of(result: SearchResult) -> Finals:
-    leader = result.leader()
-    return Finals(
-        leader and leader.number if result.chosen_trial is None else result.chosen_trial, result.against_defaults
-    )
+    if result.chosen_trial is None and (leader := result.leader()):  # an earlier release took the lowest score
+        return Finals(leader.number)
+    return Finals(result.chosen_trial, result.against_defaults)
 
 
 def _choose(store: TrialStore, ranking: Ranking, finals: Finals, train_all: TrainAll) -> tuple[int | None, Choice]:

@@ -47,9 +47,8 @@ def _propose(store: TrialStore) -> Record:
         own = sharing.keys_by_stage(space, cfg)[StageId.ENHANCEMENT]
         inherited = {key: value for key, value in records[parent].params.items() if key not in own}
     known = [as_optuna_trial(store, number, ended.get(number)) for number in range(len(records))]
-    earlier = [] if space.is_grid else earlier_trials(cfg, space)
-    for trial in earlier:
-        trial.value *= next((score for score in final.values() if 0 < score < math.inf), 1)
+    defaults = next((score for score in final.values() if 0 < score < math.inf), 1)
+    earlier = [] if space.is_grid else earlier_trials(cfg, space, defaults)
     return record.model_copy(update={"params": draw(earlier + known, space, cfg, inherited), "parent": parent})
 
 
