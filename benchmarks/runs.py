@@ -26,6 +26,7 @@ Settings = dict[str, Any]
 SETS = {
     "A": "shanghaitech/part_A_final",
     "B": "shanghaitech/part_B_final",
+    "DimB": "shanghaitech/part_B_final",
     "Mall": "mall",
     "DimMall": "mall",
     "Bus": "bus_station",
@@ -67,7 +68,7 @@ def _raw(data: Path, name: str, work: Path) -> Path:
     if name in ("Quiet", "Wide"):
         streets, make = shards(data, "B", work), quiet if name == "Quiet" else wide
         return make({split: labelled(streets, split) for split in ("train", "test")}, work / "raw" / name)
-    return dimmed(data / SETS[name], work / "raw" / name) if name == "DimMall" else data / SETS[name]
+    return dimmed(data / SETS[name], work / "raw" / name) if name in ("DimMall", "DimB") else data / SETS[name]
 
 
 def labelled(data: str, split: str) -> LabelledImages:

@@ -9,6 +9,16 @@ from ifckt_ray.config.teaching import teaching_config
 FINE_TUNING = {"train.warmup_lr": 3e-4, "train.lr": 2e-4, "train.clip_norm": 100, "data.views": None, "data.zoom": 1.3}
 FINE_TUNING |= {"train.critic_lr": 1e-4}
 """What an encoder that trains needs, in place of the values that suit a frozen one."""
+FROM_INIT = {
+    "frozen": "model.frozen",
+    "light": "model.light",
+    "encoder": "model.encoder",
+    "encoder_strides": "model.encoder_strides",
+    "width": "model.width",
+    "shortcut": "model.shortcut",
+    "density_scale": "data.density_scale",
+}
+"""The settings that `init` brings, by their fields in a model's spec."""
 MAX_CAMERA_SIZE = 4096
 
 

@@ -13,7 +13,7 @@ from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_
 from torch import Tensor, nn
 
 from ifckt_ray.config import Config
-from ifckt_ray.config.inheriting import teacher_steps
+from ifckt_ray.config.inheriting import FROM_INIT, teacher_steps
 from ifckt_ray.config.loading import DEFAULTS
 from ifckt_ray.config.schema import Model
 from ifckt_ray.config.teaching import teaching_config
@@ -27,15 +27,6 @@ from ifckt_ray.runs.checkpoints import UNREADABLE, load_tensors
 from ifckt_ray.utils import Location, UserError, bullets
 
 EARLY_STRIDE = 4
-_FROM_INIT = {
-    "frozen": "model.frozen",
-    "light": "model.light",
-    "encoder": "model.encoder",
-    "encoder_strides": "model.encoder_strides",
-    "width": "model.width",
-    "shortcut": "model.shortcut",
-    "density_scale": "data.density_scale",
-}
 _TEACHERS_OWN = (
     *("model.encoder_strides", "model.shortcut", "model.train_batch_norm", "method.distance", "train.dropout"),
     *("model.light", "train.optimizer", "train.warmup_lr", "train.schedule", "train.clip_norm", "data.density_scale"),
@@ -63,7 +54,7 @@ def initial_network(cfg: Config) -> Network:
 def architecture(model: Location) -> dict[str, Any]:
     """Return the settings that a run must have to start from this model."""
     spec = read_model(model).network.spec.model_dump(mode="json")
-    return {key: spec[field] for field, key in _FROM_INIT.items()}
+    return {key: spec[field] for field, key in FROM_INIT.items()}
 
 
 def teacher_configs(cfg: Config) -> list[Config]:
@@ -159,7 +150,7 @@ def _continue_from(earlier: Network, network: Network) -> None:
     """Load the earlier model's weights. N and K may differ. If its graph is missing or idle, keep the new graph."""
     conflicts = [
         f"{key}: {getattr(earlier.spec, field)} there, {getattr(network.spec, field)} here"
-        for field, key in _FROM_INIT.items()
+        for field, key in FROM_INIT.items()
         if getattr(earlier.spec, field) != getattr(network.spec, field)
     ]
     if conflicts:

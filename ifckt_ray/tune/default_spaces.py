@@ -6,6 +6,7 @@ from typing import Any
 
 from ifckt_ray.config import Config
 from ifckt_ray.config.documents import parse
+from ifckt_ray.config.inheriting import FROM_INIT
 from ifckt_ray.config.schema import RESNET18
 from ifckt_ray.runs.claim import SEARCH_SPACE
 from ifckt_ray.runs.folder import SearchFolder
@@ -26,7 +27,8 @@ def default_space(cfg: Config) -> Mapping[str, Any]:
     if cfg.search.max_ms:
         return _for_speed(cfg)
     name = "printed" if not cfg.method.repaired else "default" if cfg.method.keep_aligning else "target-only"
-    return parse(files(__package__).joinpath(f"{name}.yaml").read_text(encoding="utf-8"), name)
+    space = parse(files(__package__).joinpath(f"{name}.yaml").read_text(encoding="utf-8"), name)
+    return {key: one for key, one in space.items() if not (cfg.init and key in FROM_INIT.values())}
 
 
 def _for_speed(cfg: Config) -> dict[str, Any]:

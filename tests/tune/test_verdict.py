@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from ifckt_ray import Config, TrainingError, run_search
+from ifckt_ray.config.inheriting import FROM_INIT
 from ifckt_ray.config.stages import steps_of
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import SearchFolder
@@ -195,3 +196,4 @@ def test_each_presets_own_space_starts_from_its_own_values(tmp_path, preset, max
     cfg = Config(preset=preset, output=tmp_path).changed({"search.max_ms": max_ms})
     space = space_of_search(None, False, cfg)
     assert space.configure(cfg, space.first(cfg)) == cfg
+    assert not {*space_of_search(None, False, cfg.changed({"init": "model"})).dimensions} & {*FROM_INIT.values()}
