@@ -4,16 +4,17 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from ifckt_ray.config import ConfigLike
+from ifckt_ray.config import Config, ConfigLike
 from ifckt_ray.engine import candidates
 from ifckt_ray.engine.choice import publish_winner
 from ifckt_ray.engine.job import Job
 from ifckt_ray.report import write_report
+from ifckt_ray.runs.cost import Cost
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runs.results import RunResult
 from ifckt_ray.runtime.claiming import claimed_job
 from ifckt_ray.runtime.continuing import open_config
-from ifckt_ray.runtime.preflight import preflight
+from ifckt_ray.runtime.preflight import Plan, preflight
 from ifckt_ray.teaching.labelling import label_target
 from ifckt_ray.utils import TrainingError, log
 
@@ -31,25 +32,38 @@ def run_adaptation(
     """
     config = open_config({} if cfg is None else cfg, changes=settings)
     with preflight(config, RunFolder, replace, callbacks=callbacks) as plan, claimed_job(plan) as job:
-        jobs = [job, job.baseline(plan.folder.unadapted)] if job.cfg.has_baseline else [job]
-        for one in jobs:
-            _reopen(one, plan.folder)
-        if any(one.needs_workers() for one in jobs):
-            has_stage_two = job.cfg.method.variant == "ifckt-plus"
-            labels = label_target(job, plan.runtime, for_training=job.cfg.taught and has_stage_two)
-            jobs = [dataclasses.replace(one, pseudo_labels=labels) for one in jobs]
-        for one in jobs:
-            if one.candidate.finished():
-                log.info(f"{one.candidate.root} holds this model, trained.")
-            else:
-                log.info(f"Training {one.cfg.method.variant} with the {one.cfg.preset} preset, into {one.folder.root}")
-            candidates.complete(one, plan.runtime.train)
-        result = publish_winner(jobs, plan.folder)
-        write_report(plan.folder)
+        result = _adapt(plan, job)
     if not result.winner:
         raise TrainingError(f"{result.failure or result.reason} See {result.output}.")
-    if result.trusted is False or (len(jobs) > 1 and (result.unadapted_wins or not result.unadapted_score)):
+    if result.trusted is False or (job.cfg.has_baseline and (result.unadapted_wins or not result.unadapted_score)):
         log.warning(result.verdict())
+    return result
+
+
+def estimate_adaptation(cfg: Config, replace: bool = False) -> Cost:
+    """Check the config, and estimate what `run_adaptation` would cost. Nothing is written to the output folder."""
+    from ifckt_ray.runtime.cost.estimate import estimate_run
+
+    with preflight(cfg, RunFolder, replace) as plan:
+        return estimate_run(plan, _adapt)
+
+
+def _adapt(plan: Plan[RunFolder], job: Job) -> RunResult:
+    jobs = [job, job.baseline(plan.folder.unadapted)] if job.cfg.has_baseline else [job]
+    for one in jobs:
+        _reopen(one, plan.folder)
+    if any(one.needs_workers() for one in jobs):
+        has_stage_two = job.cfg.method.variant == "ifckt-plus"
+        labels = label_target(job, plan.runtime, for_training=job.cfg.taught and has_stage_two)
+        jobs = [dataclasses.replace(one, pseudo_labels=labels) for one in jobs]
+    for one in jobs:
+        if one.candidate.finished():
+            log.info(f"{one.candidate.root} holds this model, trained.")
+        else:
+            log.info(f"Training {one.cfg.method.variant} with the {one.cfg.preset} preset, into {one.folder.root}")
+        candidates.complete(one, plan.runtime.train)
+    result = publish_winner(jobs, plan.folder)
+    write_report(plan.folder)
     return result
 
 

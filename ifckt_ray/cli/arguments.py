@@ -24,6 +24,9 @@ Device = Annotated[
     str | None, Option(metavar="NAME", help="Where to count: cpu, cuda or cuda:N. By default a GPU, if one works")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output")]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Check the config, and estimate minutes and gigabytes from a few timed steps")
+]
 Replace = Annotated[
     bool, Option("--replace", help="Allow replacing what this command did not write from the same input")
 ]

@@ -3,6 +3,7 @@
 import json
 from typing import TYPE_CHECKING
 
+from ifckt_ray.runs.cost import Cost
 from ifckt_ray.runs.results import RunResult, SearchPlan, SearchResult
 from ifckt_ray.utils import number_of
 
@@ -49,6 +50,23 @@ def print_plan(plan: SearchPlan, as_json: bool) -> None:
     for stage in plan.stages:
         print(f"{stage.name:<10}{stage.steps:>9,}{stage.times:>7}  {' '.join(stage.searched)}".rstrip())
     print(f"\n{plan.most_steps:,} steps{', less those of trials that stop early' if plan.early_stopping else ''}.")
+    print()
+    print_cost(plan, as_json)
+
+
+def print_cost(cost: Cost, as_json: bool) -> None:
+    if as_json:
+        print(cost.model_dump_json(indent=2))
+        return
+    if cost.parts:
+        print(f"{'Minutes':>9}{'Disk, GB':>10}  For")
+        for part in cost.parts:
+            print(f"{part.minutes:>9,.1f}{part.disk_gb:>10,.2f}  {part.name}")
+        gpu = "" if cost.gpu_gb is None else f", {cost.gpu_gb:.1f} GB of each GPU"
+        sizes = f"{cost.memory_gb:.1f} GB of memory{gpu} and {cost.disk_gb:,.2f} GB of disk"
+        print(f"\nAbout {cost.minutes:,.1f} minutes, {sizes}.")
+    if cost.note:
+        print(cost.note)
 
 
 def print_result(result: RunResult | SearchResult, as_json: bool) -> None:

@@ -7,14 +7,14 @@ from typing import Annotated
 
 from typer import Option
 
-from ifckt_ray.cli.arguments import Json, NoPictures, Replace, Settings, config_from
+from ifckt_ray.cli.arguments import DryRun, Json, NoPictures, Replace, Settings, config_from
 from ifckt_ray.cli.printing import print_plan, print_result
 
 
 def command(
     settings: Settings = None,
     space: Annotated[str | None, Option(metavar="FILE", help="A search space; see search_spaces/")] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Check the config, print the plan, and start nothing")] = False,
+    dry_run: DryRun = False,
     no_pictures: NoPictures = False,
     replace: Replace = False,
     as_json: Json = False,

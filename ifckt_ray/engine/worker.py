@@ -18,23 +18,26 @@ from ifckt_ray.utils.errors import OUT_OF_MEMORY
 from ifckt_ray.utils.memory import lacks_memory
 
 
-def run_worker(job: Job, worker: Worker) -> None:
+def run_worker(job: Job, worker: Worker, kind: type[Trainer] = Trainer) -> None:
     try:
         with float32_math(worker.device, tf32=job.cfg.train.precision == "auto"), job.code.explained():
             job.code.import_all()  # so that a node which lacks a library says so before it trains
-            (_score_again if job.candidate.finished() else _train_and_score)(job, worker)
+            if job.candidate.finished():
+                _score_again(job, worker)
+            else:
+                _train_and_score(job, worker, kind)
     except (MemoryError, RuntimeError) as error:  # may hit only this rank, so the runtime must stop the others
         if lacks_memory(error):
             raise TrainingError(OUT_OF_MEMORY) from None
         raise
 
 
-def _train_and_score(job: Job, worker: Worker) -> None:
+def _train_and_score(job: Job, worker: Worker, kind: type[Trainer]) -> None:
     """Train and score the model, and write the result. Divergence or collapse is stored there as a failure."""
     if worker.device.type == "cuda":
         for cfg in filter(None, (job.hooks.largest, job.cfg)):
             check_largest_step(cfg, worker.device)
-    trainer, score, failure, pruned = Trainer(job, worker), None, None, None
+    trainer, score, failure, pruned = kind(job, worker), None, None, None
     state = trainer.state
     if _is_too_slow(state.network, job, worker):
         return

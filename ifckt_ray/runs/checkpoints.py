@@ -50,6 +50,9 @@ class Checkpoints:
         folder = self.run / "checkpoints"
         return [folder / name for name in reversed(folder.files()) if re.fullmatch(r"step-\d+\.pt", name)]
 
+    def newest_step(self) -> int:
+        return max(map(_step_of, self.files()), default=0)
+
     def save(self, step: int, state: dict[str, Any]) -> None:
         file = self.run / f"checkpoints/step-{step:09d}.pt"
         write_state(file, CHECKPOINT, state)
@@ -62,7 +65,7 @@ class Checkpoints:
 
     def set_aside(self, stage: range) -> bool:
         """Move away the checkpoints that an earlier recipe left within a stage. Return whether there were any."""
-        within = [file for file in self.files() if int(file.name[len("step-") : -len(".pt")]) in stage[1:]]
+        within = [file for file in self.files() if _step_of(file) in stage[1:]]
         earlier = [
             file for file in within if (read_state(file, CHECKPOINT, lambda _: None) or {}).get("earlier_recipe")
         ]
@@ -80,3 +83,7 @@ class Checkpoints:
         if files:
             raise UserError(f"Every checkpoint of {self.run} is damaged. Delete them to train from the start.")
         return None
+
+
+def _step_of(file: Location) -> int:
+    return int(file.name[len("step-") : -len(".pt")])

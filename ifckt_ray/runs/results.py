@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from ifckt_ray.runs.calibration import Calibration
+from ifckt_ray.runs.cost import Cost
 from ifckt_ray.runs.formats import RUN_RESULT, SEARCH_RESULT, Format
 
 JUDGE = "the teachers' maps"
@@ -282,7 +283,7 @@ class PlannedStage(BaseModel):
     searched: list[str]
 
 
-class SearchPlan(BaseModel):
+class SearchPlan(Cost):
     """What ``--dry-run`` prints."""
 
     preset: str

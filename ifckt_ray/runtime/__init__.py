@@ -1,7 +1,7 @@
 """Where a job trains, in this process or on Ray, and the checks that come before it."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from ifckt_ray.config import Config
 from ifckt_ray.runs.user_code import UserCode
@@ -11,6 +11,18 @@ from ifckt_ray.utils.signals import StopRequest
 if TYPE_CHECKING:  # Ray Data's tasks import this package too, and should start quickly
     from ifckt_ray.engine.job import Job
     from ifckt_ray.teaching.asking import Work
+
+
+class Capacity(NamedTuple):
+    """How much a runtime does at a time. Workers that share a core count as fractions."""
+
+    threads: int
+    """Those of one worker."""
+    cores: float
+    """What one worker and its loaders have."""
+    workers: float = 1
+    runs: int = 1
+    labellers: float = 1
 
 
 class Runtime(Protocol):
@@ -32,6 +44,9 @@ class Runtime(Protocol):
 
     def describe(self, cfg: Config, runs: int) -> str:
         """Describe where `runs` runs would train, and how many at a time."""
+
+    def capacity(self, cfg: Config, runs: int) -> Capacity:
+        """Return how much it would do at a time, with room for up to `runs` runs."""
 
     def start(self, cfg: Config, runs: int) -> object:
         """Get ready for `runs` runs at a time. Without this call, there is room for one."""

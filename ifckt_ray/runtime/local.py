@@ -13,10 +13,12 @@ from ifckt_ray.engine.job import Job
 from ifckt_ray.engine.worker import run_worker
 from ifckt_ray.model.devices import require_gpu
 from ifckt_ray.runs.user_code import UserCode
+from ifckt_ray.runtime import Capacity
 from ifckt_ray.teaching.asking import Work
 from ifckt_ray.utils import UserError, log, progress
 from ifckt_ray.utils.prefetch import parallel_map
 from ifckt_ray.utils.signals import StopRequest
+from ifckt_ray.utils.threads import usable_cores
 
 stream_on_threads = partial(parallel_map, share=0.5)
 
@@ -44,6 +46,9 @@ class LocalRuntime:
 
     def describe(self, cfg: Config, runs: int) -> str:
         return f"one trial at a time, in this process, on {'a GPU' if cfg.gpus_per_worker else 'the CPU'}"
+
+    def capacity(self, cfg: Config, runs: int) -> Capacity:
+        return Capacity(cfg.cpus_per_worker or torch.get_num_threads(), usable_cores())
 
     def start(self, cfg: Config, runs: int) -> None:
         """There is nothing to start."""

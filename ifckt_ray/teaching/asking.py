@@ -1,6 +1,7 @@
 """Asks the teachers about frames. The runtime spreads the work, and each answer is stored as soon as it is made."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -42,7 +43,7 @@ class Asker:
     def __init__(self, teachers: Sequence[Teacher], cameras: list[TargetCamera], job: Job, workers: Workers) -> None:
         self.teachers, self._cfg, self._workers = teachers, job.cfg, workers
         store = job.cache.arrays.within(job.data.footage_digest)
-        self._answer = _Answerer(teachers, job.data.target, [camera.places for camera in cameras], store)
+        self._answer = Answerer(teachers, job.data.target, [camera.places for camera in cameras], store)
         self._trained = False
 
     def __call__(self, task: str, questions: Sequence[Question]) -> dict[Question, Sighting]:
@@ -67,7 +68,7 @@ def identity(teacher: Teacher) -> object:
     return teacher.key(), code_version(type(teacher).__module__)
 
 
-class _Answerer:
+class Answerer:
     """Answers questions in a process that labels frames. It loads a teacher only if an answer is not stored."""
 
     def __init__(
@@ -92,3 +93,11 @@ class _Answerer:
             return {name: array for name, array in sighting._asdict().items() if array is not None}
 
         return self._stores[question.teacher].get(question[1:], compute)
+
+    def stored(self, question: Question) -> Arrays | None:
+        def missing() -> Arrays:
+            raise LookupError
+
+        with suppress(LookupError):
+            return self._stores[question.teacher].get(question[1:], missing)
+        return None

@@ -10,12 +10,14 @@ import ray
 from ifckt_ray.config import Config
 from ifckt_ray.engine.job import Job
 from ifckt_ray.runs.user_code import UserCode
+from ifckt_ray.runtime import Capacity
 from ifckt_ray.runtime.ray import cluster, visits
 from ifckt_ray.runtime.ray.jobs import JobClient
 from ifckt_ray.runtime.ray.placement import LOADER_CPUS, Node, Placement, place, place_embedded, total
 from ifckt_ray.runtime.ray.relay import open_relay
 from ifckt_ray.utils import UserError, log, number_of
 from ifckt_ray.utils.signals import StopRequest
+from ifckt_ray.utils.threads import usable_cores
 
 if TYPE_CHECKING:
     from ifckt_ray.teaching.asking import Work
@@ -68,6 +70,19 @@ class RayRuntime:
         trials, workers = number_of(placement.runs, "trial"), number_of(placement.workers, "worker")
         each = f"{workers}, {placement.run_cpus} CPUs and {number_of(placement.run_gpus, 'GPU')}"
         return f"{trials} at a time, each with {each}, on {where} {most.cpus:g} and {most.gpus:g}"
+
+    def capacity(self, cfg: Config, runs: int) -> Capacity:
+        if ray.is_initialized():
+            placement = place(cfg, nodes := cluster.possible_nodes(), runs)
+            cores, labelling_on = total(nodes).cpus, cluster.present_nodes()
+        else:
+            placement, node = place_embedded(cfg, cluster.this_machine(), runs)
+            cores, labelling_on = usable_cores(), [node]
+        threads, workers = placement.cpus_per_worker, placement.runs * placement.workers
+        most = max(1, cores / threads)
+        labellers = min(most, max(workers, sum(map(placement.room_on, labelling_on))))
+        share = min(1, most / workers)
+        return Capacity(threads, cores / workers / share, placement.workers * share, placement.runs, labellers)
 
     def room_here(self, most: int) -> int:
         """Return how many one-CPU workers a run can have, up to `most`; 0 if any could land on another node."""
