@@ -46,9 +46,9 @@ def print_plan(plan: SearchPlan, as_json: bool) -> None:
     hours = f", none started after {number_of(plan.hours, 'hour')}" if plan.hours else ""
     print(f"{number_of(plan.trials, 'trial')} of the {plan.preset} preset{hours}")
     print(f"Resources: {plan.resources}\n")
-    print(f"{'Stage':<10}{'Steps':>9}{'Times':>7}  Searched")
+    print(f"{'Stage':<18}{'Steps':>9}{'Times':>7}  Searched")
     for stage in plan.stages:
-        print(f"{stage.name:<10}{stage.steps:>9,}{stage.times:>7}  {' '.join(stage.searched)}".rstrip())
+        print(f"{stage.name:<18}{stage.steps:>9,}{stage.times:>7}  {' '.join(stage.searched)}".rstrip())
     print(f"\n{plan.most_steps:,} steps{', less those of trials that stop early' if plan.early_stopping else ''}.")
     print()
     print_cost(plan, as_json)

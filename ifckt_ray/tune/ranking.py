@@ -36,7 +36,8 @@ class Ranking:
         if not counted:
             return cls(trials)
         ranking, verdict = cls(trials, _weight(store, counted)), store.job(counted[0].number).verdict()
-        ranking = cls(trials) if verdict and not verdict.can_judge else ranking
+        if store.base.cfg.score.judge or (verdict and not verdict.can_judge):  # a user's score has units of its own
+            ranking = cls(trials)
         combined = {one.number: ranking.value(one.score) for one in counted}
         return cls(
             [one.model_copy(update={"combined_score": combined.get(one.number)}) for one in trials], ranking.weight

@@ -23,9 +23,9 @@ def estimate(ifckt, smoke, tmp_path, monkeypatch, steps, looks):
     monkeypatch.setattr(ledger, "CLOCK", lambda: len(steps) + len(looks))
     monkeypatch.setattr(training, "MOST_STEPS", 2)
 
-    def estimate(changes, command="adapt"):
+    def estimate(changes, command="adapt", *more):
         cost = ifckt(
-            command, "--dry-run", "--json", *assignments(smoke | {"output": tmp_path / "run"} | changes)
+            command, *more, "--dry-run", "--json", *assignments(smoke | {"output": tmp_path / "run"} | changes)
         ).json()
         return cost, {part["name"]: round(60 * part["minutes"]) for part in cost["parts"]}
 
@@ -58,8 +58,11 @@ def test_what_is_cached_or_done_costs_nothing_and_stays_as_it_is(estimate, adapt
     assert "finished" in ifckt("adapt", "--dry-run", *assignments(smoke | settings | {"output": tmp_path / "run"})).out
 
 
-def test_a_search_pays_for_the_steps_of_its_plan(estimate):
-    plan, seconds = estimate({"search.trials": 5, "score.unadapted": True}, "tune")
+def test_a_search_pays_for_its_screened_trials_and_its_finals(estimate, tmp_path):
+    search = {"search.trials": 5, "search.screening": 0.5, "search.confirm": 2, "search.early_stopping": False}
+    (space := tmp_path / "space.yaml").write_text("train.lr: {log_float: [1e-4, 1e-3]}")
+    plan, seconds = estimate(search | {"score.unadapted": True}, "tune", "--space", space)
+    assert [seconds[name] for name in STAGES] == [2 * 4, *[(5 + 3) * 2 + 2 * 4] * 2]
     assert sum(seconds[name] for name in (*STAGES, "the unadapted model")) == plan["most_steps"]
 
 
