@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 LEAST_STEPS, MOST_STEPS, ENOUGH_SECONDS = 3, 16, 2
 """A stage is timed for so many steps. Between the two numbers, it ends once they have taken these seconds."""
-CROPS = 6
+CROPS = 12
 """The crops of a domain whose storing is timed."""
 FEATURES, SCORING = "stored features", "scoring"
 
