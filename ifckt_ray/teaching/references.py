@@ -19,8 +19,9 @@ FRAMES, FRAMES_IN_ALL, FEWEST_FRAMES = 200, 1200, 24
 ALIKE = 0.4
 """Frames this similar are averaged into one view, in which people who come and go fade out."""
 MAX_VIEWS = 64
-MAX_STRAYS = 0.05
-"""If a larger share of a camera's frames show a view that no other frame does, it moves, and is never `moved`."""
+MAX_STRAYS, FRAMES_PER_VIEW = 0.05, 2.5
+"""A camera moves, and so is never `moved`, if a larger share of its frames show a view that no other frame does. It
+also moves if a mean view has fewer frames than this, as with a drone that only pauses."""
 DARK, BLURRED = 0.27, 0.55
 """The shares of a camera's usual light and sharpness below which a frame is faulty. Dusk has a third of the light."""
 LEEWAY, NIGHT = 0.75, 32
@@ -72,6 +73,8 @@ def _views(frames: Sequence[np.ndarray]) -> list[str]:
         else:
             groups[best := int(found.argmax())].append(edges)
             means[best] = unpacked(packed(np.mean(groups[best], 0)))
+    if len(frames) < FRAMES_PER_VIEW * len(groups):
+        return []
     kept = sorted(range(len(groups)), key=lambda number: -len(groups[number]))[:MAX_VIEWS]
     views, strays = np.array([means[number] for number in kept]), 0
     for number, group in enumerate(groups):

@@ -111,6 +111,7 @@ def test_a_camera_may_have_several_views_or_none():
     assert [status([touring], frame(99, room)) for room in range(4)] == ["ok", "ok", "ok", "moved"]
     flying = [frame(room=room) for room in range(9)]
     assert [status([reference(flying)], one) for one in (frame(room=99), changed(faults.darkened))] == ["ok", "dark"]
+    assert reference(frame(moment, moment // 2) for moment in range(10)).views == []  # it pauses for two frames
     assert reference(flying, size=None) is None and reference(flying[:2]) is None
 
 
