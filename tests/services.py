@@ -76,7 +76,7 @@ def _listens(port):
 class S3Server(ExitStack):
     """SeaweedFS where it is installed, else moto, which accepts any secret and forgets all when it is stopped."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *weed_options):
         super().__init__()
         self.port, self.log = int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2]), folder / "server.log"
         self.real = weed = shutil.which("weed")
@@ -88,6 +88,7 @@ class S3Server(ExitStack):
             self.command += [f"-{name}={port}" for name, port in zip(names, free_ports(len(names)), strict=True)]
             self.command += [f"-s3.port={self.port}", "-master.volumeSizeLimitMB=64", "-volume.max=50"]
             self.command += ["-master.telemetry=false", "-volume.preStopSeconds=0", "-s3.port.iceberg=0"]
+            self.command += weed_options
         self._start()
         S3FileSystem(skip_instance_cache=True).mkdir(BUCKET)
 

@@ -52,26 +52,24 @@ def command_line(arguments):
     main(arguments)
 
 
-class Driver:
-    """In an empty folder, and with a process group of its own, as at a terminal."""
+class Program:
+    """A process with its output in a file."""
 
-    def __init__(self, folder, command, settings, options):
-        folder.mkdir()
-        self.file, self.output = folder / "log", settings["output"]
-        program = [sys.executable, "-m", "ifckt_ray", command, *assignments(settings), *options]
-        with self.file.open("w") as log:
-            self.process = subprocess.Popen(program, stdout=log, stderr=log, cwd=folder, process_group=0)
+    def __init__(self, command, file, pause=0.2, **options):
+        self.file, self.pause = file, pause
+        with file.open("w") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **options)
 
     @property
     def log(self):
         return self.file.read_text()
 
     def sees(self, condition):
-        until(lambda: condition() or self.process.poll() is not None, pause=0.2)
+        until(lambda: condition() or self.process.poll() is not None, self.pause)
         assert self.process.poll() is None, self.log
 
-    def reaches(self, number, run=""):
-        self.sees(lambda: step(f"{self.output}/{run}") >= number)
+    def says(self, text):
+        self.sees(lambda: text in self.log)
 
     def resumptions(self):
         return [int(number) for number in re.findall(r"resuming after step: (\d+)", self.log)]
@@ -79,6 +77,19 @@ class Driver:
     def ends(self, status=0):
         assert self.process.wait(600) == status and "Traceback" not in self.log, self.log
         return self.log
+
+
+class Driver(Program):
+    """In an empty folder, and with a process group of its own, as at a terminal."""
+
+    def __init__(self, folder, command, settings, options):
+        folder.mkdir()
+        self.output = settings["output"]
+        program = [sys.executable, "-m", "ifckt_ray", command, *assignments(settings), *options]
+        super().__init__(program, folder / "log", cwd=folder, process_group=0)
+
+    def reaches(self, number, run=""):
+        self.sees(lambda: step(f"{self.output}/{run}") >= number)
 
 
 class TwoNodes(NamedTuple):
