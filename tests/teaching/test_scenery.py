@@ -38,9 +38,12 @@ class Footage(SimpleNamespace):
     def time(self, index):
         return self.times and self.times[index]
 
+    def name(self, index):
+        return f"{self.files[index]}.mp4#t={index}"
+
 
 def look(images, at, times=None, files=None):
-    footage = Footage(images=images, times=times, cameras=files or ["."] * len(images))
+    footage = Footage(images=images, times=times, files=files or ["a"] * len(images))
     return Scenery().look(CameraFrames(footage, 1, 1024), at)
 
 

@@ -20,6 +20,7 @@ FILES = {
     "via 1": {"export.csv": f"#{VIA}"},
     "makesense": {"labels_site_2024.csv": MAKESENSE},
     "makesense, resaved": {"labels.csv": "\ufeff" + MAKESENSE.replace(",", ";").replace("\n", "\r\n")},
+    "makesense, from pandas": {"labels.csv": MAKESENSE.replace("64,48", "64.0,48.0")},
     "makesense, resized": {"l.csv": "".join(f"head,{2 * x},{2 * y},{name},128,96\n" for name, x, y in ROWS)},
     "makesense, boxes": {"l.csv": BOXES + "".join(f"head,{x - 2},{y - 2},4,4,{name},64,48\n" for name, x, y in ROWS)},
     "fiji": {"a.csv": fiji(ONE), "b.txt": fiji(TWO).replace(",", "\t")},

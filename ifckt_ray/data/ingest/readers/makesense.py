@@ -12,8 +12,8 @@ from ifckt_ray.utils import Location
 _POINTS = ("label_name", "x", "y", "image_name", "image_width", "image_height")
 _BOXES = ("label_name", "bbox_x", "bbox_y", "bbox_width", "bbox_height", "image_name", "image_width", "image_height")
 _A_POINT = re.compile(
-    r"""[^,;\t\n]* ([,;\t]) (?: [ "]* -?\d* (?: (?!\1) [.,]\d+ )? "? \1 ){2}  # a label, the separator, x and y
-    [^\n]+ \.[a-z]\w+ "? (?: \1 [ "]* \d+ "? ){2} [,;\t \r]* $  # an image, and its size""",
+    r"""(?: "[^"]*" | [^,;\t\n]* ) ([,;\t]) (?: [ "]* -?\d* (?: (?!\1) [.,]\d+ )? "? \1 ){2}  # a label, x and y
+    [^\n]+ \.[a-z]\w+ "? (?: \1 [ "]* \d+ (?:\.0)? "? ){2} [,;\t \r]* $  # an image, and its size""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 
