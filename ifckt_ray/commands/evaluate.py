@@ -32,7 +32,7 @@ def evaluate(
     """
     request = _Request.of([model], data, split, options, include_seen)
     table = request.table(csv, replace)
-    [(_, evaluation)] = request.count(device)
+    [(_, evaluation)] = request.measure(device)
     if table:
         table.write(evaluation.rows)
     return evaluation
@@ -56,7 +56,7 @@ def compare(
     """
     request = _Request.of([a, b], data, split, options, include_seen)
     table = request.table(csv, replace)
-    (frames_a, errors_a), (frames_b, errors_b) = request.count(device)
+    (frames_a, errors_a), (frames_b, errors_b) = request.measure(device)
     comparison = compared(list(zip(frames_a, frames_b, strict=True)), errors_a, errors_b)
     if table:
         table.write(comparison.rows)
@@ -110,7 +110,7 @@ class _Request(NamedTuple):
             raise not_ours(file)
         return table
 
-    def count(self, device: str | None) -> list[tuple[list[ScoredFrame], Evaluation]]:
+    def measure(self, device: str | None) -> list[tuple[list[ScoredFrame], Evaluation]]:
         """Have each model count the same frames. Return its frames and their summary."""
         seen = {one for engine in self.engines for one in engine.seen if not self.include_seen}
         counters = [Counter(engine.to(device)) for engine in self.engines]

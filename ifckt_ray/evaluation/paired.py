@@ -1,7 +1,7 @@
 """Compares two models on the same labelled frames. A frame that is hard for both cancels in their difference."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -28,7 +28,7 @@ class Comparison(BaseModel):
 
 def compared(pairs: Sequence[tuple[ScoredFrame, ScoredFrame]], a: Evaluation, b: Evaluation) -> Comparison:
     """`pairs` holds each frame as the two models counted it, and `a` and `b` their summaries."""
-    rows, scenes = list[dict[str, str | int | float | None]](), dict[str | None, list[float]]()
+    rows, scenes = list[dict[str, Any]](), dict[str | None, list[float]]()
     for first, second in pairs:
         errors = first.predicted - first.true, second.predicted - second.true
         scenes.setdefault(first.scene, []).append(difference := abs(errors[0]) - abs(errors[1]))

@@ -85,7 +85,7 @@ def _imports(name: str, source: Source) -> Iterator[str]:
             yield from (origin, *(f"{origin}.{alias.name}" for alias in node.names))
 
 
-class _Importer(MetaPathFinder, SourceLoader):
+class _Importer(MetaPathFinder, SourceLoader):  # type: ignore[misc]
     """Imports one set of modules from their text."""
 
     def __init__(self) -> None:

@@ -4,14 +4,18 @@ import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import ifckt_ray
 from ifckt_ray.config import Config
 from ifckt_ray.config.stages import OBJECTIVE_KEYS, steps_of
+from ifckt_ray.engine.objectives.base import Objective
+from ifckt_ray.engine.objectives.enhancement import Distillation
+from ifckt_ray.evaluation.judge import Judge
 from ifckt_ray.runs.user_code import UserClass, UserCode
 from ifckt_ray.runs.user_modules import IMPORTER
+from ifckt_ray.teaching.teacher import Teacher
 from ifckt_ray.utils import UserError, log
 
-_BASES = dict.fromkeys(OBJECTIVE_KEYS.values(), "Objective") | {"teacher.extra": "Teacher", "score.judge": "Judge"}
+_BASES: dict[str, type] = dict.fromkeys(OBJECTIVE_KEYS.values(), Objective)
+_BASES |= {"teacher.extra": Teacher, "score.judge": Judge}
 
 
 @contextmanager
@@ -46,12 +50,12 @@ def _naming(key: str) -> Iterator[None]:
         raise UserError(f"{key}: {error}") from error.__cause__
 
 
-def _check(found: object, name: str, base: str, cfg: Config) -> None:
-    if not (isinstance(found, type) and issubclass(found, getattr(ifckt_ray, base))):
-        raise UserError(f"{name} must be a subclass of ifckt_ray.{base}. docs/extending.md has an example.")
+def _check(found: object, name: str, base: type, cfg: Config) -> None:
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise UserError(f"{name} must be a subclass of ifckt_ray.{base.__name__}. docs/extending.md has an example.")
     if inspect.isabstract(found):
         raise UserError(f"{name} must define {', '.join(sorted(vars(found)['__abstractmethods__']))}.")
-    if issubclass(found, ifckt_ray.Distillation) and not cfg.method.repaired:
+    if issubclass(found, Distillation) and not cfg.method.repaired:
         raise UserError(f"{name} learns the teachers' labels, and the printed recipe has none. Extend SelfTraining.")
 
 

@@ -22,8 +22,8 @@ from ifckt_ray.runs.cost import Cost, CostPart
 from ifckt_ray.runs.folder import STAGES, RunFolder
 from ifckt_ray.runtime.claiming import claimed_job
 from ifckt_ray.runtime.cost.ledger import Ledger
-from ifckt_ray.runtime.cost.rehearsal import LABELLING, Rehearsal
-from ifckt_ray.runtime.cost.training import SCORING
+from ifckt_ray.runtime.cost.rehearsal import LABELLING, TEACHERS, UNADAPTED, Rehearsal
+from ifckt_ray.runtime.cost.training import FEATURES, SCORING
 from ifckt_ray.runtime.preflight import Plan
 from ifckt_ray.teaching.labelling import label_target
 from ifckt_ray.utils import Location, log
@@ -35,7 +35,8 @@ RAY_STARTS, GROUP_STARTS, POOL_STARTS = 1.5, 2, 1
 RAY_GB, PROCESS_GB = 1.5, 0.5
 """The memory of Ray's own processes, and of each that only imports torch: the driver, and a group's controller."""
 GB = 1e9
-STARTING, FINISHING = "starting, and reading the data", "the model and its report"
+STARTING, RAY, FINISHING = "starting, and reading the data", "starting Ray's workers", "the model and its report"
+_ORDER = STARTING, RAY, TEACHERS, FEATURES, LABELLING, *(one.title for one in StageId), SCORING, UNADAPTED, FINISHING
 NO_GPU = "The workers have GPUs and this machine has none, so nothing was timed. Run this on a machine like theirs."
 _OF_A_REHEARSAL = {"score.guard": False}
 """A model that has taken a few steps looks collapsed."""
@@ -85,7 +86,7 @@ def estimate_search(plan: Plan[Any], work: SearchWork) -> Cost:
         no_stages = job.cache._replace(stages=second.folder.root / STAGES, borrowed_stages=())
         _train(dataclasses.replace(second, cache=no_stages), runtime)
         further = {name: one - parts.get(name, 0) for name, one in ledger.parts.items()}
-        ledger.parts, runs = parts, runtime.capacity.runs
+        ledger.parts, runs = parts, runtime.real_capacity.runs
         parts[SCORING] += further[SCORING] * (work.models - 1) / (runs, 1)
         for stage, seconds in runtime.step_seconds.items():
             own = len(steps_of(work.first)[stage])
@@ -142,20 +143,22 @@ def _quiet() -> Iterator[None]:
 
 
 def _cost(plan: Plan[Any], runtime: Rehearsal) -> Cost:
-    parts, capacity = dict(runtime.ledger.parts), runtime.capacity
+    parts, capacity = dict(runtime.ledger.parts), runtime.real_capacity
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / GB
     if plan.cfg.runtime == "ray":
-        starts = GROUP_STARTS * runtime.groups + POOL_STARTS * runtime.pools
+        starts: float = GROUP_STARTS * runtime.groups + POOL_STARTS * runtime.pools
         starts += 0 if plan.runtime.on_cluster() else RAY_STARTS
-        parts["starting Ray's workers"] = np.array([starts * IMPORT_SECONDS, 0])
+        parts[RAY] = np.array([starts * IMPORT_SECONDS, 0])
         memory = RAY_GB + PROCESS_GB + capacity.runs * (PROCESS_GB + plan.cfg.workers * memory)
-    seconds, size = np.sum([*parts.values()], axis=0).clip(0)
+    listed = [
+        CostPart(name=name, minutes=max(0, parts[name][0]) / 60, disk_gb=max(0, parts[name][1]) / GB)
+        for name in _ORDER
+        if name in parts
+    ]
     return Cost(
-        minutes=seconds / 60,
+        minutes=sum(part.minutes for part in listed),
         memory_gb=memory,
         gpu_gb=torch.cuda.max_memory_allocated() / GB if plan.cfg.gpus_per_worker else None,
-        disk_gb=size / GB,
-        parts=[
-            CostPart(name=name, minutes=max(0, one[0]) / 60, disk_gb=max(0, one[1]) / GB) for name, one in parts.items()
-        ],
+        disk_gb=sum(part.disk_gb for part in listed),
+        parts=listed,
     )

@@ -28,7 +28,7 @@ TEACHERS, LABELLING, UNADAPTED = "training the teachers", "labelling", "the unad
 class Rehearsal(LocalRuntime):
     def __init__(self, ledger: Ledger, capacity: Capacity, output: Location) -> None:
         super().__init__()
-        self.ledger, self.capacity, self._output = ledger, capacity, output
+        self.ledger, self.real_capacity, self._output = ledger, capacity, output
         self.resumed: Location | None = None
         """The real output folder, if it holds this experiment already."""
         self.step_seconds: dict[StageId, float] = {}
@@ -42,7 +42,7 @@ class Rehearsal(LocalRuntime):
         self._untrained_teachers |= name == TEACHERS
         self._has_main |= job.scored and job.cfg.adapts
         self.groups, self._warm = self.groups + (not self._warm), True
-        timer = Timer(self.ledger, self.capacity, name, self._steps_done(job))
+        timer = Timer(self.ledger, self.real_capacity, name, self._steps_done(job))
         with self._device(job.cfg) as device, self.ledger.part(name or SCORING):
             worker = RehearsedWorker(device, stream_on_threads, lambda _: None, lambda _: None, timer=timer)
             run_worker(job, worker, RehearsedTrainer)
@@ -60,7 +60,7 @@ class Rehearsal(LocalRuntime):
     def map(self, cfg: Config, work: Work, items: Sequence[Any]) -> Iterator[Any]:
         assert isinstance(work, Answerer)
         self.pools, self._warm = self.pools + 1, False
-        with self._device(cfg) as device, self.ledger.part(LABELLING, min(self.capacity.labellers, len(items))):
+        with self._device(cfg) as device, self.ledger.part(LABELLING, min(self.real_capacity.labellers, len(items))):
             answers = self._answers(work, items, device)
         yield from answers
 
