@@ -69,7 +69,8 @@ def moment(frame: int) -> tuple[str, Status]:
 
 def write(work: Path, options: PredictOptions, done: Any, last: int, is_hurried: bool) -> None:
     """Write the rows from `done` on. It is raised after each, where `predict` would print the row."""
-    readings = Readings([], options, ToyEngine(Location.of(work / "toy")), Site.read(Location.of(work / "site.yaml")))
+    engine: Any = ToyEngine(Location.of(work / "toy"))
+    readings = Readings([], options, engine, Site.read(Location.of(work / "site.yaml")))
     with (
         MetricsSink(readings) as metrics,
         (HurriedSink if is_hurried else DatabaseSink)(readings) as database,

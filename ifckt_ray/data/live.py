@@ -116,6 +116,12 @@ class Watch:
             messages = {one: cause and f"{one.path}: {cause}." for one, cause in live.items()} | self._given_up
         return {stream.camera: message for stream, message in messages.items()}
 
+    def failed(self) -> set[str]:
+        """Return the cameras whose last connection failed. One that is still making its first is not among them."""
+        with self._changed:
+            down = {one for one, cause in self._causes.items() if cause not in (_CONNECTING, NO_KEY_FRAME, "")}
+            return {stream.camera for stream in down | self._given_up.keys()}
+
     def cpu_seconds(self) -> float:
         """Return the CPU time that reading and decoding the live cameras has taken."""
         return sum(effort.cpu_seconds for effort in self._efforts.values())

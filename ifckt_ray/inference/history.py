@@ -13,7 +13,7 @@ from ifckt_ray.inference.predict import CountedFrame
 from ifckt_ray.inference.receipt import CountedFile
 from ifckt_ray.inference.rows import Reading, json_row
 from ifckt_ray.runs.formats import HISTORY
-from ifckt_ray.runs.outputs import HISTORY_ID, is_history
+from ifckt_ray.runs.outputs import HISTORY_ID
 from ifckt_ray.utils import Location, UserError
 from ifckt_ray.utils.storage import as_text
 
@@ -103,10 +103,9 @@ class History:
             self._connection.close()
 
     def _connect(self) -> None:
-        if self._file.is_file() and self._file.read(limit=1):
-            opened_to_read(self._file).close()
         Path(self._file.parent.uri).mkdir(parents=True, exist_ok=True)
         self._connection = sqlite3.connect(self._file.uri, LONG_WAIT, isolation_level="IMMEDIATE")
+        _check_kind(self._connection, self._file)
         self._connection.executescript(_SCHEMA)
         # With a write-ahead log, readers and the writer never wait for each other, and a commit needs no flush.
         self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
@@ -126,21 +125,30 @@ class History:
         self._connection.execute(f"PRAGMA busy_timeout = {1000 * seconds:.0f}")
 
 
-def check_local(file: Location) -> None:
-    if file.remote:
-        raise UserError(f"{file}: SQLite needs a file on this machine's own disk. Give a local path.")
-
-
 def opened_to_read(file: Location) -> sqlite3.Connection:
-    """Open a history. Refuse any other file, and one of a later release."""
-    check_local(file)
-    if not is_history(file):
-        raise UserError(f"{file} exists, and is not a history that `ifckt predict --db` wrote. Choose another file.")
     with explained(file):
         connection = sqlite3.connect(f"{Path(file.uri).as_uri()}?mode=rw", LONG_WAIT, uri=True)
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-    HISTORY.unstamp(HISTORY.stamp({}) | {"version": version}, file)
+        _check_kind(connection, file)
     return connection
+
+
+def _check_kind(connection: sqlite3.Connection, file: Location) -> None:
+    """Refuse any other file than a history or an empty one, and a history of a later release.
+
+    Only SQLite may open the file here. If this process closed it otherwise, the system would drop the writer's locks,
+    and another program could then delete the log of the newest rows.
+    """
+    names = "page_count", "application_id", "user_version"
+    try:
+        pages, kind, version = (connection.execute(f"PRAGMA {name}").fetchone()[0] for name in names)
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
+            raise
+        pages, kind, version = 1, 0, 0
+    if pages and kind != int.from_bytes(HISTORY_ID):
+        raise UserError(f"{file} exists, and is not a history that `ifckt predict --db` wrote. Choose another file.")
+    if pages:
+        HISTORY.unstamp(HISTORY.stamp({}) | {"version": version}, file)
 
 
 def reading_of(row: Sequence[Any]) -> Reading:

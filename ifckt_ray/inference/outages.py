@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -53,8 +53,11 @@ class Outages:
         self._due = dict.fromkeys(cameras, time.monotonic() + STARTING_SECONDS)
         """When each camera gets its row if it sends nothing until then. One that has had its row is left out."""
 
-    def rows(self, troubles: Mapping[str, str]) -> Iterator[CountedFrame]:
+    def rows(self, troubles: Mapping[str, str], failed: Collection[str] = ()) -> Iterator[CountedFrame]:
+        """The cameras that have `failed` to connect get no more time at the start than later."""
         now = time.monotonic()
+        for camera in self._due.keys() & failed:
+            self._due[camera] = min(self._due[camera], now + OFFLINE_SECONDS)
         for camera, trouble in troubles.items():
             if not trouble:
                 self._due[camera] = now + OFFLINE_SECONDS

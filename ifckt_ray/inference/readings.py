@@ -85,9 +85,6 @@ class Readings:
         """`engine` counts every camera that has no model of its own in the `site`."""
         self.options, self.site = options, (site := site or Site())
         self.inputs = inputs = site.joined(find_inputs([*site.footage, *given], options.roi))
-        self._engines = site.engines_of(inputs.cameras().values(), engine)
-        self.engine = engine = engine or next(iter(self._engines.values()))
-        self.calibration = next(filter(None, (one.spec.calibration for one in self._engines.values())), None)
         zones = Location.of(options.zones) if isinstance(options.zones, str | os.PathLike) else None
         self.sources = list(filter(None, [options.roi, zones, *site.sources, *(one.file for one in inputs.files)]))
         """The files that are read, which no output may replace."""
@@ -97,6 +94,9 @@ class Readings:
         inputs.warn_of_passed_over(lambda file: file in own or (file.name.endswith(MAP) and maps in file.above()))
         if not inputs.files and not inputs.streams:
             raise UserError(bullets("Nothing can be counted:", inputs.failures))
+        self._engines = site.engines_of(inputs.cameras().values(), engine)
+        self.engine = engine = engine or next(iter(self._engines.values()))
+        self.calibration = next(filter(None, (one.spec.calibration for one in self._engines.values())), None)
         models = engine.sha256, *sorted((camera, one.sha256) for camera, one in site.engines.items())
         pictures = Pictures(options.maps, options.overlays, settings=mark_of("predict", *models, options.roi))
         by_camera, model = site.with_zones(Zones.read(options.zones, inputs.cameras())), _name_of(engine)
@@ -233,7 +233,7 @@ class Readings:
                 if frame:
                     yield frame
                 capacity.say_if_due()
-                yield from outages.rows(troubles := watch.troubles())
+                yield from outages.rows(troubles := watch.troubles(), watch.failed() if self.site.streams else ())
                 yield Heartbeat(troubles)
         capacity.say()
         self.failures += watch.failures

@@ -1,13 +1,19 @@
 """``--cameras``: a site's file gives the cameras, their models and zones, and takes passwords from the environment."""
 
 import csv
+import math
 import threading
+from contextlib import closing
 
 import pytest
 from PIL import Image
 
+from ifckt_ray import Counter
 from ifckt_ray.data import live
 from ifckt_ray.data.manifest import Manifest
+from ifckt_ray.inference import outages
+from ifckt_ray.inference.predict import CountedFrame
+from ifckt_ray.inference.readings import PredictOptions, Readings
 from ifckt_ray.inference.site import Site
 from ifckt_ray.utils import Location
 from tests.cameras import PASSWORD, HttpCamera, endless
@@ -88,21 +94,18 @@ def test_ingest_records_a_site_before_it_has_a_model(ifckt, site, tmp_path):
     assert "and then the destination" in ifckt("ingest", "day").refusal()
 
 
-def test_a_camera_that_is_down_at_the_start_is_waited_for(ifckt, site, monkeypatch):
-    monkeypatch.setattr(live, "PATIENCE", 0)
-    monkeypatch.setattr(live, "FIRST_WAIT", 0.05)
-    is_counted, offer = threading.Event(), live.Watch._offer
-    monkeypatch.setattr(live.Watch, "_offer", lambda *given: (offer(*given), is_counted.set())[0])
-
-    def script(connection, number):  # it hangs up, sends frames until one is taken, and then refuses the password
-        if number >= 2 and is_counted.is_set():
-            connection.send_error(401)
-        elif number >= 2:
-            connection.film(5)
-
-    with HttpCamera(script) as camera:
-        outcome = ifckt("predict", "--cameras", site(f"model: a.onnx\ncameras:\n  hall: {url_of(camera)}"), "--json")
-    assert '"status": "ok"' in outcome.out and "refused" in outcome.refusal()
+def test_a_camera_that_is_down_at_the_start_is_offline_and_is_waited_for(site, monkeypatch):
+    for module, name, seconds in (live, "PATIENCE", 0), (live, "LONGEST_WAIT", 0.1), (outages, "OFFLINE_SECONDS", 0):
+        monkeypatch.setattr(module, name, seconds)
+    monkeypatch.setattr(outages, "STARTING_SECONDS", math.inf)
+    is_on = threading.Event()
+    with HttpCamera(lambda connection, number: connection.film() if is_on.is_set() else None) as camera:
+        file = site(f"cameras:\n  hall: {{url: '{url_of(camera)}', model: a.onnx}}")
+        with closing(Readings([], PredictOptions(), None, Site.read(Location.of(file))).events(Counter)) as events:
+            statuses = (event.reading.status for event in events if isinstance(event, CountedFrame))
+            assert next(statuses) == "offline"
+            is_on.set()
+            assert next(statuses) == "ok"
 
 
 @pytest.mark.parametrize(
@@ -140,6 +143,7 @@ def test_a_variable_is_escaped_where_a_url_needs_it_and_is_not_shown(site, monke
         (f"cameras:\n  hall: {{url: '{URL}', model: c.onnx}}", "c.onnx: no model there"),
         (f"cameras:\n  hall: {{url: '{URL}', capacty: 3}}", "cameras.hall.capacty: unknown key; the keys are url"),
         (f"cameras:\n  hall: {{'{URL}': 3}}", "unknown key"),
+        ("cameras:\n  hall: {footage: nowhere, model: a.onnx}", "nowhere does not exist"),
         ("cameras:\n  hall:\nmodel: a.onnx", "neither a url nor footage for hall"),
         (f"cameras:\n  hall: {{url: '{URL}', capacity: '{URL}'}}", "cameras.hall.capacity: should be a valid number"),
         (f"cameras:\n  hall: {{url: '{URL}', capacity: 0}}", "should be greater than 0"),

@@ -2,7 +2,7 @@
 
 import time
 
-from ifckt_ray.inference.history import History, check_local
+from ifckt_ray.inference.history import History
 from ifckt_ray.inference.predict import CountedFrame, FileEnd
 from ifckt_ray.inference.readings import Event, Heartbeat
 from ifckt_ray.inference.receipt import CountedFile
@@ -23,7 +23,8 @@ class DatabaseSink(Sink):
         readings, options = self.readings, self.readings.options
         file = options.db
         assert file
-        check_local(file)
+        if file.remote:
+            raise UserError(f"{file}: SQLite needs a file on this machine's own disk. Give a local path.")
         if file.real() in [other.real() for other in (options.csv, options.report) if other]:
             raise UserError(f"{file} is given for two outputs. Give each its own file.")
         check_place(file, readings.sources, is_for_history=True)

@@ -20,6 +20,8 @@ class PresentSink(Sink):
         self.zones = {camera: [zone.name for zone in readings.predictor.zones.of(camera)] for camera in cameras}
         self.latest = {camera: self.offline(camera) for camera in self.zones}
         """Each camera's newest reading. A camera is offline until its first frame."""
+        self._down: set[str] = set()
+        """The cameras that have had their `offline` row, and have not connected since."""
 
     @abstractmethod
     def show(self, camera: str, reading: Reading) -> None:
@@ -27,10 +29,13 @@ class PresentSink(Sink):
 
     def write(self, event: Event) -> None:
         if isinstance(event, CountedFrame) and not (event.stamp and self.readings.inputs.streams):
+            if event.reading.status == "offline":
+                self._down.add(event.input.camera)
             self.show(event.input.camera, event.reading)
         elif isinstance(event, Heartbeat):
-            for camera, trouble in event.troubles.items():
-                if trouble and self.latest[camera].status != "offline":
+            self._down = {camera for camera in self._down if event.troubles.get(camera)}
+            for camera in self._down:
+                if self.latest[camera].status != "offline":  # its last frame waited, and was counted after that row
                     self.show(camera, self.offline(camera))
 
     def offline(self, camera: str) -> Reading:

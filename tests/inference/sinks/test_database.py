@@ -8,13 +8,14 @@ from contextlib import closing
 import pytest
 
 from ifckt_ray import Counter, UserError
+from ifckt_ray.inference.page import history
 from ifckt_ray.inference.readings import Heartbeat
 from ifckt_ray.inference.sinks import database
 from ifckt_ray.inference.sinks.database import DatabaseSink
 from ifckt_ray.runs import lease
 from ifckt_ray.utils import Location
 from tests.dashboards import example
-from tests.helpers import film, picture
+from tests.helpers import film, picture, python
 from tests.inference.sinks.conftest import frame
 
 
@@ -57,6 +58,17 @@ def test_each_row_can_be_read_at_once_and_survives_a_restart(readings, db):
         (1010, None, 10, "moved"),
     ]
     assert ask(db, "SELECT zone, count, status FROM zone_counts") == [("front", 7, "ok"), ("front", None, "moved")]
+
+
+def test_a_program_that_opens_and_closes_the_file_does_not_take_its_log_away(readings, db):
+    reader = (
+        f"import sqlite3; c = sqlite3.connect({db.uri!r}); print(*c.execute('SELECT count FROM counts')); c.close()"
+    )
+    with DatabaseSink(readings(db=db)) as sink:
+        for people, rows in ((1, "(1.0,)"), (2, "(1.0,) (2.0,)")):
+            sink.write(frame("foyer", people, at=people))
+            assert history.live_mark(db)  # as for a page
+            assert python("-S", "-c", reader).out.strip() == rows
 
 
 def test_the_manuals_queries_for_grafana(readings, db):

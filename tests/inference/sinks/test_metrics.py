@@ -35,13 +35,18 @@ def test_only_a_sound_count_is_served_and_only_on_loopback(readings):
             frame("foyer", 3),
         ):
             sink.write(event)
-        sink.write(Heartbeat({"hall-a": "", "hall-b": "", "foyer": "it hung up"}))
+        sink.write(frame("foyer", 0, "offline"))
+        sink.write(frame("foyer", 3))  # it had waited to be counted
+        sink.write(Heartbeat({"hall-a": "it hung up a moment ago", "hall-b": "", "foyer": "it hung up"}))
         assert gauge(port, "ifckt_people") == {("hall-a", ""): 42, ("hall-a", "front"): 7}
         assert gauge(port, "ifckt_capacity") == {("hall-a", ""): 120, ("hall-a", "front"): 30}
-        assert gauge(port, "ifckt_frames") == {("hall-a",): 1, ("hall-b",): 2, ("foyer",): 1}
+        assert gauge(port, "ifckt_frames") == {("hall-a",): 1, ("hall-b",): 2, ("foyer",): 2}
         assert statuses(port) == {"hall-a": "ok", "hall-b": "blurred", "foyer": "offline"}
         sink.write(Heartbeat({"foyer": ""}))  # it has connected, but its next frame is not counted yet
         assert statuses(port)["foyer"] == "offline"
+        sink.write(frame("foyer", 3))
+        sink.write(Heartbeat({"foyer": ""}))
+        assert statuses(port)["foyer"] == "ok"
 
 
 def test_a_name_stays_text(readings):

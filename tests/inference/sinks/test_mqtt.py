@@ -10,7 +10,6 @@ import pytest
 import yaml
 from jinja2 import Template
 
-from ifckt_ray.inference.readings import Heartbeat
 from ifckt_ray.inference.sinks import mqtt
 from ifckt_ray.inference.sinks.mqtt import MqttSink
 from tests.cameras import HttpCamera, endless
@@ -54,7 +53,7 @@ def test_home_assistant_gets_sensors_that_are_available_only_while_the_count_is_
                 "sensor.foyer_status": "ok",
                 "sensor.foyer_people": 3,
             }
-            sink.write(Heartbeat({"hall-a": "it hung up", "foyer": ""}))
+            sink.write(frame("hall-a", 0, "offline", front=0))
             shows(messages, {"sensor.hall_a_status": "offline", "sensor.hall_a_front_occupancy": "unavailable"})
         eventually(lambda: set(states(list(messages)).values()) == {"unavailable"})
     assert counts_in(messages, "ifckt/hall-b/state") == [None]
