@@ -101,7 +101,8 @@ def test_a_camera_that_is_down_at_the_start_is_offline_and_is_waited_for(site, m
     is_on = threading.Event()
     with HttpCamera(lambda connection, number: connection.film() if is_on.is_set() else None) as camera:
         file = site(f"cameras:\n  hall: {{url: '{url_of(camera)}', model: a.onnx}}")
-        with closing(Readings([], PredictOptions(), None, Site.read(Location.of(file))).events(Counter)) as events:
+        readings = Readings([], PredictOptions(), None, Site.read(Location.of(file)))
+        with closing(readings.events(lambda engine: Counter(engine.to("cpu")))) as events:
             statuses = (event.reading.status for event in events if isinstance(event, CountedFrame))
             assert next(statuses) == "offline"
             is_on.set()
