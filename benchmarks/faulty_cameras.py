@@ -80,7 +80,7 @@ def _shifted(frame: Image.Image, share: float, angle: float) -> Image.Image:
 
 
 def _padded(frame: Image.Image, margin: int) -> Image.Image:
-    return Image.fromarray(np.pad(frame, ((margin, margin), (margin, margin), (0, 0)), "reflect"))
+    return Image.fromarray(np.pad(np.asarray(frame), ((margin, margin), (margin, margin), (0, 0)), "reflect"))
 
 
 def _lit(frame: Image.Image, factor: float | np.ndarray, gamma: float, rng: np.random.Generator) -> Image.Image:
