@@ -1,8 +1,8 @@
-"""The printed method on a small encoder that trains, with no teacher. Run again, it resumes.
+"""The printed method on a small encoder that trains. No teacher trains it. Run again, it resumes.
 
     python -m benchmarks.printed DATA WORK --pair A-B --row graphs --row "bridge method.gamma2=0"
 
-A row is one of ``printed.yaml``, with any further settings. Its error is added to ``printed.csv``.
+A row is one of ``printed.yaml``, or ``search``, with any further settings. Its error is added to ``printed.csv``.
 """
 
 from itertools import product
@@ -15,11 +15,12 @@ import yaml
 
 from benchmarks import rows
 from benchmarks.runs import Settings, check_pairs, shared, true_errors
+from ifckt_ray import run_search
 from ifckt_ray.config import load_config
 from ifckt_ray.engine.distributed import Worker
 from ifckt_ray.engine.loop import Trainer
 from ifckt_ray.engine.scoring import as_counter
-from ifckt_ray.model.file import Provenance, save_model
+from ifckt_ray.model.file import Provenance, read_model, save_model
 from ifckt_ray.model.network import Network
 from ifckt_ray.runs.folder import RunFolder
 from ifckt_ray.runtime.claiming import claimed_job
@@ -38,6 +39,13 @@ def trained(settings: Settings, changes: list[str], output: Path) -> Network:
         trainer = Trainer(job, Worker(torch.device("cpu"), map, lambda update: None, log.warning))
         trainer.train()
     return trainer.state.network
+
+
+def searched(settings: Settings, changes: list[str], output: Path) -> Network:
+    """Search the six hyperparameters. The teachers judge the trials, and train none of them."""
+    result = run_search(load_config(settings | {"output": output}, changes))
+    print(*result.findings(), (leader := result.leader()) and leader.describe())
+    return read_model(Location.of(result.model_path)).network
 
 
 def main(
@@ -62,8 +70,11 @@ def main(
         if not source.exists():
             save_model(trained(common | known["source"], [], source.with_suffix("")), Provenance(), Location.of(source))
         name, *changes = one_row.split()
-        output = work / f"printed/{one_pair}/{one_row}-{one_seed}"
-        network = trained(common | known["rows"][name] | {"init": source}, changes, output)
+        output, common = work / f"printed/{one_pair}/{one_row}-{one_seed}", common | {"init": source}
+        if name == "search":
+            network = searched(common | known["search"], changes, output)
+        else:
+            network = trained(common | known["rows"][name], changes, output)
         errors = true_errors(as_counter(network), common["target"], split)
         rows.add(file, key | {name: errors[name] for name in ("images", "people", "mae", "rmse", "bias")})
 

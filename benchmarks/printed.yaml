@@ -30,6 +30,11 @@ source:
   train.lr: 2.0e-3
   train.clip_norm: 20
 
+search:
+  search.trials: 8
+  search.confirm: 1
+  search.screening: 1
+
 # The rows of the paper's Table 2.
 rows:
   no-adapt: {method.variant: no-adapt, method.graphs: false}
