@@ -35,8 +35,9 @@ search:
   search.confirm: 1
   search.screening: 1
 
-# The rows of the paper's Table 2.
+# The model that all start from, and the rows of the paper's Table 2.
 rows:
+  start: {method.variant: no-adapt, method.graphs: false, train.stage1_steps: 0, train.stage2_steps: 0}
   no-adapt: {method.variant: no-adapt, method.graphs: false}
   decoupling: {method.variant: ifckt, method.graphs: false}
   graphs: {method.variant: ifckt, method.bridge: false}

@@ -13,13 +13,14 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.runs import check_pairs, shared, stored_counter, true_errors
+from benchmarks.runs import Settings, check_pairs, shared, stored_counter, true_errors
 from ifckt_ray import run_search
 from ifckt_ray.config import Config, load_config
-from ifckt_ray.runs.folder import SearchFolder
+from ifckt_ray.runs.folder import RunFolder, SearchFolder
 from ifckt_ray.utils import Location
 
-SEARCHES = {"asha": {"search.shared_stages": False, "search.early_stopping": True}, "ours": {}}
+ASHA = {"search.shared_stages": False, "search.early_stopping": True, "search.screening": 1, "search.confirm": 0}
+SEARCHES: dict[str, Settings] = {"asha": ASHA, "ours": {}}
 FEWEST_SCORED = 4
 
 
@@ -36,8 +37,9 @@ def shortened(cfg: Config, times: int) -> Config:
 
 
 def steps_trained(folder: SearchFolder) -> int:
-    """By the trials, and by the runs that serve them all. The teachers' are not counted."""
-    others = [run.result() for run in (folder.common, folder.unadapted) if run.finished()]
+    """By the trials, by the finalists, and by the runs that serve them all. The teachers' are not counted."""
+    further = [folder.trial(one.number).root / name for one in folder.result().trials for name in ("again", "full")]
+    others = [run.result() for run in (folder.common, folder.unadapted, *map(RunFolder, further)) if run.finished()]
     return sum(trial.steps for trial in folder.result().trials) + sum(run.steps - run.reused_steps for run in others)
 
 
@@ -48,11 +50,13 @@ def main(
     trials: int = 24,
     shorter: Annotated[int, typer.Option(help="Divide the steps, the crops and the scored frames by this")] = 1,
     local: bool = False,
+    preset: str | None = None,
 ) -> None:
     """Run each search, and print its steps, its time and its pick's true error."""
     check_pairs([pair])
     place, now = work / pair / "race", time.process_time if local else time.perf_counter
     settings = {"runtime": "local" if local else "ray", "cache": None, "output": place, "score.unadapted": False}
+    settings |= {"preset": preset} if preset else {}
     base = shortened(load_config(shared(pair, data, work) | settings | {"search.trials": trials}), shorter)
     place.mkdir(parents=True, exist_ok=True)
     clock = place / "seconds.json"

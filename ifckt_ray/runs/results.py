@@ -225,16 +225,19 @@ class AgainstDefaults(BaseModel):
     """The standard error of the difference over the scored frames."""
     seed_error: float | None = None
     """The same over seeds. None if no trial was trained with a second one."""
+    remark: str = ""
+    """What else decided, such as a run that failed."""
 
     def describe(self) -> str:
         if self.trial is None:
             return "No other trial can be compared with the defaults."
         noise = "frames alone" if self.seed_error is None else "frames and seeds"
-        return (
+        said = (
             f"Trial {self.trial} scores {self.defaults_score + self.difference:.3f} against the defaults' "
-            f"{self.defaults_score:.3f}, {self.measured}. The noise of {noise} is {self.noise:.3f}. "
-            + ("The defaults are kept." if self.kept_defaults else f"Trial {self.trial} is chosen.")
+            f"{self.defaults_score:.3f}, {self.measured}. The noise of {noise} is {self.noise:.3f}."
         )
+        choice = "The defaults are kept." if self.kept_defaults else f"Trial {self.trial} is chosen."
+        return " ".join(filter(None, [said, self.remark, choice]))
 
 
 class SearchResult(Result):

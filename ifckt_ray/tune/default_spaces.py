@@ -20,7 +20,9 @@ def space_of_search(given: SpaceLike, replace: bool, cfg: Config) -> Space:
     """`cfg` is the plan's config, which has its preset."""
     if given is None and not replace and (claim := SearchFolder(Location.of(str(cfg.output))).claimed()):
         given = claim.experiment.get(SEARCH_SPACE)
-    return Space.load(default_space(cfg) if given is None else given).around(cfg)
+    if given is None:
+        return Space.load(default_space(cfg)).around(cfg).including(cfg)
+    return Space.load(given).around(cfg)
 
 
 def default_space(cfg: Config) -> Mapping[str, Any]:

@@ -25,7 +25,9 @@ def earlier_trials(cfg: Config, space: Space, defaults_score: float) -> list[Fro
         return []
     for trial in result.trials:
         values = {key: trial.values.get(key, claim.experiment.get(key, own[key])) for key in space.dimensions}
-        if all(space.dimensions[key].holds(value) for key, value in values.items()):
+        others = {key: value for key, value in trial.values.items() if key not in values}
+        is_within = all(space.dimensions[key].holds(value) for key, value in values.items())
+        if is_within and all(own.get(key) == value for key, value in others.items()):
             score = defaults_score * trial.objective / leader.objective
             found.append(create_trial(params=as_params(values), distributions=space.distributions(), value=score))
     return found

@@ -1,5 +1,6 @@
 """The end of a search: the choice of its model, ``best/`` and ``result.json``."""
 
+from statistics import stdev
 from typing import Any
 
 from ifckt_ray.engine import candidates
@@ -9,7 +10,7 @@ from ifckt_ray.report import write_interim_report, write_report
 from ifckt_ray.runs.folder import CLAIM, RESULT, RunFolder
 from ifckt_ray.runs.results import SearchResult, Trial
 from ifckt_ray.tune import effects
-from ifckt_ray.tune.finals import DEFAULTS, Finals, TrainAll, adapts, hold_finals, seed_deviation
+from ifckt_ray.tune.finals import DEFAULTS, Finals, TrainAll, adapts, hold_finals, seed_gaps
 from ifckt_ray.tune.progress import write_tables
 from ifckt_ray.tune.ranking import Ranking
 from ifckt_ray.tune.trials import TrialStore
@@ -24,7 +25,7 @@ def conclude(store: TrialStore, train_all: TrainAll) -> SearchResult:
         train_all([baseline])
     while True:
         ranking = Ranking.of(store)
-        earlier = _result_that_holds(store)
+        earlier = _result_that_holds(store, ranking, train_all)
         finals = _finals_of(earlier) if earlier else hold_finals(store, ranking, train_all)
         number, choice = _choose(store, ranking, finals, train_all)
         if choice.winner is None or candidates.holds_model(choice.winner.candidate):
@@ -46,7 +47,7 @@ def conclude(store: TrialStore, train_all: TrainAll) -> SearchResult:
         chosen_trial=finals.chosen,
         against_defaults=finals.against_defaults,
         screening=store.screening,
-        confirm=search.confirm,
+        confirm=earlier.confirm if earlier else search.confirm,
         max_ms=search.max_ms,
         **_findings(store, ranking) | (earlier.model_dump(include={"mattered", "minutes"}) if earlier else {}),
     )
@@ -61,19 +62,18 @@ def conclude(store: TrialStore, train_all: TrainAll) -> SearchResult:
     return result
 
 
-def _result_that_holds(store: TrialStore) -> SearchResult | None:
+def _result_that_holds(store: TrialStore, ranking: Ranking, train_all: TrainAll) -> SearchResult | None:
     """Return the stored result if nothing that decided it has changed. The runs that it rests on may be deleted."""
     if not store.folder.finished():
         return None
     result, search = store.folder.result(), store.base.cfg.search
-    before, now = (
-        [(one.score, one.failure) for one in each] for each in (result.trials, map(store.trial, store.ended()))
-    )
-    return (
-        result
-        if before == now and result.max_ms == search.max_ms and result.confirm in (None, search.confirm)
-        else None
-    )
+    before, now = ([(one.score, one.failure) for one in trials] for trials in (result.trials, ranking.trials))
+    if before != now or result.max_ms != search.max_ms or result.confirm not in (None, search.confirm):
+        return None
+    runs = [run(one.number) for one in ranking.trials for run in (store.again, store.full)]
+    further = [job for job in runs if job.folder.root.name in ("again", "full") and job.folder.claimed()]
+    train_all([job for job in further if job.candidate.finished()])  # `score.guard` may have changed
+    return result if all(job.usable_score() for job in further) else None
 
 
 def _finals_of(result: SearchResult) -> Finals:
@@ -98,6 +98,8 @@ def _choose(store: TrialStore, ranking: Ranking, finals: Finals, train_all: Trai
         return min(alike, key=lambda job: ranking.value(job.usable_score()), default=None)
 
     choice = choose(best(adapted=True), best(adapted=False))
+    if baseline and choice.winner and best(adapted=False) is None:
+        choice = choice._replace(reason="Nothing shows whether adapting helped. The unadapted model is too slow.")
     return next((number for number, job in jobs.items() if job is choice.winner), None), choice
 
 
@@ -145,10 +147,11 @@ def _findings(store: TrialStore, ranking: Ranking) -> dict[str, Any]:
     scores = [ranking.value(None if trial.failure else trial.score) for trial in ranking.trials]
     known = [place for place, trial in enumerate(ranking.trials) if trial.score or not trial.too_slow]
     params, scores = [params[place] for place in known], [scores[place] for place in known]
+    gaps = seed_gaps(store, ranking)
     runs = {run(trial.number).candidate for trial in ranking.trials for run in (store.job, store.again, store.full)}
     return {
         "importance": effects.importance(store.space, params, scores),
-        "mattered": effects.mattered(store.space, params, scores, seed_deviation(store, ranking) or 0),
+        "mattered": effects.mattered(store.space, params, scores, stdev(gaps) / 2**0.5 if len(gaps) > 1 else 0),
         "minutes": round(sum(run.result().seconds for run in runs if run.finished()) / 60, 2),
     }
 

@@ -28,20 +28,22 @@ class Ranking:
     """Those that have ended."""
     weight: float = 1
     """The weight of the MAE on counted frames, if there are any. The label-free score has the rest."""
+    can_judge: bool = True
+    """False if the order means nothing: the teachers cannot see, and no frame is counted."""
 
     @classmethod
     def of(cls, store: TrialStore) -> Self:
         trials = [store.trial(number) for number in store.ended()]
         counted = [one for one in trials if one.score and one.score.target_mae is not None and not one.failure]
+        verdict = store.job(trials[0].number).verdict() if trials else None
+        has_own_judge, teachers_see = bool(store.base.cfg.score.judge), not verdict or verdict.can_judge
         if not counted:
-            return cls(trials)
-        ranking, verdict = cls(trials, _weight(store, counted)), store.job(counted[0].number).verdict()
-        if store.base.cfg.score.judge or (verdict and not verdict.can_judge):  # a user's score has units of its own
-            ranking = cls(trials)
+            return cls(trials, can_judge=has_own_judge or teachers_see)
+        # A user's score has units of its own, so it cannot be added to people.
+        ranking = cls(trials, _weight(store, counted) if teachers_see and not has_own_judge else 1)
         combined = {one.number: ranking.value(one.score) for one in counted}
-        return cls(
-            [one.model_copy(update={"combined_score": combined.get(one.number)}) for one in trials], ranking.weight
-        )
+        trials = [one.model_copy(update={"combined_score": combined.get(one.number)}) for one in trials]
+        return cls(trials, ranking.weight)
 
     def objectives(self) -> dict[int, float]:
         return {trial.number: trial.objective for trial in self.trials}

@@ -10,12 +10,19 @@ from ifckt_ray.runs.results import SearchResult, Trial
 from ifckt_ray.tune.records import Record
 from ifckt_ray.tune.space import as_params
 from ifckt_ray.tune.trials import TrialStore
-from ifckt_ray.utils import log, number_of, would_replace
+from ifckt_ray.utils import UserError, log, number_of, would_replace
 
 
 def reopen(store: TrialStore, replace: bool) -> None:
     folder, baseline = store.folder, store.baseline()
     if folder.finished():
+        if store.base.cfg.search.max_ms and any(
+            one.score and not one.seconds_per_frame for one in map(store.trial, store.ended())
+        ):
+            raise UserError(
+                f"search.max_ms: the release that began {folder.root} did not time its trials. "
+                "Give that folder in the config's place, with a new output."
+            )
         _restore_trials(store, folder.result())
     elif folder.best.model.is_file() and not store.records.numbers() and not replace:
         raise would_replace(f"{folder.best.root} holds the winner of trials that are gone, with their result.json.")

@@ -55,6 +55,13 @@ class Dimension(NamedTuple):
         ends = sorted(own if find_problems({key: end}) else end for end in ends)
         return _dimension(key, "log_int" if whole else "log_float", ends)
 
+    def including(self, own: Any) -> "Dimension":
+        if self.holds(own) or (self.kind.startswith("log") and not own):
+            return self
+        return Dimension(
+            self.kind, [own, *self.values] if self.is_list else [min(own, self.values[0]), max(own, self.values[1])]
+        )
+
     def holds(self, value: Any) -> bool:
         return bool(self.nearest(value) == value)
 
@@ -121,6 +128,11 @@ class Space:
         """Return the space with each `times` as a range around the config's own value."""
         own = cfg.flat()
         return Space({key: one.around(key, own[key]) for key, one in self.dimensions.items()})
+
+    def including(self, cfg: Config) -> "Space":
+        """Return the space, widened so that it holds the config's own values. Its ranges must have no steps."""
+        own = cfg.flat()
+        return Space({key: one.including(own[key]) for key, one in self.dimensions.items()})
 
     def document(self) -> dict[str, Any]:
         """Return the space in the form that `load` reads."""

@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 import ray
+from ray import tune
 
 from ifckt_ray import UserError, run_adaptation, run_search
 from ifckt_ray.commands import predict as prediction
@@ -109,7 +110,25 @@ def test_tune_extends_a_search_with_trials_side_by_side(on_head, smoke, tmp_path
     trials = outcome.json()["trials"]
     assert "2 at a time" in outcome.err and "Trial 0" not in outcome.err
     assert "All trials, reusing up to warm-up" in outcome.err and [trial["steps"] for trial in trials] == [12, 8, 8]
-    assert trials[0] == started.trials[0].model_dump() and len({trial["values"]["train.lr"] for trial in trials}) == 3
+    assert (
+        trials[0] == started.trials[0].model_dump(mode="json")
+        and len({trial["values"]["train.lr"] for trial in trials}) == 3
+    )
+
+
+def test_finalists_train_side_by_side_and_tunes_callbacks_see_them(on_head, smoke, tmp_path):
+    """Trial 0 hardly learns after the warm-up, so that the other leads it."""
+    seen, space = [], {"train.lr": {"grid": [1e-9, 5e-4]}}
+
+    class Watcher(tune.Callback):
+        def on_trial_complete(self, iteration, trials, trial, **info):
+            seen.append(trial.config["trial"])
+
+    settings = smoke | {"train.lr": 1e-9, "search.screening": 0.5}
+    alone = run_search(settings, space, output=tmp_path / "alone", runtime="local")
+    on_ray = run_search(settings, space, output=tmp_path / "ray", runtime="ray", callbacks=[Watcher()])
+    assert {"000-full", "001-full"} <= {*seen} and on_ray.against_defaults.measured == "at full length"
+    assert on_ray.against_defaults.difference == pytest.approx(alone.against_defaults.difference, abs=1e-3)
 
 
 def test_tune_starts_no_trial_once_the_hours_are_spent(on_head, smoke, tmp_path):

@@ -10,8 +10,10 @@ import pytest
 from ifckt_ray import Config, TrainingError, run_search
 from ifckt_ray.config.inheriting import FROM_INIT
 from ifckt_ray.config.stages import steps_of
+from ifckt_ray.engine.job import Job
 from ifckt_ray.runs.evidence import Evidence
 from ifckt_ray.runs.folder import SearchFolder
+from ifckt_ray.runs.results import Verdict
 from ifckt_ray.runtime.continuing import open_config
 from ifckt_ray.runtime.local import LocalRuntime
 from ifckt_ray.tune import effects, outcome, search
@@ -19,6 +21,7 @@ from ifckt_ray.tune.default_spaces import space_of_search
 from ifckt_ray.tune.ranking import LEAST_WEIGHT, weight_of_counts
 from ifckt_ray.tune.space import Space
 from ifckt_ray.utils import Location
+from ifckt_ray.utils.errors import OUT_OF_MEMORY
 from tests.helpers import assignments
 
 THREE = {"method.gamma3": {"grid": [1, 2, 3]}}
@@ -59,11 +62,11 @@ def by_seed(table):
 
 
 def test_a_lead_that_another_seed_repeats_wins_and_the_luckiest_trial_does_not(scripted):
-    result = scripted(by_seed({1: (0.50, 0.52), 2: (0.20, 0.22), 3: (0.19, 0.29)}))
-    verdict, deviation = result.against_defaults, math.sqrt((0.02**2 + 0.02**2 + 0.1**2) / 6)
+    result = scripted(by_seed({1: (0.50, 0.52), 2: (0.20, 0.22), 3: (0.19, 0.27)}))
+    verdict, deviation = result.against_defaults, math.sqrt((0.02**2 + 0.02**2 + 0.04**2) / 2)
     assert result.best_values == {"method.gamma3": 2} and result.score.value == pytest.approx(0.2)
     assert (verdict.kept_defaults, verdict.measured, result.minutes) == (False, "with another seed", 6)
-    assert (verdict.difference, verdict.noise) == pytest.approx((-0.3, 1.2816 * math.sqrt(2) * deviation), rel=1e-4)
+    assert (verdict.difference, verdict.noise) == pytest.approx((-0.3, 1.8856 * deviation), rel=1e-4)
 
 
 @pytest.mark.parametrize("second_seed", [0.5, 0.47, "Training diverged."])
@@ -71,6 +74,44 @@ def test_a_lead_that_does_not_hold_keeps_the_defaults(scripted, second_seed):
     result = scripted(by_seed({1: (0.5, 0.5), 2: (0.3, second_seed), 3: (0.9, 0.9)}))
     assert result.best_trial == 0 and result.against_defaults.kept_defaults and len(scripted.jobs) == 5
     assert open_config(result.output, ["output=next"]).method.gamma3 == 1
+
+
+def test_what_a_seed_does_to_all_trials_alike_is_no_noise(scripted):
+    assert scripted(by_seed({1: (0.5, 0.6), 2: (0.45, 0.55), 3: (0.9, 0.9)})).best_values == {"method.gamma3": 2}
+
+
+@pytest.mark.parametrize("screening", [1, 0.5])
+def test_a_proven_winner_outlives_a_luckier_trial_of_an_extended_search(scripted, screening):
+    space, settings = {"method.gamma3": {"float": [1, 9]}}, {"search.screening": screening, "search.confirm": 1}
+    drawn = {}
+
+    def scores(cfg):
+        trial = drawn.setdefault(cfg.method.gamma3, len(drawn))
+        is_first_run = cfg.seed == 0 and cfg.train.stage2_steps == 4 * screening
+        return [[0.5, 0.2, 0.19 if is_first_run else 0.19 if cfg.seed and screening < 1 else 0.3][trial]] * 4
+
+    assert scripted(scores, space, **settings, **{"search.trials": 2}).best_trial == 1
+    assert scripted(scores, space, **settings).best_trial == 1
+
+
+def test_a_screened_search_without_its_trials_keeps_its_model_under_new_counted_frames(smoke, scenes, tmp_path):
+    settings = smoke | {"output": tmp_path, "search.trials": 1, "search.screening": 0.5}
+    first = run_search(settings)
+    shutil.rmtree(tmp_path / "trials")
+    second = run_search(settings, target_validation=scenes / "dusk")
+    assert second.score.target_mae is not None and second.score.target_error == first.score.target_error
+
+
+def test_a_finalist_that_ran_out_of_memory_is_tried_again(scripted):
+    first = scripted(by_seed({1: (0.5, 0.5), 2: (0.2, OUT_OF_MEMORY), 3: (0.9, 0.9)}))
+    assert first.best_trial == 0 and "failed with another seed" in first.findings()[0]
+    assert scripted(by_seed({1: (0.5, 0.5), 2: (0.2, 0.2)})).best_values == {"method.gamma3": 2}
+
+
+def test_teachers_that_cannot_see_displace_no_defaults(scripted, monkeypatch):
+    monkeypatch.setattr(Job, "verdict", lambda job: Verdict(can_judge=False))
+    result = scripted(by_seed({1: [0.5], 2: [0.1], 3: [0.9]}))
+    assert result.best_trial == 0 and "cannot judge" in result.findings()[0] and len(scripted.jobs) == 3
 
 
 def test_a_lead_within_the_noise_of_the_frames_keeps_the_defaults(scripted):
@@ -193,7 +234,7 @@ def test_times_is_a_range_around_the_configs_own_value():
 @pytest.mark.parametrize("preset", ["cpu", "gpu", "edge", "paper", "smoke"])
 @pytest.mark.parametrize("max_ms", [None, 20])
 def test_each_presets_own_space_starts_from_its_own_values(tmp_path, preset, max_ms):
-    cfg = Config(preset=preset, output=tmp_path).changed({"search.max_ms": max_ms})
+    cfg = Config(preset=preset, output=tmp_path).changed({"search.max_ms": max_ms, "model.width": 128, "method.N": 6})
     space = space_of_search(None, False, cfg)
     assert space.configure(cfg, space.first(cfg)) == cfg
     assert not {*space_of_search(None, False, cfg.changed({"init": "model"})).dimensions} & {*FROM_INIT.values()}
