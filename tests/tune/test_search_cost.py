@@ -17,7 +17,7 @@ from ifckt_ray.tune.records import Record, Records, Verdict
 from ifckt_ray.tune.sharing import choose_parent
 from ifckt_ray.tune.space import Space
 from ifckt_ray.utils import Location
-from tests.helpers import ROOT, assignments, same_weights
+from tests.helpers import ROOT, assignments, contents, same_weights
 
 pytestmark = pytest.mark.long
 
@@ -146,6 +146,7 @@ def test_a_dry_run_writes_nothing_and_foretells_the_steps(ifckt, smoke, tmp_path
     assert not os.listdir(tmp_path)
     unadapted = 8
     assert plan["most_steps"] == sum(trial.steps for trial in run_search(settings).trials) + unadapted
+    assert plan["disk_gb"] == pytest.approx(sum(map(len, contents(tmp_path).values())) / 1e9, rel=0.5)
 
 
 def test_a_dry_run_on_ray_starts_no_cluster(ifckt, smoke, tmp_path):

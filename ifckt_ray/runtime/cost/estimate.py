@@ -80,19 +80,22 @@ def estimate_search(plan: Plan[Any], work: SearchWork) -> Cost:
             return dataclasses.replace(labelled, cfg=cfg, folder=folder, candidate=folder)
 
         first, second = trial("first"), trial("second")
-        for one in [first, *([first.baseline(job.folder.unadapted)] if job.cfg.has_baseline else [])]:
-            _train(one, runtime)
+        _train(first, runtime, SCORING)
+        if job.cfg.has_baseline:
+            _train(first.baseline(job.folder.unadapted), runtime, UNADAPTED)
         trained, parts = set(runtime.step_seconds), {name: one.copy() for name, one in ledger.parts.items()}
         no_stages = job.cache._replace(stages=second.folder.root / STAGES, borrowed_stages=())
-        _train(dataclasses.replace(second, cache=no_stages), runtime)
-        further = {name: one - parts.get(name, 0) for name, one in ledger.parts.items()}
+        with ledger.measure() as further:
+            _train(dataclasses.replace(second, cache=no_stages), runtime, SCORING)
+        further[0] = ledger.parts[SCORING][0] - parts[SCORING][0]  # its steps are counted below
         ledger.parts, runs = parts, runtime.real_capacity.runs
-        parts[SCORING] += further[SCORING] * (work.models - 1) / (runs, 1)
+        parts[SCORING] += further * ((work.models - 1) / runs, work.models)  # best/ holds a copy
         for stage, seconds in runtime.step_seconds.items():
             own = len(steps_of(work.first)[stage])
             steps = max(0, work.steps[stage] - (0 if stage in trained else own))
-            disk = parts[stage.title][1] if stage in trained else 0
-            parts[stage.title] = np.array([seconds * max(min(steps, own), steps / runs), disk])
+            # The checkpoints were booked with their stage, and their removal with the scoring.
+            parts[SCORING][1] += parts[stage.title][1] if stage in trained else 0
+            parts[stage.title] = np.array([seconds * max(min(steps, own), steps / runs), 0])
         return _cost(plan, runtime)
 
 
@@ -102,11 +105,11 @@ def _label(job: Job, runtime: Rehearsal) -> Job:
         return dataclasses.replace(job, pseudo_labels=label_target(job, runtime, for_training))
 
 
-def _train(job: Job, runtime: Rehearsal) -> None:
+def _train(job: Job, runtime: Rehearsal, part: str) -> None:
     """Train one of a search's models, which keeps no checkpoints."""
     job.folder.claim(job.cfg, job.data.contents)
     runtime.train(job)
-    with runtime.ledger.part(SCORING):
+    with runtime.ledger.part(part):
         Checkpoints(job.folder.root).remove()
 
 

@@ -26,7 +26,7 @@ LEAST_STEPS, MOST_STEPS, ENOUGH_SECONDS = 3, 16, 2
 """A stage is timed for so many steps. Between the two numbers, it ends once they have taken these seconds."""
 CROPS = 12
 """The crops of a domain whose storing is timed."""
-FEATURES, SCORING = "stored features", "scoring"
+FEATURES, SCORING = "stored features", "scoring and saving"
 
 
 @dataclass
