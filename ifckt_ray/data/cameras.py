@@ -15,7 +15,6 @@ _NO_NAME = re.compile(
     re.IGNORECASE,
 )
 """What a recorder puts in the names of any camera's files, such as ``NVR_ch1_main``."""
-_COUNTER = re.compile(r"(?:^|_)\d+$")
 
 
 class File(NamedTuple):
@@ -52,16 +51,16 @@ def places_of(files: Sequence[File]) -> list[Place]:
 
 
 def _in_one_folder(files: Sequence[tuple[File, Dated]]) -> list[Place]:
-    clips = {dated.stem for file, dated in files if file.is_video and dated.time}
+    clips = _series_of_clips([dated for file, dated in files if file.is_video and dated.time])
+    filmed = set(clips.values())
     photos_apart = _side_by_side([dated for file, dated in files if not file.is_video and dated.time])
 
     def series_of(file: File, dated: Dated) -> str | None:
         """Return None for a video with no time in its path. Only its own name tells its camera."""
         if file.is_video and dated.stem and not dated.time:
             return None
-        stem = dated.stem
-        if not file.is_video and stem not in clips:
-            stem = _COUNTER.sub("", stem) if photos_apart and dated.time else ""
+        is_apart = dated.series in filmed or (photos_apart and dated.time)
+        stem = clips.get(dated.stem, dated.series if is_apart else "")
         return "_".join(filter(None, [dated.channel, stem]))
 
     all_series = [series_of(*one) for one in files]
@@ -80,6 +79,20 @@ def _in_one_folder(files: Sequence[tuple[File, Dated]]) -> list[Place]:
     return places
 
 
+def _series_of_clips(clips: Sequence[Dated]) -> dict[str, str]:
+    """Return the series for each stem. A number after the time is a channel if a number or a time repeats."""
+    numbered = defaultdict[str, set[tuple[str, datetime | None]]](set)
+    for clip in clips:
+        if clip.stem != clip.series:
+            numbered[clip.series].add((clip.stem, clip.time))
+    series_by_stem = {clip.stem: clip.stem for clip in clips}
+    for series, pairs in numbered.items():
+        stems, times = map(set, zip(*pairs, strict=True))
+        if len(stems) == len(times) == len(pairs):
+            series_by_stem |= {stem: series for stem, _ in pairs}
+    return series_by_stem
+
+
 def _side_by_side(photos: Sequence[Dated]) -> bool:
     """Return whether a folder holds several series of photos that overlap in time, and so are of several cameras.
 
@@ -88,7 +101,7 @@ def _side_by_side(photos: Sequence[Dated]) -> bool:
     times = defaultdict[str, list[datetime]](list)
     for photo in photos:
         if photo.time:
-            times[_COUNTER.sub("", photo.stem)].append(photo.time.replace(tzinfo=None))
+            times[photo.series].append(photo.time.replace(tzinfo=None))
     spans = sorted((min(series), max(series)) for series in times.values())
     return 2 * len(spans) <= len(photos) and any(start < end for (_, end), (start, _) in pairwise(spans))
 

@@ -63,6 +63,8 @@ _AFTER_A_TIME = re.compile(
     _FLAGS,
 )
 """What differs between the files of one camera besides their time: when each ends, and why it was recorded."""
+_COUNTER = re.compile(rf"(?:_|{_CUT}[-_.,\s]*)\d+$")
+"""A number that ends a name. One before the time does not, and belongs to the series, as in ``hall_101_TIME``."""
 _GAP = re.compile(rf"[-_.,\s]*{_CUT}[-_.,\s{_CUT}]*")
 
 
@@ -76,6 +78,8 @@ class Dated(NamedTuple):
     """The recorder's number for the camera, if a folder gives it."""
     stem: str
     """The file's name without its suffix, its date and its time."""
+    series: str
+    """The stem without a number after the time, which may count the camera's files."""
     suffix: str
 
 
@@ -98,7 +102,8 @@ def read_path(path: str) -> Dated:
     *folders, stem = _DAHUA_FOLDERS.sub(lambda match: _cut(match[0]), rest, 1).split("/")
     date_folder = max((place for place, folder in enumerate(folders) if _CUT in folder), default=None)
     stem = _AFTER_A_TIME.sub(lambda match: _CUT * bool(match[0]), stem) if time else stem
-    return Dated(time, tuple(map(_closed, folders)), date_folder, channel, _closed(stem), suffix)
+    series = _closed(_COUNTER.sub(_CUT, stem) if time else stem)
+    return Dated(time, tuple(map(_closed, folders)), date_folder, channel, _closed(stem), series, suffix)
 
 
 def parsed(text: str) -> datetime | None:

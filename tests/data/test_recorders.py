@@ -111,6 +111,15 @@ FOLDERS = {
     },
     "photos of two": {f"ftp/ch{n}": [f"ftp/ch{n}_2024050608150{s}.jpg" for s in (0, 2)] for n in (1, 2)},
     "numbered photos": {"a": [f"a/20240506_08150{s}-0{n}.jpg" for s in (0, 2) for n in (1, 2)]},
+    "photos of rooms": {f"a/hall_{n}": [f"a/hall_{n}_2024050608150{s}.jpg" for s in (0, 2)] for n in (101, 102)},
+    "hikvision": {
+        f"a/192.0.2.64_0{n}": [f"a/192.0.2.64_0{n}_2024050608150{s}123_TIMING.jpg" for s in (0, 2)] for n in (1, 2)
+    },
+    "numbered photos of two": {f"a/cam_{n}": [f"a/cam_{n}_2024050608150{s}_{s}.jpg" for s in (0, 2)] for n in (1, 2)},
+    "numbered clips": {"a": [f"a/ch01_20240506081{n}00_000{n}.{kind}" for n in (1, 2) for kind in ("mp4", "jpg")]},
+    "numbered clips of two": {f"a/ch_{c}": [f"a/ch_{c}_20240506081{n}00-{n}.mp4" for n in (1, 2)] for c in (1, 2)},
+    "channels after the time": {f"a/x_{n}": [f"a/x_20240506081{m}0{n}_{n}.mp4" for m in (1, 2)] for n in (1, 2)},
+    "one clip a channel": {f"a/x_{n}": [f"a/x_20240506081500_{n}.mp4"] for n in (1, 2)},
     "renamed photos": {"a": [f"a/{name}_2024050{d}_08150{s}.jpg" for d, name in enumerate("xy", 1) for s in (0, 2)]},
     "no times": {"a": ["a.mp4"], "b": ["b.mp4"], "2024/05": ["2024/05/06.jpg", "2024/05/60.jpg"]},
 }
