@@ -29,6 +29,12 @@ def keys_page():
     return KEYS_PAGE.read_text("utf-8").partition(KEYS_HEADER)[0] + KEYS_HEADER + "".join(key_rows())
 
 
+def anchors(page):
+    """Return the anchors that GitHub gives to a page's headings."""
+    headings = re.findall(r"(?m)^#+ (.+)", re.sub(r"(?s)```.*?```", "", page.read_text("utf-8")))
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 def test_the_table_of_keys_is_current():
     assert KEYS_PAGE.read_text("utf-8") == keys_page()
 
@@ -46,8 +52,10 @@ def test_a_page_names_code_that_exists(page):
     "page", [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
 )
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+    assert [file for file, _ in links if not (page.parent / file).exists()] == []
+    anchored = [(file or page.name, anchor) for file, anchor in links if anchor]
+    assert [f"{file}#{anchor}" for file, anchor in anchored if anchor not in anchors(page.parent / file)] == []
 
 
 if __name__ == "__main__":
