@@ -52,7 +52,7 @@ def command(
     streams = parse_streams(sources) if cameras is None else streams_of_site(Location.of(cameras))
     check_duration(duration, streams)
     if all(map(is_stream, sources)):
-        manifest, failures = record(streams, Location.of(destination), fps, duration, replace, zone)
+        manifest, failures = record(streams, Location.of(destination), fps, duration, replace, zone, bool(cameras))
         print_data(manifest, as_json)
         if failures:
             raise UserError(bullets("These could not be recorded:", failures))

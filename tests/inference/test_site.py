@@ -4,6 +4,7 @@ import csv
 import math
 import threading
 from contextlib import closing
+from itertools import islice
 
 import pytest
 from PIL import Image
@@ -92,6 +93,18 @@ def test_ingest_records_a_site_before_it_has_a_model(ifckt, site, tmp_path):
     assert Manifest.find(Location.of(tmp_path / "day")).splits["train"].images == 1
     assert "only the destination" in ifckt("ingest", "--cameras", file, "frames", "day").refusal()
     assert "and then the destination" in ifckt("ingest", "day").refusal()
+
+
+def test_ingest_waits_for_a_camera_that_is_down_at_the_start(ifckt, site, tmp_path, monkeypatch):
+    def first_shot(watch, is_stopped, shots=live.Watch.shots):
+        with closing(shots(watch, is_stopped)) as taken:
+            yield from islice(taken, 1)
+
+    monkeypatch.setattr(live, "PATIENCE", 0)
+    monkeypatch.setattr(live.Watch, "shots", first_shot)
+    with HttpCamera(lambda connection, number: connection.film() if number > 1 else None) as camera:
+        file = site(f"cameras:\n  hall: '{url_of(camera)}'")
+        assert ifckt("ingest", "--cameras", file, tmp_path / "day").status == 0
 
 
 def test_a_camera_that_is_down_at_the_start_is_offline_and_is_waited_for(site, monkeypatch):

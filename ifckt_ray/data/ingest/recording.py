@@ -32,10 +32,11 @@ def record(
     duration: float | None,
     replace: bool,
     zone: ZoneInfo | None = None,
+    waits: bool = False,
 ) -> tuple[Manifest, list[str]]:
     """Record until `duration` is over, or until Ctrl-C. Return the data set, and a message for each failed camera."""
     destination.check_writable()
-    watch, stop = Watch(streams, fps, duration), StopRequest()
+    watch, stop = Watch(streams, fps, duration, waits), StopRequest()
     with lease(destination, stop.ask):
         if not replace and (destination / MANIFEST).is_file():
             raise would_replace(f"{destination} holds a data set, and a new recording would not have its frames.")
