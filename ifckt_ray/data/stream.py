@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from ifckt_ray.runs.calibration import as_stem
 from ifckt_ray.utils import UserError
 from ifckt_ray.utils.urls import SCHEMES, public_url
 
@@ -24,7 +25,7 @@ class Stream:
     @property
     def stem(self) -> str:
         """The camera's name, in a form that any file system takes."""
-        return re.sub(r"\W+", "-", self.camera).strip("-") or "camera"
+        return as_stem(self.camera)
 
 
 def is_stream(given: str) -> bool:

@@ -93,9 +93,8 @@ class Counter:
         """Return `ok`, `dark`, `blurred` or `moved`. Use an image's count only if this is `ok`."""
         with enough_memory("decode the image"):
             picture = Still(_as_image(image))
-        if isinstance(image, str | os.PathLike):
-            camera = camera or Location.of(image).parent.name
-        return self.judge.status(Glance.of(picture), picture.size, camera)
+        folder = Location.of(image).parent.name if isinstance(image, str | os.PathLike) else None
+        return self.judge.status(Glance.of(picture), picture.size, camera or folder, is_named=bool(camera))
 
     def _check_view(self, picture: Picture, camera: str | None) -> None:
         """A light model counts only the cameras that it has learned. To save time, judge each by its first frame."""

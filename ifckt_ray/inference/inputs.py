@@ -35,6 +35,8 @@ class Input(NamedTuple):
     """The name of its map and its overlay, without the suffix."""
     aliases: tuple[str, ...] = ()
     """Other names by which a file of zones may call its camera, such as the name of its folder."""
+    is_named: bool = False
+    """Whether its camera's name is the user's choice or a URL, and not only the name of a folder."""
 
 
 class Inputs(NamedTuple):
@@ -108,7 +110,9 @@ def find_inputs(given: Sequence[str], roi: Location | None = None) -> Inputs:
             if file.real() != mask:
                 real = file.parent.real() / file.name
                 try:
-                    one = Input(spelled, file, real, chosen or finder.of(file), is_video, camera or "")
+                    one = Input(
+                        spelled, file, real, chosen or finder.of(file), is_video, camera or "", is_named=bool(camera)
+                    )
                 except UserError as error:
                     inputs.failures.append(str(error))
                     continue

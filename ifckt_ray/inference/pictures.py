@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from PIL import Image
 
-from ifckt_ray.data.drawing import captioned, encoded
+from ifckt_ray.data.drawing import caption_height, captioned, encoded
 from ifckt_ray.data.ingest.readers.folder import OVERLAY
 from ifckt_ray.data.picture import Picture
 from ifckt_ray.inference.inputs import Input
@@ -45,14 +46,29 @@ class Pictures:
             if ending == OVERLAY:
                 drawn = overlay(picture.image, density)
                 drawn = with_zones(drawn, zones, picture.size, reading.zones) if reading.is_sound else drawn
-                caption = f"{reading.people:.1f} people" if reading.is_sound else f"No count: {reading.status}"
-                return encoded(captioned(drawn, caption), comment=self._mark(one))
+                return self._captioned(drawn, one, reading)
             buffer = io.BytesIO()
             for array in (density, np.bytes_(self._mark(one))):  # `np.load` reads the first array of a file
                 np.save(buffer, array)
             return buffer.getvalue()
 
         return dict(zip(self.files(one, reading.seconds), map(content, self.folders()), strict=True))
+
+    def withdrawn(
+        self, one: Input, reading: Reading, unwritten: Iterable[tuple[Location, bytes]]
+    ) -> list[tuple[Location, bytes]]:
+        """Return the files to write for a frame that was drawn with its counts, and then turned out to be frozen.
+
+        Its pixels are gone by then, and the overlays before it show them. So its own is plain grey.
+        """
+        files = dict(unwritten)
+        if self.overlays:
+            file = self.files(one, reading.seconds)[-1]
+            width, height = Image.open(io.BytesIO(files.get(file) or file.read())).size
+            files[file] = self._captioned(
+                Image.new("RGB", (width, height - caption_height(width)), "grey"), one, reading
+            )
+        return list(files.items())
 
     def check(self, inputs: Sequence[Input], replace: bool) -> dict[Location, set[Location]]:
         """Return the outputs that an earlier command wrote, by input file. Other existing files need `replace`."""
@@ -93,6 +109,10 @@ class Pictures:
                 file = folder / f"{one.stem}{ending}"
                 if file.name in listed(file.parent) if file.remote else file.is_file():
                     yield file, one
+
+    def _captioned(self, image: Image.Image, one: Input, reading: Reading) -> bytes:
+        caption = f"{reading.people:.1f} people" if reading.is_sound else f"No count: {reading.status}"
+        return encoded(captioned(image, caption), comment=self._mark(one))
 
     def _mark(self, one: Input) -> str:
         return mark_of("predict", self.settings, one.real)

@@ -155,7 +155,7 @@ class Predictor:
         by_zone = {zone.name: zone.scaled(picture.size, capped).people(density, capped) for zone in zones}
         time = iso(clock) if (clock := in_zone(shot.time, self.timezone, shot.seconds)) else None
         glance, judge = Glance.of(picture), Judge([]) if self.any_view else counter.judge
-        status = judge.status(glance, picture.size, one.camera)
+        status = judge.status(glance, picture.size, one.camera, one.is_named)
         reading = Reading(
             estimate.people, shot.seconds, time, by_zone, estimate.range, self.model, status, glance.fingerprint
         )

@@ -158,7 +158,9 @@ class Readings:
         freezes, warn_once = Freezes(), cache(log.warning)
         for event in events:
             if isinstance(event, CountedFrame):
-                event = freezes.marked(event)
+                if (marked := freezes.marked(event)) is not event:
+                    files = self.predictor.pictures.withdrawn(event.input, marked.reading, event.files)
+                    event = marked._replace(files=files)
                 if event.reading.status in MEANINGS:
                     warn_once(f"Frames of {event.input.camera} get no count while {MEANINGS[event.reading.status]}")
             yield event
@@ -208,7 +210,7 @@ class Readings:
         start, cameras = datetime.now().strftime("%Y-%m-%d_%H-%M-%S"), {}
         for stream in self.inputs.streams:
             place, region = Location(stream.path), self.site.regions.get(stream.camera, self.inputs.region)
-            one = Input(stream.path, place, place, region, True, stream.camera, f"{stream.stem}/{start}")
+            one = Input(stream.path, place, place, region, True, stream.camera, f"{stream.stem}/{start}", is_named=True)
             cameras[stream] = one, FittedZones(self.predictor.zones, one, log.warning)
         threads, is_light = _threads(counters), all(engine.spec.light for engine in self._engines.values())
         capacity = Capacity(watch, self.options.fps, threads, is_light)

@@ -32,14 +32,20 @@ class Judge:
         self._views = np.reshape(np.array(views, np.float32), (-1, GRID * GRID))
         self._recognised: dict[tuple[str, Size], Reference] = {}
 
-    def status(self, glance: Glance, size: Size, name: str | None) -> Status:
-        """Judge a frame of this size from the camera `name`. If the model does not know it, only black is a fault."""
+    def status(self, glance: Glance, size: Size, name: str | None, is_named: bool = False) -> Status:
+        """Judge a frame of this size from the camera `name`. If the model does not know it, only black is a fault.
+
+        It `is_named` if the user chose that name.
+        """
         found = similarities(glance.edges, self._views)
         if (similarity := found.max(initial=0)) >= SAME_VIEW:
             cameras = [self._owners[found.argmax()]]
             if name:
                 self._recognised[name, size] = cameras[0]
-        elif not (cameras := self._possible(size, name)):
+        else:
+            cameras = self._possible(size, name, is_named)
+            similarity = max([similarity, *(_in_another_shape(glance, size, one) for one in cameras)])
+        if not (cameras := [one for one in cameras if one.is_judged]):
             return "dark" if glance.is_black else "ok"
         if all(glance.light < one.dark_below for one in cameras):
             return "dark"
@@ -48,16 +54,31 @@ class Judge:
         is_lost = similarity < np.interp(glance.clutter, CROWD_CLUTTER, (SAME_VIEW, 0))
         return "moved" if is_lost and all(one.views for one in cameras) else "ok"
 
-    def _possible(self, size: Size, name: str | None) -> list[Reference]:
+    def _possible(self, size: Size, name: str | None, is_named: bool) -> list[Reference]:
         """List the cameras that may have taken a frame which shows no known view.
 
         That is the one whose view earlier frames of this name showed, or else those with frames of this size or with
-        this name. A name is not enough for frames of another shape, since many folders are called ``images``.
+        this name. A folder's name is not enough for frames of another shape, since many are called ``images``.
         """
         if name and (name, size) in self._recognised:
             return [self._recognised[name, size]]
         alike = [one for one in self._references if one.size and _has_shape(one.size, size)]
-        return [one for one in alike if same_name(one.name, name)] or [one for one in alike if one.size == size]
+        named = [one for one in (self._references if is_named else alike) if same_name(one.name, name)]
+        return named or [one for one in alike if one.size == size and one.is_judged]
+
+
+def _in_another_shape(glance: Glance, size: Size, camera: Reference) -> float:
+    """Return the similarity of a sub-stream's frame that shows only the middle of the view, or all between bars."""
+    if not (camera.size and camera.views) or _has_shape(camera.size, size):
+        return 0
+    ratio = size[0] * camera.size[1] / (size[1] * camera.size[0])
+    views, cells = (
+        np.reshape([unpacked(view) for view in camera.views], (-1, GRID, GRID)),
+        np.arange(GRID) - GRID / 2 + 0.5,
+    )
+    across, down = ((1 - np.abs(cells[:, None] - scale * cells)).clip(0) for scale in (ratio, 1 / ratio))
+    shaped = np.concatenate([views @ across, down.T @ views]).reshape(-1, GRID * GRID)
+    return float(similarities(glance.edges, shaped / np.linalg.norm(shaped, axis=1, keepdims=True).clip(1e-6)).max())
 
 
 def _has_shape(first: Size, second: Size) -> bool:

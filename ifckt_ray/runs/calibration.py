@@ -1,5 +1,6 @@
 """What counted frames have shown about a model, for each camera that they show."""
 
+import re
 from collections import defaultdict
 from typing import Self
 
@@ -62,11 +63,20 @@ class Calibration(Fit):
         return " ".join(f"{some_of(cameras)}: {text}" for text, cameras in names.items())
 
 
+def as_stem(camera: str) -> str:
+    """Return a camera's name in a form that any file system takes."""
+    return re.sub(r"\W+", "-", camera).strip("-") or "camera"
+
+
 def same_name(first: str, second: str | None) -> bool:
-    """A camera's name is the end of a path, and one command may see more of that path than another."""
+    """A camera's name is the end of a path, and one command may see more of that path than another.
+
+    A recording of a live camera has only the stem of its name.
+    """
     if not second or UNNAMED in (first, second):
         return False
-    return f"/{first}".endswith(f"/{second}") or f"/{second}".endswith(f"/{first}")
+    pairs = (first, second), (second, first)
+    return any(f"/{path}".endswith((f"/{end}", f"/{as_stem(end)}")) for path, end in pairs)
 
 
 def outline(within: np.ndarray | None) -> list[float]:

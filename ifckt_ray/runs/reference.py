@@ -15,3 +15,5 @@ class Reference(BaseModel):
     """The least `Glance.light` that is ordinary for it."""
     blurred_below: float
     """The least `Glance.sharpness` that is ordinary for it."""
+    is_judged: bool = True
+    """False if its frames were too few to tell what is ordinary. Its views then only tell it from other cameras."""

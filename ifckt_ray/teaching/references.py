@@ -15,7 +15,7 @@ from ifckt_ray.teaching.cameras import TargetCamera
 from ifckt_ray.utils.prefetch import parallel_map
 
 FRAMES, FRAMES_IN_ALL, FEWEST_FRAMES = 200, 1200, 24
-"""How many frames are looked at: of one camera, of all, and of each one among very many."""
+"""How many frames are looked at: of one camera, of up to 50 together, and of each one among more."""
 ALIKE = 0.4
 """Frames this similar are averaged into one view, in which people who come and go fade out."""
 MAX_VIEWS = 64
@@ -35,7 +35,7 @@ class References(BaseModel):
 def learn_references(target: Images, cameras: Sequence[TargetCamera]) -> References:
     """Look at frames of each camera, spread evenly over its time."""
     most, found = min(FRAMES, max(FEWEST_FRAMES, FRAMES_IN_ALL // len(cameras))), []
-    for camera in cameras[: FRAMES_IN_ALL // FEWEST_FRAMES]:
+    for camera in cameras:
         places = camera.places[np.linspace(0, len(camera.places) - 1, min(most, len(camera.places))).astype(int)]
         glances = parallel_map(lambda place: Glance.of(Still(target.image(place))), places.tolist())
         found.append(reference_of(camera.name, camera.size, list(glances)))
@@ -43,9 +43,10 @@ def learn_references(target: Images, cameras: Sequence[TargetCamera]) -> Referen
 
 
 def reference_of(name: str, size: Size | None, glances: Sequence[Glance]) -> Reference | None:
-    """Return None if the frames are too few, or are a set of photos, which have no size or view in common."""
+    """Return None if the frames are a set of photos, which have no size or view in common."""
     if len(glances) < MIN_FRAMES:
-        return None
+        shown = [packed(one.edges) for one in glances]
+        return size and Reference(name=name, size=size, views=shown, dark_below=0, blurred_below=0, is_judged=False)
     lit = [one for one in glances if one.light >= NIGHT]
     glances = lit if len(lit) >= MIN_FRAMES else glances
     if not (views := _views([one.edges for one in glances])) and size is None:

@@ -2,21 +2,22 @@
 
 import csv
 from functools import partial
+from types import SimpleNamespace
 
 import av
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from benchmarks import faulty_cameras as faults
 from ifckt_ray import Counter, load_counter
 from ifckt_ray.data.picture import Still
-from ifckt_ray.inference import outages
+from ifckt_ray.inference import outages, pictures
 from ifckt_ray.inference.engines import ENGINES
 from ifckt_ray.inference.glance import Glance
 from ifckt_ray.inference.status import Judge
 from ifckt_ray.model.counting_spec import CountingSpec
-from ifckt_ray.teaching.references import reference_of
+from ifckt_ray.teaching.references import learn_references, reference_of
 from tests.cameras import HttpCamera
 from tests.helpers import picture
 from tests.inference.toy_onnx import toy_onnx
@@ -101,6 +102,29 @@ def test_a_frame_without_a_known_view_is_moved_only_if_a_known_camera_took_it(ha
     assert [judge.status(Glance.of(Still(one)), one.size, "east") for one in stream] == ["ok", "moved"]
 
 
+@pytest.mark.parametrize("reshaped", [Image.Image.resize, ImageOps.fit, ImageOps.pad])
+@pytest.mark.parametrize("size", [(480, 270), (300, 300)])
+def test_a_named_camera_is_known_from_its_first_frame_in_any_shape(model, tmp_path, reshaped, size):
+    recorded = reference(map(frame, range(8)), "Hall-A")
+    (tmp_path / model).write_text(CountingSpec(max_size=512, references=[recorded]).model_dump_json())
+    for room, expected in enumerate(["ok", "moved"]):
+        reshaped(frame(99, room), size).save("hall/a.png")
+        assert [row["status"] for row in load_counter(model).predict("Hall A=hall")] == [expected]
+
+
+def test_every_camera_of_the_target_is_known_however_few_its_frames(hall):
+    target = SimpleNamespace(image=lambda place: frame(place, room=1 + place // 3))
+    places = [np.arange(3 * number, 3 * number + (1 if number == 51 else 3)) for number in range(52)]
+    cameras = [SimpleNamespace(name=str(number), size=SIZE, places=own) for number, own in enumerate(places)]
+    known = learn_references(target, cameras).cameras
+    assert [status(known, frame(999, room)) for room in (51, 52)] == ["ok", "ok"]
+    assert [status([hall, known[-1]], frame(room=99), name) for name in ("51", "hall", None)] == [
+        "ok",
+        "moved",
+        "moved",
+    ]
+
+
 def test_without_a_reference_only_a_black_frame_is_faulty():
     images = changed(faults.panned), changed(faults.defocused), Image.new("RGB", SIZE, (9, 9, 9))
     assert [status([], one) for one in images] == ["ok", "ok", "dark"]
@@ -112,7 +136,7 @@ def test_a_camera_may_have_several_views_or_none():
     flying = [frame(room=room) for room in range(9)]
     assert [status([reference(flying)], one) for one in (frame(room=99), changed(faults.darkened))] == ["ok", "dark"]
     assert reference(frame(moment, moment // 2) for moment in range(10)).views == []  # it pauses for two frames
-    assert reference(flying, size=None) is None and reference(flying[:2]) is None
+    assert reference(flying, size=None) is None
 
 
 def test_a_dim_night_that_the_model_has_seen_is_ok_but_a_dark_one_is_not():
@@ -158,6 +182,17 @@ def test_photos_are_frozen_from_the_fifth_alike_also_if_each_has_its_own_command
         frame(moment).save(f"hall/2024-05-06_08-0{minute}-00.png")
         assert ifckt("predict", model, "hall", "--csv", "a.csv").status == 0
     assert [row["status"] for row in rows_of("a.csv")] == ["ok"] * 5 + ["frozen"] * 2 + ["ok"]
+
+
+def test_a_frozen_frames_overlay_shows_no_count(ifckt, model, tmp_path):
+    for minute in range(5):
+        frame().save(f"hall/2024-05-06_08-0{minute}-00.png")
+    for _ in range(2):  # the second command must know the overlay as its own
+        assert ifckt("predict", model, "hall", "--overlays", "drawn", "--maps", "maps").status == 0
+    sound, frozen = (np.asarray(Image.open(file), int) for file in sorted(tmp_path.glob("drawn/*.jpg"))[3:])
+    expected = np.asarray(pictures.captioned(Image.new("RGB", SIZE, "grey"), "No count: frozen"))
+    assert np.abs(frozen - expected).mean() < 1 < np.abs(sound - expected).mean()
+    assert np.load(max(tmp_path.glob("maps/*.npy"))).any()
 
 
 def test_a_video_is_frozen_after_half_a_minute(model):
