@@ -1,7 +1,8 @@
 """``predict``: count many files, in this process or on a cluster, then live streams, and pass each row to the sinks."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+import errno
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from importlib.util import find_spec
 
 from ifckt_ray.inference.counter import counter_for_all_cores
@@ -13,6 +14,7 @@ from ifckt_ray.inference.sinks import SINKS
 from ifckt_ray.inference.site import Site
 from ifckt_ray.runs.models import find_model
 from ifckt_ray.utils import Location, UserError
+from ifckt_ray.utils.errors import PassingError
 from ifckt_ray.utils.signals import StopRequest
 
 LARGE_JOB = 1000
@@ -38,7 +40,7 @@ def predict(model: Location | None, given: Sequence[str], options: PredictOption
         return None
 
     sinks = [kind(readings) for kind in SINKS if kind.is_wanted(options)]
-    with ExitStack() as held:
+    with _full_disk_may_pass() if site.streams else nullcontext(), ExitStack() as held:
         for sink in sinks:
             held.enter_context(sink)
         events = readings.events(lambda one: counter_for_all_cores(one, options.device), cluster, StopRequest())
@@ -46,6 +48,20 @@ def predict(model: Location | None, given: Sequence[str], options: PredictOption
             for sink in sinks:
                 sink.write(event)
     readings.raise_failures()
+
+
+@contextmanager
+def _full_disk_may_pass() -> Iterator[None]:
+    """A site runs as a service, which should start again whichever output met the full disk."""
+    try:
+        yield
+    except UserError as error:
+        cause: BaseException | None = error
+        while cause and getattr(cause, "errno", None) not in (errno.ENOSPC, errno.EDQUOT):
+            cause = cause.__context__
+        if cause:
+            raise PassingError(str(error)) from None
+        raise
 
 
 def _should_use_cluster(tasks: Sequence[Task], pictures: Pictures) -> bool:

@@ -15,11 +15,13 @@ from ifckt_ray.inference.rows import Reading, json_row
 from ifckt_ray.runs.formats import HISTORY
 from ifckt_ray.runs.outputs import HISTORY_ID
 from ifckt_ray.utils import Location, UserError
-from ifckt_ray.utils.storage import as_text
+from ifckt_ray.utils.errors import PassingError
+from ifckt_ray.utils.storage import as_text, from_text
 
 LONG_WAIT, SHORT_WAIT = 30.0, 0.1
 """The seconds to wait while another program locks the file: at the start and the end, and while counting."""
 
+_PASSING = sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 PRAGMA application_id = {int.from_bytes(HISTORY_ID)};
@@ -52,7 +54,7 @@ class History:
             self._connect()
 
     def add(self, frame: CountedFrame) -> None:
-        """Add a frame's row. It replaces the row of the same frame, if that was counted before."""
+        """Add a frame's row. It replaces the row of the same frame, if that was counted before, or has been moved."""
         row, real = json_row(*frame.entry), frame.input.real
         time, path, zones = frame.reading.time, as_text(row["path"]), row.get("zones")
         # The URL of a video stands for its file, if the video has no clock.
@@ -60,6 +62,8 @@ class History:
         moment = time and datetime.fromisoformat(time).timestamp()
         values = moment, as_text(row["camera"]), row["count"], row["status"], zones and json.dumps(zones)
         others = map(row.get, ("low", "high", "raw_count", "model", "time", "seconds"))
+        if frame.stamp and time:
+            self._take_over(moment, values[1], name, file)
         self.waiting.append((_INSERT, (*values, *others, path, file, name)))
 
     def forget(self, file: Location) -> None:
@@ -70,17 +74,17 @@ class History:
         values = as_text(file.uri), counted.stamp, settings, counted.whole, json.dumps(counted.warnings)
         self.waiting.append(("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)", values))
 
-    def stored(self, file: Location, path: str, camera: str) -> tuple[CountedFile, str] | None:
-        """Return the rows that an earlier command counted of a file, and that command's settings."""
-        key = [as_text(file.uri)]
-        with explained(self._file):
-            found = self._connection.execute("SELECT * FROM files WHERE file = ?", key).fetchone()
-            rows = self._connection.execute(f"SELECT {READING} FROM counts WHERE file = ?", key).fetchall()
+    def noted(self, file: Location, path: str, camera: str) -> tuple[CountedFile, str] | None:
+        """Return what an earlier command noted of a file, without its rows, and that command's settings."""
+        found = self._ask("SELECT * FROM files WHERE file = ?", as_text(file.uri))
         if not found:
             return None
-        _, stamp, settings, whole, warnings = found
-        readings = {reading.seconds: reading for reading in map(reading_of, rows)}
-        return CountedFile(path, camera, stamp, readings, bool(whole), json.loads(warnings)), settings
+        _, stamp, settings, whole, warnings = found[0]
+        return CountedFile(path, camera, stamp, {}, bool(whole), json.loads(warnings)), settings
+
+    def readings(self, file: Location) -> dict[float | None, Reading]:
+        rows = self._ask(f"SELECT {READING} FROM counts WHERE file = ?", as_text(file.uri))
+        return {reading.seconds: reading for reading in map(reading_of, rows)}
 
     def commit(self) -> None:
         with explained(self._file):
@@ -101,6 +105,21 @@ class History:
                 self._wait_for_locks(SHORT_WAIT)
                 self._connection.execute("PRAGMA journal_mode = DELETE")
             self._connection.close()
+
+    def _take_over(self, moment: object, camera: str, name: str, file: str | None) -> None:
+        """A row may replace another file's only if that file is gone. Otherwise they may be of two cameras."""
+        query = "SELECT file FROM counts WHERE unix_time = ? AND camera = ? AND name = ? AND file != ?"
+        for (other,) in self._ask(query, moment, camera, name, file):
+            if Location(from_text(other)).is_file():
+                raise UserError(
+                    f"{self._file} has a count of the camera {camera} at the time of {file}, from {other}. "
+                    "If these are two cameras, give each its own name, as NAME=FOLDER. If one is a copy, leave it out."
+                )
+            self.waiting.append(("DELETE FROM files WHERE file = ?", (other,)))
+
+    def _ask(self, query: str, *values: object) -> list[Any]:
+        with explained(self._file):
+            return self._connection.execute(query, values).fetchall()
 
     def _connect(self) -> None:
         Path(self._file.parent.uri).mkdir(parents=True, exist_ok=True)
@@ -162,7 +181,8 @@ def explained(file: Location) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, OSError) as error:
-        raise UserError(f"Cannot use the history {file}: {error}.") from None
+        is_passing = getattr(error, "sqlite_errorcode", 0) & 0xFF in _PASSING  # the other bits give the details
+        raise (PassingError if is_passing else UserError)(f"Cannot use the history {file}: {error}.") from None
 
 
 def _inode_of(file: Location) -> int | None:

@@ -136,7 +136,7 @@ class Predictor:
         one, stamp, failure, warnings = task.input, None, None, list[str]()
         fitted = FittedZones(self.zones, one, warnings.append, self.first_sizes.get(one.camera))
         try:
-            stamp = self._stamp(one)
+            stamp = self.stamp(one)
             counted = task.counted if stamp == task.stamp else frozenset()
             is_done = counted and task.whole
             warnings += task.warnings if is_done else ()
@@ -178,7 +178,7 @@ class Predictor:
                     zone.check(sizes[one.camera], one.camera)
         return replace(self, first_sizes=sizes)
 
-    def _stamp(self, one: Input) -> str:
+    def stamp(self, one: Input) -> str:
         """Return a digest that changes with the file, its camera, its region, its time zone and its pictures' paths."""
         camera = one.camera, self.first_sizes.get(one.camera), *([self.timezone.key] if self.timezone else [])
         parts = one.file.stamp(), camera, one.region and one.region.png, self.pictures.files(one, None)

@@ -97,7 +97,8 @@ class Readings:
         self._engines = site.engines_of(inputs.cameras().values(), engine)
         self.engine = engine = engine or next(iter(self._engines.values()))
         self.calibration = next(filter(None, (one.spec.calibration for one in self._engines.values())), None)
-        models = engine.sha256, *sorted((camera, one.sha256) for camera, one in site.engines.items())
+        filmed = site.engines.keys() & {one.camera for one in inputs.files}
+        models = engine.sha256, *sorted((camera, site.engines[camera].sha256) for camera in filmed)
         pictures = Pictures(options.maps, options.overlays, settings=mark_of("predict", *models, options.roi))
         by_camera, model = site.with_zones(Zones.read(options.zones, inputs.cameras())), _name_of(engine)
         sketches = bool(options.report) and not options.no_pictures
@@ -113,6 +114,8 @@ class Readings:
         """It gets an error if another command takes over the table. The outputs are then left to that command."""
         self.stored: dict[str, CountedFile] = {}
         """What an earlier command counted, by each file's real path. It is yielded again, without counting."""
+        self.left_out: set[Location] = set()
+        """The real paths of files that are stored whole, and whose rows no output needs. They give no events."""
         self.history: Callable[[], Iterable[Entry]] = list
         """Returns the stored rows that will not be yielded: those of earlier streams, and of files that are gone."""
         self.recount_if: list[Callable[[Input, float | None], bool]] = []
@@ -126,7 +129,7 @@ class Readings:
         for region in dict.fromkeys(filter(None, regions)):
             log.info(f"Counting only within {region.origin}")
         counters = cache(lambda: self._counters(load_counter))
-        if tasks := list(map(self._task, self.inputs.files)):
+        if tasks := [self._task(one) for one in self.inputs.files if one.real not in self.left_out]:
             with closing((cluster and cluster(tasks, self.predictor)) or self._here(tasks, counters())) as counted:
                 yield from self._judged(self._with_stored(tasks, counted))
         if not self._watch:
@@ -140,6 +143,11 @@ class Readings:
             closing(self._live(self._watch, counters(), stop.asked if stop else lambda: False)) as live,
         ):
             yield from self._judged(live)
+
+    def settings_of(self, camera: str) -> str:
+        """Identify what the rows of one camera's files depend on, besides the files."""
+        options, zones = self.options, self.predictor.zones.of(camera)
+        return mark_of("predict", self._engines[camera].sha256, options.fps, zones, options.any_view)
 
     def raise_failures(self) -> None:
         if self.failures:

@@ -15,6 +15,12 @@ class UserError(IfcktError):
     exit_status = 2
 
 
+class PassingError(UserError):
+    """A fault that may pass by itself, such as a lock or a full disk. A service starts again after its exit status."""
+
+    exit_status = 1
+
+
 class TrainingError(IfcktError):
     """Training gave no usable model: it diverged, collapsed or ran out of memory."""
 

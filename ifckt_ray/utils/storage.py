@@ -225,6 +225,11 @@ def as_text(text: str) -> str:
     return text if text.isascii() else as_bytes(text).decode()
 
 
+def from_text(path: str) -> str:
+    """Undo `as_text` for a path that has bytes which are not UTF-8."""
+    return re.sub(r"\\u(dc[0-9a-f]{2})", lambda found: chr(int(found[1], 16)), path)
+
+
 def _cause(error: Exception) -> str:
     if isinstance(error, FileNotFoundError):
         return "no such file. Check the path."

@@ -1,8 +1,11 @@
 """``--db``: add each row to the history. Files that it already holds are not counted again."""
 
 import time
+from contextlib import suppress
+from functools import cache
 
 from ifckt_ray.inference.history import History
+from ifckt_ray.inference.inputs import Input
 from ifckt_ray.inference.predict import CountedFrame, FileEnd
 from ifckt_ray.inference.readings import Event, Heartbeat
 from ifckt_ray.inference.receipt import CountedFile
@@ -33,16 +36,17 @@ class DatabaseSink(Sink):
         self._file, self.history = file, History(file)
         self.held.callback(self.history.close)
         self._retry_at: float | None = None
-        self._stamps: dict[Location, str] = {}
-        """The stamp of each file that has rows with these settings."""
+        self._settings_of = cache(readings.settings_of)
+        self._files: dict[Location, CountedFile] = {}
+        """Each file that has rows with these settings. Its readings are those that earlier commands stored."""
         self._resume()
 
     def write(self, event: Event) -> None:
         if self.readings.taken_over:
             raise self.readings.taken_over[0]
         if not isinstance(event, Heartbeat) and event.stamp:  # a file that cannot be reached keeps its rows
-            self._note_file(event, event.stamp)
-        if isinstance(event, CountedFrame):
+            self._add_of_file(event, event.stamp)
+        elif isinstance(event, CountedFrame):
             self.history.add(event)
         if self.history.waiting:
             self.commit()
@@ -66,21 +70,38 @@ class DatabaseSink(Sink):
 
     def _resume(self) -> None:
         """Hand over the stored rows of the files. With ``--csv`` too, the table's rows take their place."""
-        readings, others = self.readings, 0
+        readings, options, others = self.readings, self.readings.options, 0
+        shows_files = options.csv or options.report or options.as_json or options.maps or options.overlays
         for one in readings.inputs.files:
-            counted, settings = self.history.stored(one.real, one.path, one.camera) or (None, readings.settings)
-            others += settings != readings.settings
-            if counted and settings == readings.settings:
-                readings.stored[one.real.uri], self._stamps[one.real] = counted, counted.stamp
-        if others and not readings.options.replace:
+            if not (noted := self.history.noted(one.real, one.path, one.camera)):
+                continue
+            counted, settings = noted
+            if settings != self._settings_of(one.camera):
+                others += 1
+            elif readings.inputs.streams and not shows_files and self._is_done(one, counted):
+                readings.left_out.add(one.real)  # so that live cameras do not wait for the past at each start
+            else:
+                counted.readings = self.history.readings(one.real)
+                readings.stored[one.real.uri] = self._files[one.real] = counted
+        if others and not options.replace:
             files = number_of(others, "input")
             raise would_replace(f"{self._file} has counts of {files} by another model, or with other zones or --fps.")
 
-    def _note_file(self, event: CountedFrame | FileEnd, stamp: str) -> None:
-        one, settings = event.input, self.readings.settings
-        if self._stamps.get(one.real) != stamp:  # the file is new, or has changed
-            self._stamps[one.real] = stamp
+    def _is_done(self, one: Input, counted: CountedFile) -> bool:
+        with suppress(UserError):  # the file is reported when it is counted
+            return counted.whole and counted.stamp == self.readings.predictor.stamp(one)
+        return False
+
+    def _add_of_file(self, event: CountedFrame | FileEnd, stamp: str) -> None:
+        """Add what the history lacks."""
+        one, settings = event.input, self._settings_of(event.input.camera)
+        if (counted := self._files.get(one.real)) is None or counted.stamp != stamp:  # it is new, or has changed
+            counted = self._files[one.real] = CountedFile(one.path, one.camera, stamp)
             self.history.forget(one.real)
-            self.history.note(one.real, CountedFile(one.path, one.camera, stamp), settings)
-        if isinstance(event, FileEnd) and not event.failure:
+            self.history.note(one.real, counted, settings)
+        if isinstance(event, CountedFrame):
+            stored = counted.readings.get(event.reading.seconds)
+            if stored is None or stored.status != event.reading.status:
+                self.history.add(event)
+        elif not (event.failure or counted.whole):
             self.history.note(one.real, CountedFile(one.path, one.camera, stamp, {}, True, event.warnings), settings)

@@ -1,5 +1,6 @@
 """``--db``: the history loses no row and doubles none."""
 
+import errno
 import os
 import sqlite3
 import time
@@ -8,12 +9,15 @@ from contextlib import closing
 import pytest
 
 from ifckt_ray import Counter, UserError
+from ifckt_ray.inference.history import History
 from ifckt_ray.inference.page import history
 from ifckt_ray.inference.readings import Heartbeat
 from ifckt_ray.inference.sinks import database
 from ifckt_ray.inference.sinks.database import DatabaseSink
 from ifckt_ray.runs import lease
 from ifckt_ray.utils import Location
+from ifckt_ray.utils.storage import as_text
+from tests.cameras import HttpCamera, endless
 from tests.dashboards import example
 from tests.helpers import film, picture, python
 from tests.inference.sinks.conftest import frame
@@ -37,6 +41,11 @@ def counted(monkeypatch):
     frames, estimate = [], Counter.estimate
     monkeypatch.setattr(Counter, "estimate", lambda *given: frames.append(1) or estimate(*given))
     return frames
+
+
+def picture_in(folder):
+    picture(folder / "2024-05-06_08-15-00.png")
+    return folder
 
 
 def ask(db, query="SELECT count FROM counts ORDER BY rowid"):
@@ -138,9 +147,48 @@ def test_rows_wait_while_another_program_locks_the_file(readings, db, monkeypatc
         assert ask(db) == [1, 2]
         other.execute("BEGIN EXCLUSIVE")
         monkeypatch.setattr(database, "MOST_WAITING", 0)
-        with pytest.raises(UserError, match="locked"):
+        with pytest.raises(UserError, match="locked") as raised:
             sink.write(frame("foyer", 3, at=3))
-    assert ask(db) == [1, 2, 3]
+    assert ask(db) == [1, 2, 3] and raised.value.exit_status == 1
+
+
+def test_a_service_starts_again_after_a_lock_or_a_full_disk(ifckt, model, db, tmp_path, monkeypatch):
+    def fail(*given):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr("ifckt_ray.inference.history.LONG_WAIT", 0)
+    (site := tmp_path / "site.yaml").write_text("cameras: {hall: 'rtsp://127.0.0.1:9/a'}")
+    with closing(sqlite3.connect(db.uri)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        locked = ifckt("predict", model, "--cameras", site, "--db", db)
+    monkeypatch.setattr(os, "replace", fail)
+    full = ifckt("predict", model, "--cameras", site, "--db", db)
+    assert locked.status == full.status == 1 and "locked" in locked.err and "No space left" in full.err
+
+
+def test_a_file_does_not_take_the_rows_of_another_that_is_still_there(ifckt, model, db, tmp_path):
+    first, second = (picture_in(tmp_path / hall / "snapshots") for hall in ("a\udce9", "b"))
+    ifckt("predict", model, first, "--db", db, "--json").json()
+    assert "NAME=FOLDER" in ifckt("predict", model, second, "--db", db).refusal()
+    assert ask(db, "SELECT path FROM counts") == [as_text(f"{first}/2024-05-06_08-15-00.png")]
+    ifckt("predict", model, f"b={second}", "--db", db, "--json").json()
+    assert sorted(ask(db, "SELECT camera FROM counts")) == ["b", "snapshots"]
+
+
+def test_a_restart_leaves_footage_alone_whatever_other_cameras_get(ifckt, model, footage, db, tmp_path, monkeypatch):
+    def predict(hall="", past="", *options):
+        cameras = f"hall: {{url: '{camera.url}'{hall}}}, past: {{footage: footage{past}}}"
+        (tmp_path / "site.yaml").write_text(f"cameras: {{{cameras}}}")
+        return ifckt("predict", model, "--cameras", tmp_path / "site.yaml", "--db", db, "--duration=0.1", *options)
+
+    zones, query = ", zones: {left: [[0, 0], [0.5, 0], [0, 1]]}", "SELECT rowid FROM counts WHERE camera = 'past'"
+    with HttpCamera(endless) as camera:
+        assert predict().status == 0 and len(rows := ask(db, query)) == 4
+        assert len(predict(zones, "", "--json").json()) == 5 and ask(db, query) == rows
+        assert "--replace" in predict("", zones).refusal()
+        monkeypatch.setattr(History, "readings", None)
+        picture(footage / "b.png")
+        assert predict(", model: hall-b.onnx").status == 0 and len(ask(db, query)) == 5
 
 
 def test_a_file_that_is_renamed_keeps_its_rows_and_a_new_one_begins(readings, db):
