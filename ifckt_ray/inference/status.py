@@ -72,10 +72,8 @@ def _in_another_shape(glance: Glance, size: Size, camera: Reference) -> float:
     if not (camera.size and camera.views) or _has_shape(camera.size, size):
         return 0
     ratio = size[0] * camera.size[1] / (size[1] * camera.size[0])
-    views, cells = (
-        np.reshape([unpacked(view) for view in camera.views], (-1, GRID, GRID)),
-        np.arange(GRID) - GRID / 2 + 0.5,
-    )
+    views = np.reshape([unpacked(view) for view in camera.views], (-1, GRID, GRID))
+    cells = np.arange(GRID) - GRID / 2 + 0.5
     across, down = ((1 - np.abs(cells[:, None] - scale * cells)).clip(0) for scale in (ratio, 1 / ratio))
     shaped = np.concatenate([views @ across, down.T @ views]).reshape(-1, GRID * GRID)
     return float(similarities(glance.edges, shaped / np.linalg.norm(shaped, axis=1, keepdims=True).clip(1e-6)).max())
