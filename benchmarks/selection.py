@@ -18,13 +18,15 @@ from scipy.stats import spearmanr
 
 from benchmarks import rows
 from benchmarks.accuracy import RECIPES
-from benchmarks.runs import PAIRS, Settings, check_pairs, shared, stored_counter, true_errors
+from benchmarks.runs import PAIRS, Settings, check_pairs, labelled, shared, spread, stored_counter, true_errors
 from ifckt_ray import run_search
 from ifckt_ray.runs.folder import RunFolder, SearchFolder
 from ifckt_ray.runs.results import SearchResult
+from ifckt_ray.tune.ranking import weight_of_counts
 from ifckt_ray.utils import Location
 
 TRIALS = Path(__file__).with_name("selection.csv")
+MOST_FRAMES, COUNTED, DRAWS = 80, 9, 500
 
 
 def collect(pair: str, recipe: str, split: str, settings: Settings, data: Path, work: Path, file: Path) -> SearchResult:
@@ -32,14 +34,14 @@ def collect(pair: str, recipe: str, split: str, settings: Settings, data: Path, 
     folder = SearchFolder(Location.of(work / pair / f"search-{recipe}"))
     settings = shared(pair, data, work) | {"score.unadapted": False} | settings | {"output": str(folder.root)}
     result = run_search(settings)
+    # The test split is only for the two models between which the search chose.
+    finalists = 0, result.against_defaults and result.against_defaults.trial
+    in_full = "full" if result.screening < 1 else "trial"
     for trial, name in product(result.trials, ("trial", "again", "full")):
         root = folder.trial(trial.number).root
         run = RunFolder(root if name == "trial" else root / name)
         key = {"pair": pair, "recipe": recipe, "split": split, "trial": trial.number, "run": name}
-        # The test split is for the models that the search could hand out.
-        is_wanted = split == "train" or (
-            trial.number in (0, result.chosen_trial) and (name == "full" or result.screening == 1)
-        )
+        is_wanted = split == "train" or (trial.number in finalists and name == in_full)
         if is_wanted and run.finished() and (score := run.result().score) and not rows.holds(file, key):
             errors = true_errors(stored_counter(str(run.model), work), settings["target"], split)
             measured = {"score": round(score.value, 4), "mae": errors["mae"], "bias": errors["bias"]}
@@ -55,6 +57,23 @@ def comparison(trials: Sequence[dict[str, str]]) -> dict[str, float]:
     return {name: round(float(value), 2) for name, value in (found | {"spearman": correlation}).items()}
 
 
+def with_counted_frames(result: SearchResult, target: str, work: Path) -> dict[str, float]:
+    """Return the MAE of the trial that each rule picks from a few counted frames, on the train split's other frames."""
+    images, folder = spread(labelled(target, "train"), MOST_FRAMES), SearchFolder(Location.of(result.output))
+    scores = {trial.number: trial.score for trial in result.trials if trial.score}
+    counters = (stored_counter(str(folder.trial(number).model), work) for number in scores)
+    frames = [(images.image(index), images.cameras[index], images.count(index)) for index in range(len(images))]
+    errors = np.array([[abs(one.count(image, None, name) - true) for image, name, true in frames] for one in counters])
+    label_free = np.array([score.target_error * max(score.teachers_mean_count or 0, 1) for score in scores.values()])
+    rng, picked = np.random.default_rng(0), []
+    for _ in range(DRAWS):
+        counted, others = np.split(rng.permutation(errors, axis=1), [COUNTED], axis=1)
+        weight, mae, true = weight_of_counts(counted, label_free), counted.mean(1), others.mean(1)
+        rules = mae, label_free, weight * mae + (1 - weight) * label_free, true
+        picked.append([true[rule.argmin()] for rule in rules])
+    return dict(zip(("counted", "label-free", "both", "best"), np.mean(picked, axis=0).round(2).tolist(), strict=True))
+
+
 def main(
     data: Path,
     work: Path,
@@ -63,12 +82,15 @@ def main(
     recipe: Annotated[str, typer.Option(help="One of recipes.yaml")] = "default",
     trials: int = 12,
     file: Path = TRIALS,
+    counted_frames: Annotated[bool, typer.Option(help="Also compare ways to pick with nine counted frames")] = False,
 ) -> None:
     """Search on each pair, and judge every trial by the target's labels."""
     check_pairs(pair)
     settings = yaml.safe_load(RECIPES.read_text("utf-8"))[recipe] | {"search.trials": trials}
     for one in pair:
-        print(*collect(one, recipe, split, settings, data, work, file).findings())
+        print(*(result := collect(one, recipe, split, settings, data, work, file)).findings())
+        if counted_frames:
+            print(one, with_counted_frames(result, shared(one, data, work)["target"], work))
         key = {"pair": one, "recipe": recipe, "split": split, "run": "trial"}
         if found := [row for row in rows.read(file) if key.items() <= row.items()]:
             print(one, comparison(found))

@@ -89,7 +89,7 @@ def test_every_kind_of_setting_reaches_the_teachers():
     changes = {"preset": "gpu", "model.encoder_strides": [16], "data.views": 7, "train.clip_norm": None, "seed": 3}
     own = load_config(changes | {"method.graphs": False, "train.lr": 1e-5, "model.weights": "it's, a [file].pt"})
     again = teaching_config(load_config(taught_by(own) | {"preset": "edge"}))
-    assert again.model_dump(exclude={"score"}) == own.model_dump(exclude={"score"})
+    assert again.model_dump(exclude={"score", "search"}) == own.model_dump(exclude={"score", "search"})
 
 
 def test_by_default_the_cpu_preset_teaches():

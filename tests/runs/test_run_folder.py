@@ -1,6 +1,7 @@
 import json
 import shutil
-from contextlib import nullcontext
+import sqlite3
+from contextlib import closing, nullcontext
 
 import pytest
 
@@ -8,6 +9,7 @@ from ifckt_ray import UserError, load_counter, run_adaptation, run_search
 from ifckt_ray.config import load_config
 from ifckt_ray.config.loading import DEFAULTS
 from ifckt_ray.data.manifest import Manifest
+from ifckt_ray.inference.history import History
 from ifckt_ray.inference.journal import Journal
 from ifckt_ray.inference.mirror import Mirror, unsent_folder
 from ifckt_ray.inference.receipt import Receipt
@@ -147,7 +149,9 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
         )
         Checkpoints(trial.root).save(1, {})
         toy_onnx(tmp_path / "a.onnx")
-        ifckt("predict", search.root, scenes / "dusk/test", "--csv", tmp_path / "a.csv")
+        ifckt("predict", search.root, scenes / "dusk/test", "--csv", tmp_path / "a.csv", "--db", tmp_path / "a.db")
+        with closing(sqlite3.connect(tmp_path / "a.db")) as history:  # its schema is written when the module loads
+            history.execute(f"PRAGMA user_version = {formats.HISTORY.version}")
         (trial.root / ".lease-other").write(formats.LEASE.dumps({}))
         Journal(table).add({})
         (unsent_folder(remote) / ".a.csv.sent").write(formats.MIRROR.dumps({}))
@@ -166,6 +170,7 @@ def test_every_stored_format_has_a_version_and_a_newer_one_is_refused(ifckt, smo
         formats.RECEIPT: lambda: Receipt(table, "").load("", None),
         formats.JOURNAL: lambda: Journal(table).after([]),
         formats.MIRROR: lambda: Mirror(remote),
+        formats.HISTORY: lambda: History(Location.of(tmp_path / "a.db")),
     }
     assert set(every) == set(readers)
     for kind, read in readers.items():
