@@ -1,39 +1,51 @@
-"""What our search costs, against Tune, Optuna and ASHA with each trial from the start. Run again, it resumes.
+"""What our search costs, against Optuna and ASHA with each trial from the start. Run again, it resumes.
 
-    python -m benchmarks.search DATA WORK --pair A-Mall --shorter 10
+    python -m benchmarks.search DATA WORK --pair A-Hall --recipe edge
 
-Each side computes its own frozen features, once for all its trials. The target's train labels judge each pick.
-With ``--local`` there is no Ray, and the clock is this process's CPU time. After a kill -9, the time is too low.
+The two searches run at once, each in a process of its own and without Ray, and the clock is that process's CPU time.
+The teachers have labelled the target beforehand. After a kill -9, the time is too low.
 """
 
-import json
+import multiprocessing
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
 import typer
+import yaml
 
+from benchmarks.accuracy import RECIPES
 from benchmarks.runs import Settings, check_pairs, shared, stored_counter, true_errors
 from ifckt_ray import run_search
-from ifckt_ray.config import Config, load_config
+from ifckt_ray.config import load_config
 from ifckt_ray.runs.folder import RunFolder, SearchFolder
+from ifckt_ray.runtime.claiming import claimed_job
+from ifckt_ray.runtime.preflight import preflight
+from ifckt_ray.teaching.labelling import label_target
 from ifckt_ray.utils import Location
 
 ASHA = {"search.shared_stages": False, "search.early_stopping": True, "search.screening": 1, "search.confirm": 0}
-SEARCHES: dict[str, Settings] = {"asha": ASHA, "ours": {}}
-FEWEST_SCORED = 4
+SEARCHES: dict[str, Settings] = {"asha": ASHA, "search": {}}
+"""The second has the folder that `benchmarks.selection` reads."""
 
 
-def shortened(cfg: Config, times: int) -> Config:
-    """Return the same recipe with fewer steps, crops and scored frames."""
-    lengths = {
-        "train.warmup_steps": cfg.train.warmup_steps,
-        "train.stage1_steps": cfg.train.stage1_steps,
-        "train.stage2_steps": cfg.train.stage2_steps,
-        "data.views": cfg.data.views,
-    }
-    scored = {"score.images": max(FEWEST_SCORED, cfg.score.images // times)}
-    return cfg.changed({key: max(1, length // times) for key, length in lengths.items() if length} | scored)
+def label(settings: Settings) -> None:
+    with preflight(load_config(settings), RunFolder) as plan, claimed_job(plan) as job:
+        label_target(job, plan.runtime, for_training=True)
+
+
+def timed_search(settings: Settings) -> float:
+    """Return the CPU seconds of this search, with those of earlier calls."""
+    output = Path(settings["output"])
+    clock, start = output.with_suffix(".seconds"), time.process_time()
+    earlier = float(clock.read_text("utf-8")) if clock.exists() else 0
+    if not SearchFolder(Location.of(output)).finished():
+        try:
+            run_search(settings)
+        finally:
+            clock.write_text(str(earlier + time.process_time() - start), "utf-8")
+    return float(clock.read_text("utf-8"))
 
 
 def steps_trained(folder: SearchFolder) -> int:
@@ -46,34 +58,24 @@ def steps_trained(folder: SearchFolder) -> int:
 def main(
     data: Path,
     work: Path,
-    pair: str = "A-Mall",
+    pair: str = "A-Hall",
+    recipe: Annotated[str, typer.Option(help="One of recipes.yaml")] = "edge",
     trials: int = 24,
-    shorter: Annotated[int, typer.Option(help="Divide the steps, the crops and the scored frames by this")] = 1,
-    local: bool = False,
-    preset: str | None = None,
+    split: Annotated[str, typer.Option(help="Of the picks' true errors")] = "train",
 ) -> None:
-    """Run each search, and print its steps, its time and its pick's true error."""
+    """Run both searches, and print each one's steps, its time and its pick's true error."""
     check_pairs([pair])
-    place, now = work / pair / "race", time.process_time if local else time.perf_counter
-    settings = {"runtime": "local" if local else "ray", "cache": None, "output": place, "score.unadapted": False}
-    settings |= {"preset": preset} if preset else {}
-    base = shortened(load_config(shared(pair, data, work) | settings | {"search.trials": trials}), shorter)
-    place.mkdir(parents=True, exist_ok=True)
-    clock = place / "seconds.json"
-    seconds = json.loads(clock.read_text("utf-8")) if clock.exists() else dict.fromkeys(SEARCHES, 0.0)
-    folders = {name: SearchFolder(Location.of(place / name)) for name in SEARCHES}
-    for name, folder in folders.items():
-        if not folder.finished():
-            start = now()
-            try:
-                run_search(base.changed(SEARCHES[name] | {"output": str(folder.root)}))
-            finally:
-                seconds[name] += now() - start
-                clock.write_text(json.dumps(seconds), "utf-8")
-    print("| Search | Steps | Minutes | The pick's MAE |\n|---|---|---|---|")
-    for name, folder in folders.items():
-        pick = true_errors(stored_counter(folder.result().model_path, work), str(base.target), "train")["mae"]
-        print(f"| {name} | {steps_trained(folder):,} | {seconds[name] / 60:.1f} | {pick:.2f} |")
+    settings = shared(pair, data, work) | yaml.safe_load(RECIPES.read_text("utf-8"))[recipe]
+    settings |= {"score.unadapted": False, "search.trials": trials}
+    label(settings | {"output": work / pair / f"labelling-{recipe}"})
+    sides = [settings | own | {"output": work / pair / f"{name}-{recipe}"} for name, own in SEARCHES.items()]
+    with ProcessPoolExecutor(len(sides), multiprocessing.get_context("spawn")) as pool:
+        times = list(pool.map(timed_search, sides))
+    print("| Search | Steps | CPU minutes | The pick's MAE |\n|---|---|---|---|")
+    for name, side, seconds in zip(("ASHA", "Ours"), sides, times, strict=True):
+        folder = SearchFolder(Location.of(side["output"]))
+        pick = true_errors(stored_counter(folder.result().model_path, work), settings["target"], split)["mae"]
+        print(f"| {name} | {steps_trained(folder):,} | {seconds / 60:.1f} | {pick:.2f} |")
 
 
 if __name__ == "__main__":

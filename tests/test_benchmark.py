@@ -67,9 +67,9 @@ def test_a_range_is_judged_on_frames_that_did_not_calibrate_it():
 def test_the_race_trains_fewer_steps_with_shared_stages(scenes, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(runs, "SETS", {"A": "day", "B": "dusk"})
     monkeypatch.setitem(runs.COMMON, "preset", "smoke")
-    search.main(scenes, tmp_path, "A-B", trials=2, shorter=2, local=True)
+    search.main(scenes, tmp_path, "A-B", "default", trials=2)
     asha, ours = (line.split(" | ")[:2] for line in capsys.readouterr().out.splitlines()[-2:])
-    assert (asha, ours) == (["| asha", "12"], ["| ours", "10"])  # the second trial reuses the warm-up
+    assert (asha, ours) == (["| ASHA", "24"], ["| Ours", "20"])  # the second trial reuses the warm-up
 
 
 def test_a_score_is_judged_by_the_true_errors():

@@ -16,6 +16,8 @@ from ifckt_ray.tune.records import Records, Verdict
 
 REDUCTION = 3
 """One trial in this many continues. This many must reach a milestone before any is pruned there."""
+FEWEST_STEPS = 200
+"""A second milestone within a stage must have this many steps before it, or it would cost more than it saves."""
 
 
 def can_stop(cfg: Config) -> bool:
@@ -29,11 +31,12 @@ def after_stage_one(cfg: Config) -> list[Milestone]:
 
 
 def within_longer_stage(cfg: Config) -> list[Milestone]:
-    """Return a milestone a third into the longer of stages I and II. More would cost more scoring than they save."""
+    """Return a milestone a third into the longer of stages I and II. A long stage has one more, a ninth into it."""
     steps = steps_of(cfg)
     stage = max((StageId.ENHANCEMENT, StageId.ALIGNMENT), key=lambda stage: len(steps[stage]))
     third = len(steps[stage]) // REDUCTION
-    return [Milestone(steps[stage].start + third, stage)] if third and cfg.adapts else []
+    rungs = [third // REDUCTION, third] if third // REDUCTION >= FEWEST_STEPS else [third]
+    return [Milestone(steps[stage].start + rung, stage) for rung in rungs if rung and cfg.adapts]
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,9 @@ def _propose(store: TrialStore) -> Record:
     known = [as_optuna_trial(store, number, ended.get(number)) for number in range(len(records))]
     defaults = next((score for score in final.values() if 0 < score < math.inf), 1)
     earlier = [] if space.is_grid else earlier_trials(cfg, space, defaults)
+    untried = [params for params in space.starts(cfg) if all(params != one.params for one in records)]
+    if untried and parent is None and not earlier:  # an earlier search has tried them, and knows more
+        return record.model_copy(update={"params": untried[0]})
     return record.model_copy(update={"params": draw(earlier + known, space, cfg, inherited), "parent": parent})
 
 

@@ -4,12 +4,13 @@ method.gamma1: {log_float: [0.01, 10]}
 method.N: {int: [1, 4]}
 method.variant: {choice: [ifckt, ifckt-plus]}
 train.lr: {times: [0.3, 3]}
+start: [{method.gamma1: 0.1, method.N: 2}]
 """
 
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import product
 from typing import Any, NamedTuple, Self
@@ -29,6 +30,7 @@ SpaceLike = Mapping[str, Any] | PathLike | None
 Params = dict[str, Any]
 """Values as Optuna stores them. It cannot store a list, so a list is JSON text."""
 
+START = "start"
 _LISTS, _RANGES = ("choice", "grid"), ("float", "log_float", "int", "log_int")
 _KINDS = (*_LISTS, *_RANGES, "times")
 _MEMORY = ("method.N", "method.K", "model.width", "data.crop")
@@ -101,15 +103,17 @@ class Dimension(NamedTuple):
 @dataclass(frozen=True)
 class Space:
     dimensions: dict[str, Dimension]
+    start: list[dict[str, Any]] = field(default_factory=list)
+    """Values to try right after the config's own, which they keep for the keys that they leave out."""
 
     @classmethod
     def load(cls, given: Mapping[str, Any] | PathLike) -> Self:
         """Load a space from a nested dict or a YAML file."""
         name = "The search space" if isinstance(given, Mapping) else f"The search space {given}"
         dimensions, problems = {}, []
-        for entry, values in flatten(
-            given if isinstance(given, Mapping) else read_document(Location.of(given))
-        ).items():
+        document = dict(given if isinstance(given, Mapping) else read_document(Location.of(given)))
+        start = document.pop(START, [])
+        for entry, values in flatten(document).items():
             key, _, kind = (entry, "", "") if entry in DEFAULTS else entry.rpartition(".")
             try:
                 if key in dimensions:
@@ -120,23 +124,24 @@ class Space:
         if cls(dimensions).is_grid:
             endless = [key for key, dimension in dimensions.items() if dimension.points() == math.inf]
             problems += [f"{key}: beside a grid, write a grid too, or {{float: [low, high, step]}}" for key in endless]
-        if problems or not dimensions:
+        if problems or not dimensions or (problems := _start_problems(start, dimensions)):
             raise UserError(bullets(f"{name} has mistakes:", problems or ["it names no key to search"]))
-        return cls(dimensions)
+        return cls(dimensions, [_typed(flatten(values)) for values in start])
 
     def around(self, cfg: Config) -> "Space":
         """Return the space with each `times` as a range around the config's own value."""
         own = cfg.flat()
-        return Space({key: one.around(key, own[key]) for key, one in self.dimensions.items()})
+        return replace(self, dimensions={key: one.around(key, own[key]) for key, one in self.dimensions.items()})
 
     def including(self, cfg: Config) -> "Space":
         """Return the space, widened so that it holds the config's own values. Its ranges must have no steps."""
         own = cfg.flat()
-        return Space({key: one.including(own[key]) for key, one in self.dimensions.items()})
+        return replace(self, dimensions={key: one.including(own[key]) for key, one in self.dimensions.items()})
 
     def document(self) -> dict[str, Any]:
         """Return the space in the form that `load` reads."""
-        return {key: {kind: values} for key, (kind, values) in self.dimensions.items()}
+        dimensions = {key: {kind: values} for key, (kind, values) in self.dimensions.items()}
+        return dimensions | {START: self.start} if self.start else dimensions
 
     @property
     def is_grid(self) -> bool:
@@ -154,7 +159,13 @@ class Space:
 
     def first(self, cfg: Config) -> Params:
         """Return the first trial's values: the config's own, or the nearest within the space."""
-        settings = cfg.flat()
+        return self._nearest(cfg.flat())
+
+    def starts(self, cfg: Config) -> list[Params]:
+        """Return the values of the trials that follow the first, before any is drawn."""
+        return [self._nearest(cfg.flat() | values) for values in self.start]
+
+    def _nearest(self, settings: Mapping[str, Any]) -> Params:
         return {key: _param(dimension.nearest(settings[key])) for key, dimension in self.dimensions.items()}
 
     def first_steps(self, cfg: Config) -> dict[StageId, range]:
@@ -189,6 +200,21 @@ def _param(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, list) else value
 
 
+def _start_problems(start: Any, dimensions: Mapping[str, Dimension]) -> list[str]:
+    if not (isinstance(start, list) and all(isinstance(values, Mapping) for values in start)):
+        return [f"{START}: write a list of trials, such as [{{method.N: 1}}, {{method.N: 2}}]"]
+    problems = []
+    for values in map(flatten, start):
+        unsearched = [f"{key} is not searched; give it a range" for key in values if key not in dimensions]
+        problems += [f"{START}: {problem}" for problem in unsearched or find_problems(values)]
+    return problems
+
+
+def _typed(values: Mapping[str, Any]) -> dict[str, Any]:
+    settings = Config().changed(values).flat()
+    return {key: settings[key] for key in values}
+
+
 def _unknown(entry: str) -> Dimension:
     key, _, kind = entry.rpartition(".")
     raise UserError(unknown_key(key if kind in _KINDS and key else entry))
@@ -211,7 +237,7 @@ def _dimension(key: str, kind: str, values: Any) -> Dimension:
             raise UserError(problems[0])
     if kind in _RANGES:
         return dimension
-    typed = [Config().changed({key: value}).flat()[key] for value in values]
+    typed = [_typed({key: value})[key] for value in values]
     return Dimension(kind, [value for place, value in enumerate(typed) if value not in typed[:place]])
 
 

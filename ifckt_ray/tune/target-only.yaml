@@ -6,3 +6,5 @@ data.camera_zoom: {float: [1, 1.5]}
 data.density_scale: {times: [0.25, 4]}
 method.distance: {choice: [pooled, poisson]}
 model.width: {choice: [16, 32, 64]}
+start:
+  - {train.lr: 6.0e-4, data.rescale: 0.525}  # led on Mall

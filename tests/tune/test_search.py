@@ -41,6 +41,10 @@ def test_shipped_spaces_start_from_the_papers_values(file):
         ({"method.N": {"float": [1, 4]}}, "valid integer"),
         ({"method.variant": {"choice": ["best"]}}, "not 'best'"),
         ({"data.val_share": {"float": [0.1, 0.2]}}, "cannot be searched"),
+        ({"start": [{"method.N": 1}]}, "names no key"),
+        ({"method.N": {"int": [1, 3]}, "start": {"method.N": 1}}, "start: write a list"),
+        ({"method.N": {"int": [1, 3]}, "start": [{"method.K": 1}]}, r"start: method\.K is not searched"),
+        ({"method.N": {"int": [1, 3]}, "start": [{"method.N": "two"}]}, r"start: method\.N: .*not 'two'"),
     ],
 )
 def test_a_mistake_in_a_space_is_named(space, expected):

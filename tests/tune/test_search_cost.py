@@ -12,7 +12,7 @@ from ifckt_ray import Config, run_adaptation, run_search
 from ifckt_ray.config import load_config
 from ifckt_ray.engine import loop
 from ifckt_ray.runs.folder import SearchFolder
-from ifckt_ray.tune.pruning import Pruner, after_stage_one, promoted
+from ifckt_ray.tune.pruning import Pruner, after_stage_one, promoted, within_longer_stage
 from ifckt_ray.tune.records import Record, Records, Verdict
 from ifckt_ray.tune.sharing import choose_parent
 from ifckt_ray.tune.space import Space
@@ -118,6 +118,12 @@ def test_trials_are_compared_only_at_the_same_stage_and_step(tmp_path):
     for number, milestone in enumerate([long, long, long, short, long]):
         records.write(number, Record(params={}))
         assert Pruner(records, number, may_stop=True)(milestone, float(number)) == (number < 4)
+
+
+@pytest.mark.parametrize(("steps", "rungs"), [(2, []), (900, [300]), (1800, [200, 600])])
+def test_only_a_long_stage_has_a_second_rung(steps, rungs):
+    cfg = Config(preset="edge").changed({"train.warmup_steps": 0, "train.stage1_steps": 0, "train.stage2_steps": steps})
+    assert [milestone.step for milestone in within_longer_stage(cfg)] == rungs
 
 
 def test_exploring_ends_with_two_thirds_of_the_trials_or_of_the_hours_and_returns_with_a_larger_budget():

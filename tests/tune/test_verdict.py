@@ -207,6 +207,17 @@ def test_a_search_from_a_search_starts_at_its_winner_and_stays_near_what_it_lear
     assert np.median([trial.score.value for trial in second.trials[1:]]) < 1
 
 
+def test_a_spaces_start_follows_the_defaults_and_is_tried_once(scripted, tmp_path):
+    start = [{"method": {"gamma3": "2e1"}}, {"method.gamma3": 1}, {"method.gamma3": 500, "method.lambda": 0.5}]
+    ranges = {"method.gamma3": {"float": [1, 99]}, "method.lambda": {"float": [0, 1]}}
+    scripted(lambda cfg: [0.5] * 4, ranges | {"start": start}, **{"search.trials": 2})
+    resumed = scripted(lambda cfg: [0.5] * 4, None, **{"search.trials": 4})
+    tried = [tuple(trial.values.values()) for trial in resumed.trials]
+    assert tried[:3] == [(1, 0.74), (20, 0.74), (99, 0.5)] and tried[3] not in tried[:3]
+    later = scripted(lambda cfg: [0.5] * 4, ranges | {"start": start}, resumed.output, output=tmp_path / "next")
+    assert not any(tuple(trial.values.values()) in tried for trial in later.trials[1:])
+
+
 def test_only_keys_that_move_the_score_beyond_the_noise_are_named():
     kinds = {"train.lr": {"log_float": [1e-5, 1]}, "method.N": {"choice": [1, 2]}, "data.jitter": {"float": [0, 0.9]}}
     space, rng, false = Space.load(kinds), np.random.default_rng(0), 0
