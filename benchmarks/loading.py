@@ -6,16 +6,19 @@ RAW is a local labelled folder. SHARDS, such as an ``s3://`` URI, is where it is
 crops and density maps, on all cores, and nothing trains.
 """
 
+import asyncio
 import os
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import typer
 from PIL import Image
+from s3fs import S3FileSystem
 from torch.utils.data import DataLoader
 
 from ifckt_ray.config import Config
@@ -23,10 +26,14 @@ from ifckt_ray.data.batches import Batches, Crops
 from ifckt_ray.data.images import decode
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import ingest
-from ifckt_ray.data.shards import LabelledImages, fetch_row
+from ifckt_ray.data.rows import remembered
+from ifckt_ray.data.shards import LabelledImages
 from ifckt_ray.runtime.ray import cluster
 from ifckt_ray.runtime.ray.stream import stream_on_ray
 from ifckt_ray.utils import Location
+
+DELAY = 0.03
+"""The seconds that are added to each request, to stand for a store in a cloud."""
 
 
 class Files(LabelledImages):
@@ -43,6 +50,9 @@ class Files(LabelledImages):
     def image(self, index: int) -> Image.Image:
         return decode(self.labels[index][0].read(), "")
 
+    def fetch(self, indices: Iterable[int]) -> None:
+        """The files are local."""
+
     def region(self, index: int) -> None:
         return None
 
@@ -58,10 +68,17 @@ class Steps:
         return self.batches(step)
 
 
-def afresh(batches: Batches, step: int) -> dict[str, np.ndarray]:
-    """As on a data set far larger than what a process remembers."""
-    fetch_row.cache_clear()
-    return batches(step)
+def afresh(batches: Batches, delay: float, step: int) -> dict[str, np.ndarray]:
+    """As on a data set far larger than what a process remembers, in a store that answers `delay` seconds later."""
+    call = S3FileSystem._call_s3
+
+    async def delayed(*arguments: Any, **options: Any) -> Any:
+        await asyncio.sleep(delay)
+        return await call(*arguments, **options)
+
+    remembered.clear()
+    with patch.object(S3FileSystem, "_call_s3", delayed):
+        return batches(step)
 
 
 def crops_a_second(batches: Iterable[dict[str, Any]]) -> float:
@@ -89,7 +106,8 @@ def main(
     sides: dict[str, Callable[[], Iterable[dict[str, Any]]]] = {
         "DataLoader": lambda: loader,
         "Ray Data": lambda: stream_on_ray(batches(stored), range(steps)),
-        "Ray Data, remembering no row": lambda: stream_on_ray(partial(afresh, batches(stored)), range(steps)),
+        "Ray Data, remembering no row": lambda: stream_on_ray(partial(afresh, batches(stored), 0), range(steps)),
+        "The same, from a distant store": lambda: stream_on_ray(partial(afresh, batches(stored), DELAY), range(steps)),
     }
     with cluster.embedded(cluster.this_machine()):
         crops_a_second(stream_on_ray(batches(stored), range(32)))  # its processes start here

@@ -78,9 +78,13 @@ class Crops:
     def _new(self, places: Sequence[int], seed: int) -> Iterator[Arrays]:
         each, count = self.settings.crops_per_image, len(self.images)
         within_epoch = (divmod(place, each * count) for place in places)
+        cuts = []
         for (epoch, turn), group in groupby(within_epoch, lambda place: (place[0], place[1] // each)):
             generators = [np.random.default_rng([seed, self.domain, epoch, place + 1]) for _, place in group]
-            yield from self._cut(int(_order(seed, self.domain, epoch, count)[turn]), generators)
+            cuts.append((int(_order(seed, self.domain, epoch, count)[turn]), generators))
+        self.images.fetch(index for index, _ in cuts)
+        for index, generators in cuts:
+            yield from self._cut(index, generators)
 
     def _cut(self, index: int, generators: Sequence[np.random.Generator]) -> list[Arrays]:
         """Decode an image once, and cut a crop for each generator."""

@@ -5,33 +5,27 @@ and exact resumption on object storage, without a copy of the data on any node.
 """
 
 import hashlib
-import io
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import accumulate
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from cachetools import LRUCache, cached
 from PIL import Image
 
 from ifckt_ray.data.images import as_ingested, decode, fingerprint
 from ifckt_ray.data.manifest import Shard, Split
 from ifckt_ray.data.region import Region
+from ifckt_ray.data.rows import Row, fetch_rows, footer_of, read_row
 from ifckt_ray.data.sample import Sample
-from ifckt_ray.utils import Location, UserError
+from ifckt_ray.utils import Location
 from ifckt_ray.utils.prefetch import parallel_map
 from ifckt_ray.utils.storage import as_bytes
 
 SHARD_BYTES = 64 << 20
 SHARD_IMAGES = 512
-ROW_CACHE_BYTES = 256 << 20
-"""The size of each process's cache of rows from S3. A request costs more CPU time than decoding its image."""
 
 SCHEMA = pa.schema(
     [
@@ -161,7 +155,7 @@ class Images:
 
     def time(self, index: int) -> float | None:
         """Return when the image was taken, as `clock.timestamp` gives it, or None if that is not known."""
-        has_times = "time" in _footer(*self.files[self.rows[index, 0]]).schema.names
+        has_times = "time" in footer_of(*self.files[self.rows[index, 0]]).schema.names
         return self._cell(index, "time") if has_times else None
 
     def fingerprints(self) -> list[str]:
@@ -172,11 +166,18 @@ class Images:
         png = self._cell(index, "region") if self.has_regions else None
         return Region(png) if png else None
 
+    def fetch(self, indices: Iterable[int]) -> None:
+        """Get those of these images that are on S3 all at once, ahead of their use."""
+        rows = (self._row(index, "image") for index in indices)
+        fetch_rows([row for row in rows if row.file.remote])
+
     def _cell(self, index: int, column: str) -> Any:
-        number, row = self.rows[index]
-        file, size = self.files[number]
-        columns = self._COLUMNS if file.remote and column in self._COLUMNS else (column,)
-        return (fetch_row if file.remote else _read_row)(file, size, row, columns)[column][0].as_py()
+        return read_row(self._row(index, column))[column][0].as_py()
+
+    def _row(self, index: int, column: str) -> Row:
+        shard, number = self.rows[index].tolist()
+        file, size = self.files[shard]
+        return Row(file, size, number, self._COLUMNS if file.remote and column in self._COLUMNS else (column,))
 
 
 class LabelledImages(Images):
@@ -200,54 +201,3 @@ class LabelledImages(Images):
 
     def points(self, index: int) -> np.ndarray:
         return np.array(self._cell(index, "points") or [], dtype=np.float64).reshape(-1, 2)
-
-
-class _Excerpt(io.BytesIO):
-    """Some of a file's bytes, at the positions that they have in the file."""
-
-    def __init__(self, content: bytes, start: int) -> None:
-        super().__init__(content)
-        self._start = start
-
-    def seek(self, position: int, whence: int = io.SEEK_SET) -> int:
-        return super().seek(position - (self._start if whence == io.SEEK_SET else 0), whence) + self._start
-
-    def tell(self) -> int:
-        return super().tell() + self._start
-
-
-def _read_row(file: Location, size: int, row: int, columns: tuple[str, ...]) -> pa.Table:
-    """Read some columns of one row. On S3 this takes one request, once the shard's footer is cached.
-
-    An opened file would take two: s3fs first asks for its ETag.
-    """
-    footer = _footer(file, size)
-    every = map(footer.row_group(row).column, range(footer.num_columns))
-    chunks = [chunk for chunk in every if chunk.path_in_schema.partition(".")[0] in columns]
-    start, stop = chunks[0].data_page_offset, chunks[-1].data_page_offset + chunks[-1].total_compressed_size
-    excerpt = _Excerpt(file.read(stop - start, start), start)
-    with _damage_named(file):
-        shard = pq.ParquetFile(excerpt, metadata=footer, pre_buffer=False, page_checksum_verification=True)
-        return shard.read_row_group(row, columns, use_threads=False)
-
-
-@cached(LRUCache(ROW_CACHE_BYTES, pa.Table.get_total_buffer_size), lock=threading.Lock())
-def fetch_row(file: Location, size: int, row: int, columns: tuple[str, ...]) -> pa.Table:
-    """Read a row through the cache. A shard is named after its content, so a cached row is never stale."""
-    return _read_row(file, size, row, columns)
-
-
-@lru_cache(maxsize=256)
-def _footer(file: Location, size: int) -> pq.FileMetaData:
-    with file.open(size) as handle, _damage_named(file):
-        return pq.read_metadata(handle)
-
-
-@contextmanager
-def _damage_named(file: Location) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        if isinstance(error, OSError) and (error.errno or error.__cause__):
-            raise  # the storage failed, not the file
-        raise UserError(f"{file} is damaged ({error}). Ingest the data set again.") from None

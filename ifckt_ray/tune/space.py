@@ -210,7 +210,7 @@ def _start_problems(start: Any, dimensions: Mapping[str, Dimension]) -> list[str
     return problems
 
 
-def _typed(values: Mapping[str, Any]) -> dict[str, Any]:
+def _typed(values: dict[str, Any]) -> dict[str, Any]:
     settings = Config().changed(values).flat()
     return {key: settings[key] for key in values}
 

@@ -17,6 +17,8 @@ from ifckt_ray.utils.urls import masked
 FAILURES = (boto.BotoCoreError, boto.ClientError, ClientPayloadError)
 RETRY_SECONDS = 120
 """How long to retry during an outage. botocore and s3fs count attempts instead, and give up within seconds."""
+CONNECTIONS = 32
+"""Enough for the rows of a batch to be fetched at once."""
 ROLE_ATTEMPTS = 5
 """Tries of an instance's metadata service, a second each. botocore tries once, and then has no credentials for good."""
 
@@ -60,7 +62,8 @@ class _RetryingS3(_S3):
 
 def retrying() -> Any:
     # One request a file: s3fs tries that again if its body is cut, but never the parts of a concurrent read.
-    return _client(_RetryingS3, max_concurrency=1, config_kwargs={"retries": {"mode": "standard"}})
+    settings = {"retries": {"mode": "standard"}, "max_pool_connections": CONNECTIONS}
+    return _client(_RetryingS3, max_concurrency=1, config_kwargs=settings)
 
 
 def fail_fast() -> Any:

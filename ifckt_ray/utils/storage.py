@@ -10,7 +10,7 @@ import os
 import posixpath
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -201,6 +201,20 @@ class Location:
             yield
         except failures as error:
             raise UserError(f"{self}: {(self.remote and s3.cause(error)) or _cause(error)}") from None
+
+
+def read_ranges(ranges: Sequence[tuple[Location, int, int]]) -> list[bytes]:
+    """Return the bytes from a start to a stop of each of these files on S3. The requests run at the same time."""
+    if not ranges:
+        return []
+    files, starts, stops = zip(*ranges, strict=True)
+    with files[0]._explained():
+        answers: list[bytes] = files[0]._filesystem.cat_ranges([file.uri for file in files], starts, stops)
+    for file, answer in zip(files, answers, strict=True):
+        if isinstance(answer, BaseException):
+            with file._explained():
+                raise answer
+    return answers
 
 
 def _check_query(query: str) -> None:

@@ -4,8 +4,10 @@ import re
 import pytest
 from s3fs import S3FileSystem
 
-from ifckt_ray import load_counter
+from ifckt_ray import Config, UserError, load_counter
+from ifckt_ray.data.batches import Crops
 from ifckt_ray.data.manifest import Manifest
+from ifckt_ray.data.rows import remembered
 from ifckt_ray.data.shards import Images, LabelledImages
 from ifckt_ray.utils import Location
 from tests import services
@@ -102,3 +104,27 @@ def test_a_wrong_credential_is_named_and_not_quoted(s3_server, s3, variable):
 
 def test_credentials_in_a_uri_are_refused_and_not_quoted(ifckt):
     assert "hunter2" not in ifckt("inspect", "s3://me:hunter2@bucket/data").refusal()
+
+
+def test_a_batchs_rows_are_asked_for_together_and_a_lost_shard_is_named(scenes, s3, monkeypatch):
+    def batch(root):
+        images = LabelledImages.of(root, Manifest.find(root).splits["train"])
+        return Crops(images, Config(preset="smoke").changed({"data.views": None, "data.crops_per_image": 1}).data).batch
+
+    async def counted(*arguments, **options):
+        events.append("asked")
+        answer = await call(*arguments, **options)
+        events.append("answered")
+        return answer
+
+    root, events, call = Location.of(ingested(scenes / "day", f"{s3}/day")), [], S3FileSystem._call_s3
+    remote = batch(root)
+    remote([0], 0)  # and the shard's footer
+    monkeypatch.setattr(S3FileSystem, "_call_s3", counted)
+    together = remote(range(1, 5), 0)["images"]
+    assert events == 4 * ["asked"] + 4 * ["answered"]
+    remembered.clear()
+    assert (together == [remote([place], 0)["images"][0] for place in range(1, 5)]).all()
+    (shard := root / Manifest.find(root).splits["train"].shards[0].file).remove()
+    with pytest.raises(UserError, match=f"{shard}: no such file"):
+        remote(range(8), 0)

@@ -13,8 +13,8 @@ from ifckt_ray.data.ingest.writer import open_data
 from ifckt_ray.data.manifest import Split
 from ifckt_ray.data.media import kind_of
 from ifckt_ray.data.region import Region
+from ifckt_ray.data.rows import Row, read_row
 from ifckt_ray.data.sample import Sample
-from ifckt_ray.data.shards import fetch_row
 from ifckt_ray.data.video import frames
 from ifckt_ray.utils import Location, Update, UserError, log, progress
 from ifckt_ray.utils.prefetch import parallel_map
@@ -104,7 +104,7 @@ class _Ingested:
         rows: list[str] = []
         for shard in split.shards:
             places = [(root / shard.file, shard.size, row) for row in range(shard.images)]
-            names = list(parallel_map(lambda place: fetch_row(*place, ("name",))["name"][0].as_py(), places))
+            names = list(parallel_map(lambda place: read_row(Row(*place, ("name",)))["name"][0].as_py(), places))
             self._rows.update(zip(names, places, strict=True))
             rows += names
         self.camera_of = dict(zip(rows, stored_cameras(split, rows), strict=True)).__getitem__
@@ -114,7 +114,7 @@ class _Ingested:
 
     def samples(self, names: Collection[str]) -> Iterator[Sample]:
         for name in names:
-            (row,) = fetch_row(*self._rows[name], ("width", "height", "region", "image")).to_pylist()
+            (row,) = read_row(Row(*self._rows[name], ("width", "height", "region", "image"))).to_pylist()
             region = Region(row["region"]) if row["region"] else None
             yield Sample(name, row["image"], (row["width"], row["height"]), None, region)
 
