@@ -10,6 +10,7 @@ import numpy as np
 import typer
 
 from benchmarks.cameras import day_and_night, dimmed, one_lecture, quiet, wide
+from ifckt_ray.config import load_config
 from ifckt_ray.data.ingest.raw import RawData
 from ifckt_ray.data.ingest.writer import ingest
 from ifckt_ray.data.manifest import Manifest
@@ -19,6 +20,10 @@ from ifckt_ray.inference.counter import Counter
 from ifckt_ray.inference.engines.pytorch import TorchEngine
 from ifckt_ray.model.file import read_model
 from ifckt_ray.runs.arrays import ArrayStore
+from ifckt_ray.runs.folder import RunFolder
+from ifckt_ray.runtime.claiming import claimed_job
+from ifckt_ray.runtime.preflight import preflight
+from ifckt_ray.teaching.labelling import label_target
 from ifckt_ray.utils import Location
 
 Settings = dict[str, Any]
@@ -85,6 +90,12 @@ def shared(pair: str, data: Path, work: Path) -> Settings:
     """The settings of every run on a pair. All runs share one cache, so features are computed once."""
     source, target = (None if name == NO_SOURCE else shards(data, name, work) for name in pair.split("-"))
     return COMMON | {"source": source, "target": target, "cache": work / "cache"}
+
+
+def label(settings: Settings) -> None:
+    """Train the teachers and label the target, as a run with these settings would, and stop there."""
+    with preflight(load_config(settings), RunFolder) as plan, claimed_job(plan) as job:
+        label_target(job, plan.runtime, for_training=True)
 
 
 def stored_counter(model: str, work: Path) -> Counter:

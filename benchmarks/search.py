@@ -16,23 +16,14 @@ import typer
 import yaml
 
 from benchmarks.accuracy import RECIPES
-from benchmarks.runs import Settings, check_pairs, shared, stored_counter, true_errors
+from benchmarks.runs import Settings, check_pairs, label, shared, stored_counter, true_errors
 from ifckt_ray import run_search
-from ifckt_ray.config import load_config
 from ifckt_ray.runs.folder import RunFolder, SearchFolder
-from ifckt_ray.runtime.claiming import claimed_job
-from ifckt_ray.runtime.preflight import preflight
-from ifckt_ray.teaching.labelling import label_target
 from ifckt_ray.utils import Location
 
 ASHA = {"search.shared_stages": False, "search.early_stopping": True, "search.screening": 1, "search.confirm": 0}
 SEARCHES: dict[str, Settings] = {"asha": ASHA, "search": {}}
 """The second has the folder that `benchmarks.selection` reads."""
-
-
-def label(settings: Settings) -> None:
-    with preflight(load_config(settings), RunFolder) as plan, claimed_job(plan) as job:
-        label_target(job, plan.runtime, for_training=True)
 
 
 def timed_search(settings: Settings) -> float:

@@ -3,6 +3,8 @@
 A row is a head. A row without x and y marks an image with nobody in it. An image without a row has no label.
 """
 
+from array import array
+
 import numpy as np
 
 from ifckt_ray.data.ingest.readers import folder
@@ -13,10 +15,10 @@ from ifckt_ray.data.sample import Label
 
 
 def _points(table: Table, meant: list[str]) -> dict[str, Label]:
-    heads: dict[str, list[tuple[float, float]]] = {image: [] for image in meant}
+    heads = {image: array("d") for image in dict.fromkeys(meant)}
     for row, (image, x, y) in enumerate(zip(meant, *table.numbers(("x", "y")), strict=True)):
         if x is not None and y is not None:
-            heads[image].append((x, y))
+            heads[image].extend((x, y))
         elif x is not None or y is not None:
             raise table.mistake(row, "give both x and y, or neither for an image with nobody in it.")
     return {image: np.array(points).reshape(-1, 2) for image, points in heads.items()}

@@ -4,8 +4,10 @@ import csv
 import io
 import math
 import re
-from collections.abc import Collection, Sequence
+from array import array
+from collections.abc import Collection, Iterable, MutableSequence, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from ifckt_ray.utils import Location, UserError
 
@@ -23,7 +25,7 @@ MAYBE_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 class Table:
     file: Location
     separator: str
-    lines: list[int]
+    lines: MutableSequence[int]
     """The line number of each row in the file."""
     columns: dict[str, list[str]]
 
@@ -32,7 +34,7 @@ class Table:
 
     def numbers(self, names: Sequence[str]) -> list[list[float | None]]:
         """Return these columns as numbers, with None for an empty cell."""
-        self._check_decimal_mark([(row, cell) for name in names for row, cell in enumerate(self.columns[name])])
+        self._check_decimal_mark([self.columns[name] for name in names])
         return [[self._number(row, name) for row in range(len(self.lines))] for name in names]
 
     def _number(self, row: int, name: str) -> float | None:
@@ -43,13 +45,13 @@ class Table:
             raise self.mistake(row, f"{name} is {cell!r}, which is not a plain number such as 12.5.")
         return number
 
-    def _check_decimal_mark(self, cells: list[tuple[int, str]]) -> None:
+    def _check_decimal_mark(self, columns: list[list[str]]) -> None:
         """Refuse an ambiguous number such as 1,234, unless another number shows that the comma is the decimal mark."""
         # Files separated by semicolons come from locales in which the point groups thousands.
         for mark in ",." if self.separator == ";" else ",":
-            marked = [(row, cell) for row, cell in cells if mark in cell]
-            if marked and all(MAYBE_THOUSANDS.fullmatch(cell) for _, cell in marked):
-                row, cell = marked[0]
+            marked = ((row, cell) for column in columns for row, cell in enumerate(column) if mark in cell)
+            row, cell = next(marked, (0, ""))
+            if MAYBE_THOUSANDS.fullmatch(cell) and all(MAYBE_THOUSANDS.fullmatch(other) for _, other in marked):
                 raise self.mistake(row, f"{cell} may be thousands or a decimal. Save without digit grouping.")
 
 
@@ -59,11 +61,12 @@ def read_table(file: Location, names: Sequence[str], separator: str | None = Non
     If its `separator` is given, the file has no header, and these are its columns.
     The labelling page keeps its drafts in blank rows.
     """
-    lines = io.StringIO(file.read_text(), newline="").readlines()
+    lines = io.StringIO(file.read_text(), newline="")
     has_header = separator is None
     start, separator = (0, separator) if separator else _find_header(file, lines, names)
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
-    table = Table(file, separator, [], {name: [] for name in names})
+    lines.seek(0)
+    reader = csv.reader(islice(lines, start, None), delimiter=separator, skipinitialspace=True, strict=True)
+    table = Table(file, separator, array("q"), {name: [] for name in names})
     try:
         header = [cell.strip().lower() for cell in next(reader)] if has_header else list(names)
         if unclear := [name for name in names if header.count(name) != 1]:
@@ -78,7 +81,8 @@ def read_table(file: Location, names: Sequence[str], separator: str | None = Non
             if any(wanted := [cells[header.index(name)] for name in names]):
                 table.lines.append(start + reader.line_num)
                 for name, cell in zip(names, wanted, strict=True):
-                    table.columns[name].append(cell)
+                    column = table.columns[name]
+                    column.append(column[-1] if column and column[-1] == cell else cell)  # an image's name is kept once
     except csv.Error as error:
         raise UserError(f"{file}, line {start + reader.line_num}: {error}. Check the quotes.") from None
     return table
@@ -94,7 +98,7 @@ def _cells(line: str) -> set[str]:
     return {cell.strip(' "\xa0\r\n') for cell in re.split(f"[{_SEPARATORS}]", line.lower())}
 
 
-def _find_header(file: Location, lines: list[str], names: Sequence[str]) -> tuple[int, str]:
+def _find_header(file: Location, lines: Iterable[str], names: Sequence[str]) -> tuple[int, str]:
     for number, line in enumerate(lines):
         if set(names) <= _cells(line):
             return number, csv.Sniffer().sniff(line.replace('"', ""), _SEPARATORS).delimiter
