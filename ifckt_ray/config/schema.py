@@ -81,6 +81,7 @@ class Method(Section):
     variant: Literal["no-adapt", "ifckt", "ifckt-plus"] = setting(
         "ifckt-plus", STAGE_I, "Source only, for as many steps as `ifckt-plus`; stage I; both stages"
     )
+    gamma0: Factor = setting(1.0, ADAPTING_I, "γ0, the weight of the decoupling losses. The paper fixes it at 1", ge=0)
     gamma1: Factor = setting(1.0, ADAPTING_I, "γ1, the weight of the density bridge loss", ge=0)
     gamma2: Factor = setting(0.3, ADAPTING_I, "γ2, the weight of the feature bridge loss", ge=0)
     gamma3: Factor = setting(1.0, ADAPTING_II, "γ3, the weight of stage II's adversarial loss", ge=0)

@@ -12,12 +12,12 @@ from ifckt_ray.model.encoder import has_layer_norm, published_name
 from ifckt_ray.runs.checkpoints import read_state
 from ifckt_ray.runs.claim import role_of
 from ifckt_ray.runs.formats import STAGE
-from ifckt_ray.runs.migrations import BEFORE_EDGE, BEFORE_TEACHERS, BEFORE_USER_CODE
+from ifckt_ray.runs.migrations import BEFORE_TEACHERS, BEFORE_VERSION_5
 from ifckt_ray.utils import Location
 
 TRAINING_VERSION = 1
 """Part of every key. Raise it when the warm-up or stage I changes, so that older stages are not reused."""
-_ADDED_LATER = BEFORE_TEACHERS | BEFORE_EDGE | BEFORE_USER_CODE
+_ADDED_LATER = BEFORE_TEACHERS | BEFORE_VERSION_5
 
 
 def cached_stages(job: Job) -> list[StageId]:

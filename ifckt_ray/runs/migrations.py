@@ -63,17 +63,18 @@ def training_state_2(old: Content) -> Content:
     return old | {"objective": objective, "scales": {"scale": old.get("scale", 1)}, "earlier_recipe": True}
 
 
-BEFORE_EDGE: Content = {"model.light": False, "teacher.settings": None, "method.keep_aligning": True}
-BEFORE_EDGE |= {"data.rescale": 1, "data.camera_zoom": 1, "data.degrade": 0}
-"""The same for the keys that came with the edge preset, in version 5."""
-BEFORE_USER_CODE: Content = {f"method.{stage}_objective": None for stage in ("warmup", "stage1", "stage2")}
-BEFORE_USER_CODE |= {"teacher.extra": []}
+BEFORE_VERSION_5: Content = {
+    **{"model.light": False, "teacher.settings": None, "teacher.extra": [], "method.keep_aligning": True},
+    **{"method.gamma0": 1, "data.rescale": 1, "data.camera_zoom": 1, "data.degrade": 0},
+    **{f"method.{stage}_objective": None for stage in ("warmup", "stage1", "stage2")},
+}
+"""The keys that version 5 of a claim added, with the values that mean what earlier versions did."""
 
 
 def folder_4(old: Content) -> Content:
     """Migrate a claim. Up to version 4, a run could do without teachers, and then did not fix their steps."""
     experiment = {key: value for key, value in old["experiment"].items() if (key, value) != ("teacher.steps", None)}
-    return old | {"experiment": BEFORE_EDGE | BEFORE_USER_CODE | experiment}
+    return old | {"experiment": BEFORE_VERSION_5 | experiment}
 
 
 def scores_4(old: Any) -> Any:

@@ -47,6 +47,7 @@ CHANGES = {
     },
     WARM_UP: {
         "method.variant": "no-adapt",
+        "method.gamma0": 5,
         "method.gamma1": 5,
         "method.gamma2": 5,
         "method.N": 2,

@@ -16,9 +16,9 @@ PRINTED = Recipe(
     cell_weights=lambda source, target: 1.0,
     weights={
         "density": 1,
-        "specific": 1,
-        "invariant": 1,
-        "mutual_information": 1,
+        "specific": 1,  # times γ0
+        "invariant": 1,  # times γ0
+        "mutual_information": 1,  # times γ0
         "density_bridge": 1,  # times γ1
         "feature_bridge": 1,  # times γ2
         "pseudo_adversarial": 1,  # times γ3
@@ -33,9 +33,9 @@ REPAIRED = Recipe(
     cell_weights=losses.likeness,
     weights={
         "density": 1,
-        "specific": 0.1,
-        "invariant": 0.1,
-        "mutual_information": 0.1,
+        "specific": 0.1,  # times γ0
+        "invariant": 0.1,  # times γ0
+        "mutual_information": 0.1,  # times γ0
         "density_bridge": 0.1,  # times γ1
         "feature_bridge": 0.1,  # times γ2
         "pseudo_adversarial": 0.1,  # times γ3

@@ -56,6 +56,8 @@ class Objective(nn.Module, ABC):
         """The places in the global batch of the crops that `forward` is given."""
         self.cell_weights = recipe.cell_weights
         self.weights = recipe.weights | (recipe.with_target_labels if job.labelled.train else {}) | self.term_weights
+        for name in ("specific", "invariant", "mutual_information"):
+            self.weights[name] *= job.cfg.method.gamma0
         self.weights["density_bridge"] *= job.cfg.method.gamma1
         self.weights["feature_bridge"] *= job.cfg.method.gamma2
         self.weights["pseudo_adversarial"] *= job.cfg.method.gamma3

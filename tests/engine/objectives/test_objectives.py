@@ -101,13 +101,14 @@ def test_the_printed_teacher_is_not_trained(smoke, tmp_path):
     assert not {*teacher} & {*objective.parameters()} and not any(p.requires_grad for p in teacher)
 
 
-@pytest.mark.parametrize(("repaired", "total"), [(False, 143211), (True, 1 + 4321 + 400000)])
+@pytest.mark.parametrize(("repaired", "total"), [(False, 143251), (True, 1 + 4325 + 400000)])
 def test_each_gamma_weights_its_own_term_and_a_term_needs_a_weight(smoke, tmp_path, repaired, total):
-    method = {"gamma1": 2, "gamma2": 3, "gamma3": 4, "repaired": repaired, "ranking": False}
+    method = {"gamma0": 5, "gamma1": 2, "gamma2": 3, "gamma3": 4, "repaired": repaired, "ranking": False}
     objective = objective_for(job_for(smoke | {"method": method, "output": tmp_path}), StageId.ENHANCEMENT)
     names = ["density", "specific", "density_bridge", "feature_bridge", "pseudo_adversarial", "pseudo_label"]
     terms = {name: torch.tensor(10.0**power) for power, name in enumerate(names)}
     assert objective.total_loss(terms).item() == pytest.approx(total, abs=0.1)
+    assert objective.weights["specific"] == objective.weights["invariant"] == objective.weights["mutual_information"]
     with pytest.raises(UserError, match="add unknown"):
         objective.total_loss(terms | {"unknown": torch.tensor(1.0)})
 
