@@ -64,8 +64,14 @@ def training_state_2(old: Content) -> Content:
 
 
 BEFORE_VERSION_5: Content = {
-    **{"model.light": False, "teacher.settings": None, "teacher.extra": [], "method.keep_aligning": True},
-    **{"method.gamma0": 1, "data.rescale": 1, "data.camera_zoom": 1, "data.degrade": 0},
+    "model.light": False,
+    "teacher.settings": None,
+    "teacher.extra": [],
+    "method.keep_aligning": True,
+    "method.gamma0": 1,
+    "data.rescale": 1,
+    "data.camera_zoom": 1,
+    "data.degrade": 0,
     **{f"method.{stage}_objective": None for stage in ("warmup", "stage1", "stage2")},
 }
 """The keys that version 5 of a claim added, with the values that mean what earlier versions did."""
