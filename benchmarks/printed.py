@@ -2,7 +2,8 @@
 
     python -m benchmarks.printed DATA WORK --pair A-B --row graphs --row "bridge method.gamma2=0"
 
-A row is one of ``printed.yaml``, or ``search``, with any further settings. Its error is added to ``printed.csv``.
+A row is one of ``printed.yaml``, with any further settings. Its error is added to ``printed.csv``.
+In ``search-counted``, the counts of the target's train split help to judge the trials.
 """
 
 from itertools import product
@@ -30,6 +31,8 @@ from ifckt_ray.utils import Location, log
 RECIPE = Path(__file__).with_name("printed.yaml")
 PAIRS = ["A-B", "A-DimB", "A-Drone"]
 ERRORS = Path(__file__).with_name("printed.csv")
+OF_THE_SOURCE = ("method.graphs", "method.N", "method.K", "data.density_scale")
+"""The model that a row starts from has that row's values of these."""
 
 
 def trained(settings: Settings, changes: list[str], output: Path) -> Network:
@@ -42,7 +45,7 @@ def trained(settings: Settings, changes: list[str], output: Path) -> Network:
 
 
 def searched(settings: Settings, changes: list[str], output: Path) -> Network:
-    """Search the six hyperparameters. The teachers judge the trials, and train none of them."""
+    """Search the method's hyperparameters. The teachers judge the trials, and train none of them."""
     result = run_search(load_config(settings | {"output": output}, changes))
     print(*result.findings(), (leader := result.leader()) and leader.describe())
     return read_model(Location.of(result.model_path)).network
@@ -65,18 +68,19 @@ def main(
         key = {"pair": one_pair, "row": one_row, "seed": one_seed, "split": split}
         if rows.holds(file, key):
             continue
-        common = shared(one_pair, data, work) | known["common"] | {"seed": one_seed}
-        source = work / f"printed/{one_pair.split('-')[0]}-{one_seed}.safetensors"
-        if not source.exists():
-            save_model(trained(common | known["source"], [], source.with_suffix("")), Provenance(), Location.of(source))
         name, *changes = one_row.split()
-        output, common = work / f"printed/{one_pair}/{one_row}-{one_seed}", common | {"init": source}
-        if name == "search":
-            network = searched(common | known["search"], changes, output)
-        else:
-            network = trained(common | known["rows"][name], changes, output)
-        errors = true_errors(as_counter(network), common["target"], split)
-        rows.add(file, key | {name: errors[name] for name in ("images", "people", "mae", "rmse", "bias")})
+        common = shared(one_pair, data, work) | known["common"] | {"seed": one_seed}
+        counted = {"target_validation": common["target"]} if name == "search-counted" else {}
+        settings = common | (known["rows"] | known["others"])[name] | counted
+        own = load_config(settings, changes).flat()
+        built = {key: own[key] for key in OF_THE_SOURCE}
+        source = work / "printed" / "-".join(map(str, [one_pair.split("-")[0], *built.values(), one_seed]))
+        if not (init := Path(f"{source}.safetensors")).exists():
+            save_model(trained(common | known["source"] | built, [], source), Provenance(), Location.of(init))
+        train = searched if name.startswith("search") else trained
+        output = work / f"printed/{one_pair}/{one_row}-{one_seed}"
+        errors = true_errors(as_counter(train(settings | {"init": init}, changes, output)), common["target"], split)
+        rows.add(file, key | {name: errors[name] for name in ("images", "people", "mae", "rmse", "bias", "grid")})
 
 
 if __name__ == "__main__":

@@ -29,24 +29,21 @@ TRIALS = Path(__file__).with_name("selection.csv")
 MOST_FRAMES, COUNTED, DRAWS = 80, 9, 500
 
 
-def collect(pair: str, recipe: str, split: str, settings: Settings, data: Path, work: Path, file: Path) -> SearchResult:
-    """Search, and add a row for each trial and for each further run of a finalist."""
-    folder = SearchFolder(Location.of(work / pair / f"search-{recipe}"))
-    settings = shared(pair, data, work) | {"score.unadapted": False} | settings | {"output": str(folder.root)}
-    result = run_search(settings)
+def collect(result: SearchResult, of_search: Settings, target: str, work: Path, file: Path) -> None:
+    """Add a row for each trial and for each further run of a finalist. `of_search` holds the rows' first columns."""
+    folder, split = SearchFolder(Location.of(result.output)), of_search["split"]
     # The test split is only for the two models between which the search chose.
     finalists = 0, result.against_defaults and result.against_defaults.trial
     in_full = "full" if result.screening < 1 else "trial"
     for trial, name in product(result.trials, ("trial", "again", "full")):
         root = folder.trial(trial.number).root
         run = RunFolder(root if name == "trial" else root / name)
-        key = {"pair": pair, "recipe": recipe, "split": split, "trial": trial.number, "run": name}
+        key = of_search | {"trial": trial.number, "run": name}
         is_wanted = split == "train" or (trial.number in finalists and name == in_full)
         if is_wanted and run.finished() and (score := run.result().score) and not rows.holds(file, key):
-            errors = true_errors(stored_counter(str(run.model), work), settings["target"], split)
+            errors = true_errors(stored_counter(str(run.model), work), target, split)
             measured = {"score": round(score.value, 4), "mae": errors["mae"], "bias": errors["bias"]}
             rows.add(file, key | {"values": trial.describe()} | measured)
-    return result
 
 
 def comparison(trials: Sequence[dict[str, str]]) -> dict[str, float]:
@@ -77,22 +74,26 @@ def with_counted_frames(result: SearchResult, target: str, work: Path) -> dict[s
 def main(
     data: Path,
     work: Path,
-    pair: Annotated[list[str], typer.Option(help="SOURCE-TARGET, of A, B, Mall and Bus")] = PAIRS,
+    pair: Annotated[list[str], typer.Option(help="SOURCE-TARGET, such as A-Hall")] = PAIRS,
     split: Annotated[str, typer.Option(help="Of the true errors. Choose a score on train")] = "train",
     recipe: Annotated[str, typer.Option(help="One of recipes.yaml")] = "default",
     trials: int = 12,
+    space: Annotated[Path | None, typer.Option(help="By default, the recipe's own")] = None,
     file: Path = TRIALS,
     counted_frames: Annotated[bool, typer.Option(help="Also compare ways to pick with nine counted frames")] = False,
 ) -> None:
     """Search on each pair, and judge every trial by the target's labels."""
     check_pairs(pair)
-    settings = yaml.safe_load(RECIPES.read_text("utf-8"))[recipe] | {"search.trials": trials}
+    own = yaml.safe_load(RECIPES.read_text("utf-8"))[recipe] | {"search.trials": trials, "score.unadapted": False}
+    name = f"{recipe}-{space.stem}" if space else recipe
     for one in pair:
-        print(*(result := collect(one, recipe, split, settings, data, work, file)).findings())
+        settings, key = shared(one, data, work) | own, {"pair": one, "recipe": name, "split": split}
+        result = run_search(settings, space, output=work / one / f"search-{name}")
+        collect(result, key, settings["target"], work, file)
+        print(*result.findings())
         if counted_frames:
-            print(one, with_counted_frames(result, shared(one, data, work)["target"], work))
-        key = {"pair": one, "recipe": recipe, "split": split, "run": "trial"}
-        if found := [row for row in rows.read(file) if key.items() <= row.items()]:
+            print(one, with_counted_frames(result, settings["target"], work))
+        if found := [row for row in rows.read(file) if key.items() <= row.items() and row["run"] == "trial"]:
             print(one, comparison(found))
 
 

@@ -50,7 +50,7 @@ def _propose(store: TrialStore) -> Record:
     defaults = next((score for score in final.values() if 0 < score < math.inf), 1)
     earlier = [] if space.is_grid else earlier_trials(cfg, space, defaults)
     untried = [params for params in space.starts(cfg) if all(params != one.params for one in records)]
-    if untried and parent is None and not earlier:  # an earlier search has tried them, and knows more
+    if untried and not earlier:  # an earlier search has tried them, and knows more
         return record.model_copy(update={"params": untried[0]})
     return record.model_copy(update={"params": draw(earlier + known, space, cfg, inherited), "parent": parent})
 
