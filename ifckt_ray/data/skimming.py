@@ -2,7 +2,7 @@
 
 At one count a second, most of a video's frames are never looked at. Their packets wait here undecoded. If a wanted
 frame follows, they are decoded after all, except those that no frame refers to. If a key frame comes first, they are
-dropped. A wanted frame has exactly the pixels that it has when everything is decoded.
+dropped. A wanted frame has exactly the pixels that it has when everything is decoded, unless its key frame was lost.
 """
 
 import heapq

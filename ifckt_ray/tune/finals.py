@@ -65,9 +65,15 @@ def has_failed(job: Job) -> bool:
 
 
 def seed_gaps(store: TrialStore, ranking: Ranking) -> list[float]:
-    """Return by how much the second seed changed each trial that has had one."""
-    gaps = [_value(store.again(one.number), ranking) - _value(store.job(one.number), ranking) for one in ranking.trials]
-    return list(filter(math.isfinite, gaps))
+    """Return by how much the second seed changed each trial that has had one, at the level of the best of them.
+
+    A seed moves a score in proportion to its size. Unscaled, ruinous defaults would hide behind their own noise.
+    """
+    pairs = [[_value(run(one.number), ranking) for run in (store.job, store.again)] for one in ranking.trials]
+    pairs = [pair for pair in pairs if math.isfinite(sum(pair))]
+    if any(min(pair) <= 0 for pair in pairs):  # a user's score may have any sign
+        return [again - first for first, again in pairs]
+    return [(again - first) * min(map(sum, pairs)) / (first + again) for first, again in pairs]
 
 
 def _chosen_before(store: TrialStore) -> list[int]:

@@ -63,7 +63,7 @@ def by_seed(table):
 
 def test_a_lead_that_another_seed_repeats_wins_and_the_luckiest_trial_does_not(scripted):
     result = scripted(by_seed({1: (0.50, 0.52), 2: (0.20, 0.22), 3: (0.19, 0.27)}))
-    verdict, deviation = result.against_defaults, math.sqrt((0.02**2 + 0.02**2 + 0.04**2) / 2)
+    verdict, deviation = result.against_defaults, np.std([0.02 * 0.42 / 1.02, 0.02, 0.08 * 0.42 / 0.46], ddof=1)
     assert result.best_values == {"method.gamma3": 2} and result.score.value == pytest.approx(0.2)
     assert (verdict.kept_defaults, verdict.measured, result.minutes) == (False, "with another seed", 6)
     assert (verdict.difference, verdict.noise) == pytest.approx((-0.3, 1.8856 * deviation), rel=1e-4)
@@ -74,6 +74,12 @@ def test_a_lead_that_does_not_hold_keeps_the_defaults(scripted, second_seed):
     result = scripted(by_seed({1: (0.5, 0.5), 2: (0.3, second_seed), 3: (0.9, 0.9)}))
     assert result.best_trial == 0 and result.against_defaults.kept_defaults and len(scripted.jobs) == 5
     assert open_config(result.output, ["output=next"]).method.gamma3 == 1
+
+
+@pytest.mark.parametrize("ruinous", [(100, 368), (368, 100)])
+def test_ruinous_defaults_are_not_kept_for_their_own_noise(scripted, ruinous):
+    result = scripted(by_seed({1: ruinous, 2: (7, 9), 3: (500, 500)}))
+    assert result.best_values == {"method.gamma3": 2}
 
 
 def test_what_a_seed_does_to_all_trials_alike_is_no_noise(scripted):
