@@ -42,6 +42,6 @@ rows:
 others:
   search: &search {search.trials: 8, search.confirm: 1, search.screening: 1}
   search-counted: *search
-  # Every term is too weak to do harm: after stage I, and after stage II.
+  # Every term is weak: after stage I, and after stage II.
   weak-1: {method.variant: ifckt, method.gamma0: 0.01, method.gamma1: 1.0e-3, method.gamma2: 1.0e-5}
   weak-2: {method.gamma0: 0.01, method.gamma1: 1.0e-3, method.gamma2: 1.0e-5}

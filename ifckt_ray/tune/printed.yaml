@@ -6,5 +6,5 @@ method.gamma3: {log_float: [1e-4, 100]}  # 1
 method.lambda: {float: [0.1, 1]}         # 0.74
 method.N: {int: [1, 5]}                  # 3
 method.K: {int: [1, 5]}                  # 3
-start:
+start:  # the paper's values ruined the count on every pair that we tried
   - {method.gamma0: 1.0e-3, method.gamma1: 1.0e-3, method.gamma2: 1.0e-5}

@@ -18,7 +18,7 @@ data:
   zoom: 1
   jitter: 0
   sigma: 15  # assumed
-  density_scale: 100  # assumed
+  density_scale: 100  # assumed. At 10, the decoupling losses outweigh L_den, and ruin the count
 train:
   batch_size: 8  # assumed
   warmup_steps: 0
@@ -28,8 +28,8 @@ train:
   warmup_lr: 1e-6
   lr: 1e-6
   critic_lr: 1e-4
-  schedule: constant
-  clip_norm: null
+  schedule: constant  # assumed
+  clip_norm: null  # assumed
   dropout: 0
   precision: fp32
   log_every: 200
