@@ -27,6 +27,7 @@ def scene(number):
 def encoded(codec, b_frames, more=""):
     """Return twelve seconds of a moving scene, with a key frame every two seconds."""
     content, keys = io.BytesIO(), f"keyint=20:min-keyint=20:scenecut=0:bframes={b_frames}:b-adapt=0:open-gop=0{more}"
+    # How FFmpeg patches up a frame without its key frame depends on the exact bytes, so those must not vary.
     repeatable = {"x264-params": f"{keys}:cpu-independent=1:threads=1"}
     options = {"x265-params": f"{keys}:log-level=none:pools=none"} if codec == "hevc" else repeatable
     with av.open(content, "w", "mpegts") as output:
@@ -62,19 +63,18 @@ def decoded(monkeypatch):
 def compared(tmp_path, decoded, monkeypatch):
     """Check that a video reads the same with and without skipping. Return its warnings, and the packets decoded."""
 
-    def read(fps, patched):
+    def read(fps):
         decoded.clear()
         warnings = []
         taken = shots(Location.of(tmp_path / "a.bin"), fps, warnings.append)
-        return [(shot.seconds, int(shot.seconds) == patched or shot.image.tobytes()) for shot in taken], warnings
+        return [(shot.seconds, shot.image.tobytes()) for shot in taken], warnings
 
-    def compare(content, fps=1, patched=None):
-        """In the second `patched`, frames lack their key frame. FFmpeg makes it up from whatever it decoded last."""
+    def compare(content, fps=1):
         (tmp_path / "a.bin").write_bytes(content)
         with monkeypatch.context() as patch:
             patch.setattr(skimming, "MAX_WAITING", 0)
-            expected = read(fps, patched)
-        assert read(fps, patched) == expected and expected[0]
+            expected = read(fps)
+        assert read(fps) == expected and expected[0]
         return " ".join(expected[1]), len(decoded)
 
     return compare
@@ -117,10 +117,7 @@ def test_other_structures_of_a_video_keep_their_frames(compared, codec, more):
 @pytest.mark.parametrize(("codec", "b_frames"), [("h264", 0), ("h264", 3), ("hevc", 0), ("hevc", 3)])
 def test_lost_packets_give_the_same_frames_and_warnings(compared, container, codec, b_frames):
     losses = [range(3), [25], [30], [35], [40], range(32, 55), [39, 70, 113]]
-    warnings = [
-        compared(remuxed(encoded(codec, b_frames), container, lost), patched=5 if 54 in lost else None)[0]
-        for lost in losses
-    ]
+    warnings = [compared(remuxed(encoded(codec, b_frames), container, lost))[0] for lost in losses]
     assert "no picture" in warnings[0] and "no picture" in warnings[5]
 
 
